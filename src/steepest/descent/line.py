@@ -1,0 +1,58 @@
+"""A problem, a point on it, and the line along which one step is taken."""
+
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector: TypeAlias = NDArray[np.float64]
+
+
+class Problem:
+    """Something to minimise over a flat vector."""
+
+    def evaluate(self, w: Vector) -> "Point":
+        """The point at ``w``. Give it its gradient if that came with the value."""
+        raise NotImplementedError
+
+    def gradient(self, point: "Point") -> Vector:
+        """The gradient at a point that was made without one."""
+        raise NotImplementedError
+
+    def project(self, w: Vector) -> Vector:
+        """The allowed point nearest to ``w``."""
+        return w
+
+
+class Point:
+    """A position and its value. The gradient is computed when first read."""
+
+    def __init__(self, problem: Problem, w: Vector, value: float, gradient: Vector | None = None) -> None:
+        self.problem = problem
+        self.w = w
+        self.value = value
+        if gradient is not None:
+            self.gradient = gradient
+
+    @cached_property
+    def gradient(self) -> Vector:
+        return self.problem.gradient(self)
+
+
+class Line:
+    """The points ``w + ηv`` for steps ``η > 0``."""
+
+    def __init__(self, start: Point, direction: Vector) -> None:
+        self.start = start
+        self.direction = direction
+
+    @cached_property
+    def slope(self) -> float:
+        """``v·∇f``: how fast the value changes as the step leaves zero."""
+        return float(self.direction @ self.start.gradient)
+
+    def at(self, step: float) -> Point:
+        """With ``v = −∇f`` this is ``w ← w − η∇f(w)``; no other code moves ``w``."""
+        problem = self.start.problem
+        return problem.evaluate(problem.project(self.start.w + step * self.direction))

@@ -1,0 +1,40 @@
+"""What to fit and how, in terms that the estimators and the command line both translate to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Task: TypeAlias = Literal["regression", "binary", "multiclass", "multilabel"]
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """``l1·Σ|sⱼwⱼ| + ½·l2·Σ(sⱼwⱼ)²``, added to the weighted mean loss. The intercept is free.
+
+    The loss is half the squared error or the log-loss. With ``N`` the sum of the row weights, scikit-learn's
+    ``Ridge(alpha)`` is ``l2 = alpha / N``, ``Lasso(alpha)`` is ``l1 = alpha``, and ``C`` is ``1 / (C·N)``.
+    """
+
+    l1: float = 0.0
+    l2: float = 0.0
+    scales: NDArray[np.float64] | None = None
+    """``sⱼ``, by default 1. The columns' standard deviations make the penalty independent of units."""
+    positive: bool = False
+
+
+@dataclass(frozen=True)
+class LinearSettings:
+    task: Task
+    outputs: int = 1
+    """Scores per row: 1 for two classes, else the number of classes or targets."""
+    penalty: Penalty = Penalty()
+    fit_intercept: bool = True
+    method: Any = "auto"
+    learning_rate: float | Callable[[int], float] | None = None
+    tol: float | None = None
+    """The relative gap in the objective at which to stop; 0 runs exactly ``max_iter`` steps."""
+    max_iter: int | None = None
+    trace: bool = False

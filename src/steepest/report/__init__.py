@@ -1,0 +1,1 @@
+"""Pictures of a real run, as one HTML page."""
