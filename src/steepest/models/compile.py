@@ -1,0 +1,123 @@
+"""Compiling with Numba: on first use, once per machine, and never at import."""
+
+import hashlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, update_wrapper
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+# Each function that kernels may call, with the body that is compiled for it and its Numba options.
+_callees: dict[Callable[..., Any], tuple[Callable[..., Any], dict[str, Any]]] = {}
+# Held while compiling. A fork waits for it, or the child would inherit Numba's own lock, taken for ever.
+_compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+    )
+
+
+def jitable(function: F, body: Callable[..., Any] | None = None, **options: Any) -> F:
+    """Let kernels call ``function``, which stays plain Python. They run ``body`` instead if it is given."""
+    _callees[function] = (body or function, options)
+    return function
+
+
+def inlined(function: F) -> F:
+    """A ``jitable`` function for an inner loop, which vectorises only if it holds no calls."""
+    return jitable(function, forceinline=True)
+
+
+class kernel:
+    """A function called from Python that runs compiled, without the GIL.
+
+    It may call ``jitable`` functions by their global names, but no other kernel.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self.function = function
+        self.compiled: Any = None
+
+    def __call__(self, *args: Any) -> Any:
+        if self.compiled is None:
+            with _compiling:
+                self.compiled = self.compiled or _dispatcher(self.function)
+        return self.compiled(*args)
+
+
+def _dispatcher(function: Any) -> Any:
+    import numba
+
+    callees = _reachable(function, set())
+    for callee in callees:
+        _register(callee)
+    # Numba's cache notices edits to the kernel's own file only, so the name carries the callees' too.
+    files = sorted({__file__, *(_callees[callee][0].__code__.co_filename for callee in callees)})
+    digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
+    named = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
+    named.__qualname__ = f"{function.__qualname__}_{digest}"
+    dispatcher = numba.njit(named, nogil=True, **OPTIONS)
+    # Numba falls back from the install to the user's cache folder, and raises if neither is writable.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    compile_signature = dispatcher.compile
+
+    def compile_locked(signature: Any) -> Any:
+        from numba.core import event
+
+        with _compiling, event.install_listener("numba:compile", _listener()):
+            return compile_signature(signature)
+
+    dispatcher.compile = compile_locked
+    return dispatcher
+
+
+def _reachable(function: Any, found: set[Any]) -> set[Any]:
+    for name in function.__code__.co_names:
+        callee = function.__globals__.get(name)
+        if isinstance(callee, FunctionType) and callee in _callees and callee not in found:
+            found.add(callee)
+            _reachable(_callees[callee][0], found)
+    return found
+
+
+@cache
+def _register(callee: Callable[..., Any]) -> None:
+    from numba.extending import overload
+
+    body, options = _callees[callee]
+    overload(callee, jit_options={**OPTIONS, **options}, strict=False)(lambda *args: body)
+
+
+@cache
+def _listener() -> Any:
+    from numba.core import event
+
+    class Notice(event.Listener):
+        """Tells a terminal why the first fit is slow. Loading from the cache raises no event."""
+
+        given = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.given and sys.stderr is not None and sys.stderr.isatty():
+                print("Compiling for this machine; this takes a few seconds, once.", file=sys.stderr)
+            self.given = True
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return Notice()

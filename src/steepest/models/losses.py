@@ -1,0 +1,99 @@
+"""The losses. Each sees only targets and raw scores, so linear models and networks share them.
+
+A block of scores has shape ``(outputs, rows)``. Targets have the same shape, or ``(1, rows)`` holding class
+indices for the softmax. The slope is the loss's derivative by the score: the prediction less the target.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from steepest.models.compile import inlined, jitable
+from steepest.models.elementary import exp, log1p
+
+SQUARED, LOGISTIC, SOFTMAX = range(3)
+LOSSES = {"regression": SQUARED, "binary": LOGISTIC, "multilabel": LOGISTIC, "multiclass": SOFTMAX}
+
+
+@inlined
+def squared(score: Any, target: Any) -> tuple[Any, Any]:
+    """Half the squared error, and its slope.
+
+    >>> squared(5.0, 2.0)
+    (4.5, 3.0)
+    """
+    error = score - target
+    return 0.5 * error * error, error
+
+
+@inlined
+def logistic(score: Any, target: Any) -> tuple[Any, Any]:
+    """The log-loss ``ln(1 + eˢ) − ys``, and its slope ``σ(s) − y``; both keep their digits in the tails."""
+    odds = exp(-np.abs(score))
+    hard_slope = (score > 0) - target
+    return log1p(odds) + hard_slope * score, hard_slope + (0.5 - (score > 0)) * 2 * odds / (1 + odds)
+
+
+def softmax(scores: Any, target: Any) -> tuple[Any, Any]:
+    """The log-loss ``ln Σeˢ − s[y]`` of each row, and its slopes ``p − [k = y]``."""
+    scores = scores - scores.max(axis=0)
+    chosen = np.arange(len(scores))[:, None] == target
+    powers = exp(scores)
+    total = powers.sum(axis=0)
+    return np.log(total) - (scores * chosen).sum(axis=0), powers / total - chosen
+
+
+def loss_and_slopes(loss: int, scores: Any, targets: Any, weights: Any) -> float:
+    """The weighted sum of a block's losses. Each score is overwritten by its slope times the row's weight.
+
+    This runs on NumPy when called from Python, and as vectorised loops when called from a kernel.
+    """
+    values, slopes = (squared, logistic, softmax)[loss](scores, targets)
+    np.multiply(slopes, weights, out=scores)
+    return float((values @ weights).sum())
+
+
+def _loss_and_slopes(loss: int, scores: Any, targets: Any, weights: Any) -> float:
+    if loss == SOFTMAX:
+        return _softmax_loops(scores, targets, weights)
+    total = 0.0
+    for k in range(scores.shape[0]):
+        if loss == SQUARED:
+            for i in range(scores.shape[1]):
+                value, slope = squared(scores[k, i], targets[k, i])
+                total += weights[i] * value
+                scores[k, i] = weights[i] * slope
+        else:
+            for i in range(scores.shape[1]):
+                value, slope = logistic(scores[k, i], targets[k, i])
+                total += weights[i] * value
+                scores[k, i] = weights[i] * slope
+    return total
+
+
+@jitable
+def _softmax_loops(scores: Any, targets: Any, weights: Any) -> float:
+    classes, rows = scores.shape
+    top, sums = np.empty(rows), np.empty(rows)
+    for i in range(rows):
+        top[i], sums[i] = scores[0, i], 0.0
+    for k in range(1, classes):
+        for i in range(rows):
+            top[i] = max(top[i], scores[k, i])
+    total = 0.0
+    for k in range(classes):
+        for i in range(rows):
+            score = scores[k, i] - top[i]
+            total -= weights[i] * score * (targets[0, i] == k)
+            scores[k, i] = power = exp(score)
+            sums[i] += power
+    for i in range(rows):
+        total += weights[i] * log1p(sums[i] - 1)
+        sums[i] = 1 / sums[i]
+    for k in range(classes):
+        for i in range(rows):
+            scores[k, i] = weights[i] * (scores[k, i] * sums[i] - (targets[0, i] == k))
+    return total
+
+
+jitable(loss_and_slopes, _loss_and_slopes)
