@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steepest.descent.result import Result
+from steepest.models import prediction
 from steepest.models.settings import Penalty, Task
 from steepest.tables.rows import Matrix, Rows
 
@@ -45,24 +46,39 @@ class Fitted:
     statistics: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """Sums over the training rows that outlive them, such as what standard errors need."""
     names: tuple[str, ...] = ()
-    """One for each row of the first layer's weights."""
+    """One for each row of the first layer's weights, or none for a bare array."""
     target: str = "y"
     classes: NDArray[Any] | None = None
     encoder: "Encoder | None" = None
+    notes: dict[str, Any] = field(default_factory=dict)
+    """Plain JSON that is saved with the model, such as how its file was read and its held-out scores."""
     rows: Rows | None = field(default=None, repr=False)
     """The training rows, not copied, for robust errors and reports. Never pickled or saved."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "rows": None}
 
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """``names``, or ``x0, x1, …`` for a bare array."""
+        return self.names or tuple(f"x{column}" for column in range(len(self.layers[0].weights)))
+
     def scores(self, X: Matrix) -> NDArray[Any]:
         """Raw scores of encoded rows, shape ``(n, outputs)``."""
-        raise NotImplementedError
+        return prediction.forward(X, self.layers, self.activation)
 
     def probabilities(self, X: Matrix) -> NDArray[Any]:
         """One column for each class, or for each label of a multi-label task."""
-        raise NotImplementedError
+        if self.task == "regression":
+            raise ValueError("A regression predicts numbers, so it has no probabilities.")
+        return prediction.PROBABILITIES[self.task](self.scores(X))
 
     def predict(self, X: Matrix) -> NDArray[Any]:
         """Numbers or class labels; shape ``(n,)`` for one target."""
-        raise NotImplementedError
+        scores = self.scores(X)
+        if self.task == "regression":
+            return scores[:, 0] if scores.shape[1] == 1 else scores
+        if self.task == "multilabel":
+            return (scores > 0).astype(int)
+        index = (scores[:, 0] > 0).astype(np.intp) if self.task == "binary" else scores.argmax(axis=1)
+        return index if self.classes is None else self.classes.take(index)

@@ -1,0 +1,136 @@
+"""What the linear and logistic estimators share: ``coef_`` and ``intercept_``, the fit, and the summary."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from steepest.descent.result import Result
+from steepest.descent.verdict import Status
+from steepest.estimators import targets
+from steepest.estimators.base import Classifier, Estimator, Regressor, Training
+from steepest.estimators.parameters import flag, number
+from steepest.models.fitted import Fitted, Layer
+from steepest.models.settings import LinearSettings, Penalty
+
+if TYPE_CHECKING:
+    from steepest.models.inference import Summary
+
+# A script's `tol` was chosen for another solver's stopping rule, where 1e-4 leaves a gap near 1e-8. So under
+# method="auto" it counts only where it asks for more than the default does.
+LOOSEST_TOL = 1e-10
+
+
+class Linear(Estimator):
+    """A model of one layer."""
+
+    coef_: Any
+    intercept_: Any
+
+    @property
+    def model_(self) -> Fitted:
+        """The plain record of the fitted model."""
+        if "_fitted" not in vars(self) and "coef_" in vars(self):
+            given = Result(
+                None, np.nan, None, 0, Status.STOPPED, "The coefficients were assigned, not fitted."
+            )
+            self._fitted = Fitted("regression", [], given)
+        return super().model_
+
+    def _layers(self) -> list[Layer]:
+        coef = self.coef_
+        if type(coef) is not np.ndarray:
+            coef = coef.toarray() if sparse.issparse(coef) else np.asarray(coef)
+        weights = np.ascontiguousarray(coef[:, None] if coef.ndim == 1 else coef.T, dtype=np.float64)
+        bias = np.empty(weights.shape[1])
+        bias[:] = self.intercept_
+        return [Layer(weights, bias)]
+
+    def _settings(self, data: Training, penalty: Penalty, *, caps_steps: bool = True) -> LinearSettings:
+        """``caps_steps`` is false where ``max_iter`` was meant for a solver with far longer steps, or none."""
+        tol = None if self.tol is None else number("tol", self.tol)
+        max_iter = None if self.max_iter is None else number("max_iter", self.max_iter, whole=True)
+        method, rate = getattr(self, "method", "auto"), getattr(self, "learning_rate", None)
+        if method == "auto" and tol != 0:
+            tol = tol if tol and tol < LOOSEST_TOL else None
+            max_iter = max_iter if caps_steps else None
+        intercept, trace = (
+            flag("fit_intercept", self.fit_intercept),
+            flag("trace", getattr(self, "trace", False)),
+        )
+        return LinearSettings(data.task, data.outputs, penalty, intercept, method, rate, tol, max_iter, trace)
+
+    def _start(self, data: Training, coef_init: Any, intercept_init: Any) -> Layer | None:
+        """Where the run begins: at the given coefficients, or at the last fit's under ``warm_start``."""
+        shape = data.outputs, data.rows.shape[1]
+        if coef_init is None and intercept_init is None:
+            if not (flag("warm_start", getattr(self, "warm_start", False)) and "coef_" in vars(self)):
+                return None
+            # A start only saves time, so one of another shape, as when new levels appear, is passed over.
+            (last,) = self._layers()
+            fits = last.weights.T.shape == shape and np.isfinite(last.weights).all()
+            return Layer(last.weights.copy(), last.bias * self.fit_intercept) if fits else None
+        coef = np.array(np.zeros(shape) if coef_init is None else coef_init, dtype=np.float64, ndmin=2)
+        bias = np.array(np.zeros(shape[0]) if intercept_init is None else intercept_init, np.float64, ndmin=1)
+        if coef.shape != shape or bias.shape != shape[:1]:
+            raise ValueError(
+                f"coef_init and intercept_init must have shapes {shape} and {shape[:1]}, "
+                f"not {coef.shape} and {bias.shape}."
+            )
+        if not (np.isfinite(coef).all() and np.isfinite(bias).all()):
+            raise ValueError("coef_init or intercept_init contains NaN or infinity.")
+        if bias.any() and not self.fit_intercept:
+            raise ValueError("intercept_init needs fit_intercept=True.")
+        return Layer(np.ascontiguousarray(coef.T), bias)
+
+    def summary(self, X: Any = None, y: Any = None, sample_weight: Any = None, **options: Any) -> "Summary":
+        from steepest.models.inference import summarize
+
+        return summarize(self.model_, **options)
+
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a sparse array."""
+        self.coef_ = sparse.csr_array(self.model_.layers[0].weights.T)
+        return self
+
+    def densify(self) -> Self:
+        """Store ``coef_`` as a dense array again."""
+        weights = self.model_.layers[0].weights
+        if sparse.issparse(self.coef_):
+            self.coef_ = weights.T
+        return self
+
+
+class LinearRegressor(Regressor, Linear):
+    """``coef_`` has shape ``(columns,)`` for one target, else ``(targets, columns)``."""
+
+    def _publish(self, fitted: Fitted) -> None:
+        super()._publish(fitted)
+        weights, bias = fitted.layers[0]
+        self.coef_, self.intercept_ = (weights[:, 0], bias[0]) if len(bias) == 1 else (weights.T, bias)
+        # A start that is already the minimum took one pass to confirm.
+        self.n_iter_ = max(fitted.result.nit, 1)
+
+
+class LinearClassifier(Classifier, Linear):
+    """``coef_`` has shape ``(1, columns)`` for two classes, else ``(classes, columns)``."""
+
+    @property
+    def model_(self) -> Fitted:
+        """The plain record of the fitted model."""
+        fitted = super().model_
+        if self.classes_ is not fitted.classes:
+            fitted.classes = np.asarray(self.classes_)
+            fitted.task = targets.task_for(fitted.classes)[0]
+        return fitted
+
+    def _publish(self, fitted: Fitted) -> None:
+        super()._publish(fitted)
+        weights, bias = fitted.layers[0]
+        self.coef_, self.intercept_ = weights.T, bias
+        self.n_iter_ = np.array([max(fitted.result.nit, 1)], dtype=np.int32)
+
+    def decision_function(self, X: Any) -> Any:
+        """Each row's log-odds for two classes, else one score for each class."""
+        scores = self._apply(Fitted.scores, X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores

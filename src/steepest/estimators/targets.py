@@ -1,0 +1,160 @@
+"""Targets and row weights as users give them, checked and turned into numbers."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_array
+
+from steepest.models.settings import Task
+
+# Whole-number labels that span less than this are counted in a table, which is far quicker than sorting.
+MAX_COUNTED_SPAN = 2**16
+
+
+class Target(NamedTuple):
+    y: NDArray[np.float64]
+    weights: NDArray[np.float64] | None
+    task: Task
+    outputs: int
+    classes: NDArray[Any] | None = None
+
+
+def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
+    """One weight for each row, none of them negative."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.full(rows, weights) if weights.ndim == 0 else np.ascontiguousarray(weights)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
+    if not np.isfinite(weights).all():
+        raise ValueError("sample_weight contains NaN or infinity.")
+    if weights.min(initial=0) < 0:
+        row = weights.argmin()
+        raise ValueError(f"Negative values in sample_weight: row {row} has {weights[row]:g}. Use 0 or more.")
+    return weights
+
+
+def numbers(y: Any, weights: NDArray[np.float64] | None) -> Target:
+    """The target of a regression: shape ``(n,)`` for one, ``(n, targets)`` for several."""
+    if type(y) is not np.ndarray or y.dtype.kind not in "fiub" or y.ndim not in (1, 2) or not y.size:
+        y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    y = np.ascontiguousarray(y[:, 0] if y.shape[1:] == (1,) else y, dtype=np.float64)
+    _require_finite(y)
+    return Target(y, weights, "regression", 1 if y.ndim == 1 else y.shape[1])
+
+
+def labels(y: Any, weights: NDArray[np.float64] | None, class_weight: Any, multilabel: bool) -> Target:
+    """The target of a classifier, with the class weights folded into the rows' weights."""
+    if len(shape := np.shape(y) if hasattr(y, "shape") else np.asarray(y).shape) != 1:
+        y = y.toarray() if multilabel and hasattr(y, "toarray") else np.asarray(y)
+        if multilabel and len(shape) == 2 and shape[1] > 1:
+            return _indicators(y, weights)
+        if y.shape[1:] != (1,):
+            raise ValueError(f"y should be a 1d array of labels, but has shape {shape}.")
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        y = y[:, 0]
+    classes, index = classes_of(y)
+    if weights is not None or class_weight is not None:
+        factors, kept = weigh_classes(classes, np.bincount(index, weights), class_weight)
+        weights = factors[index] if weights is None else weights * factors[index]
+        # Rows of no weight count as absent, and so does a class that has no others.
+        classes, index = classes[kept], np.maximum(np.cumsum(kept) - 1, 0)[index]
+    return Target(index.astype(np.float64), weights, *task_for(classes), classes)
+
+
+def task_for(classes: NDArray[Any]) -> tuple[Task, int]:
+    """The task, and its number of scores for each row."""
+    if len(classes) < 2:
+        found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
+        raise ValueError(f"y has {found}, among the rows that carry weight. A classifier needs at least two.")
+    return ("binary", 1) if len(classes) == 2 else ("multiclass", len(classes))
+
+
+def weigh_classes(
+    classes: NDArray[Any], totals: NDArray[Any], class_weight: Any
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Each class's factor, given the total weight of its rows, and whether the class then has weight."""
+    if class_weight is None:
+        factors = np.ones(len(classes))
+    elif isinstance(class_weight, dict):
+        known = classes.tolist()
+        unknown = [label for label in class_weight if label not in known]
+        # A fold of a cross-validation may lack a class, so a spare key is wrong only beside an unused class.
+        if unknown and any(label not in class_weight for label in known):
+            raise ValueError(f"class_weight names {unknown}, but the classes are {known}.")
+        factors = np.array([class_weight.get(label, 1.0) for label in known], dtype=np.float64)
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"class_weight must be finite and not negative, but is {class_weight}.")
+    elif class_weight == "balanced":
+        factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
+    else:
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    return factors, factors * totals > 0
+
+
+def classes_of(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The sorted classes, and each row's index among them.
+
+    >>> classes_of(["b", "a", "b"])
+    (array(['a', 'b'], dtype='<U1'), array([1, 0, 1]))
+    """
+    if hasattr(y, "factorize") and y.dtype.kind == "O":
+        # pandas finds the few distinct labels without making a Python object of each cell.
+        codes, distinct = y.factorize(use_na_sentinel=False)
+        classes, order = classes_of(np.asarray(distinct))
+        return classes, order[codes]
+    y = np.asarray(y)
+    if y.dtype.kind == "O":
+        return _classes_of_objects(y)
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    if y.dtype.kind in "fiub":
+        _require_finite(y)
+        low, high = y.min(), y.max()
+        if y.dtype.kind == "f" and (y != np.floor(y)).any():
+            raise ValueError(
+                "Unknown label type: continuous. y has fractions; a regression model fits those."
+            )
+        if low >= -MAX_COUNTED_SPAN and high < MAX_COUNTED_SPAN:
+            offsets = y.astype(np.intp, copy=False)
+            offsets = offsets - int(low) if low else offsets
+            present = np.bincount(offsets) > 0
+            classes = (np.flatnonzero(present) + int(low)).astype(y.dtype)
+            return classes, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    classes = np.unique(y)
+    return classes, np.searchsorted(classes, y)
+
+
+def _classes_of_objects(y: NDArray[np.object_]) -> tuple[NDArray[Any], NDArray[Any]]:
+    cells = y.tolist()
+    distinct = set(cells)
+    if all(isinstance(label, str) for label in distinct):
+        classes = np.array(sorted(distinct), dtype=object)
+    elif all(isinstance(label, int | float | np.number | np.bool_) for label in distinct):
+        classes = classes_of(list(distinct))[0]
+    else:
+        kinds = ", ".join(sorted({type(label).__name__ for label in distinct}))
+        raise ValueError(
+            f"Unknown label type: y holds {kinds}. Labels must be all text or all numbers, and none missing."
+        )
+    position = {label: index for index, label in enumerate(classes.tolist())}
+    return classes, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
+
+
+def _indicators(y: NDArray[Any], weights: NDArray[np.float64] | None) -> Target:
+    if not np.isin(y, (0, 1)).all():
+        raise ValueError("Unknown label type: with several columns, y must hold only 0 and 1.")
+    count = y.shape[1]
+    return Target(np.ascontiguousarray(y, dtype=np.float64), weights, "multilabel", count, np.arange(count))
+
+
+def _require_finite(y: NDArray[Any]) -> None:
+    if y.dtype.kind == "f" and not (finite := np.isfinite(y)).all():
+        place = tuple(np.argwhere(~finite)[0])
+        kind = "NaN" if np.isnan(y[place]) else "infinity"
+        raise ValueError(f"Input y contains {kind}, first in row {place[0]}. Drop or fill those rows.")
