@@ -1,0 +1,1 @@
+"""How the columns of a data frame become columns of numbers. `tables.encode` is the way in."""

@@ -1,0 +1,166 @@
+"""Learning levels and medians from training rows, by the same steps for one frame or many."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.tables.encoding.features import MISSING, Category, Feature, Number
+from steepest.tables.encoding.frames import Frame
+from steepest.tables.limits import check_levels
+
+T = TypeVar("T")
+# The sample brackets the median of a column with gaps, and stands in for that of a column with none,
+# where sorting every row would cost as much as the fit. Sorting this many cells takes a millisecond or two.
+SAMPLE_CELLS = 250_000
+MIN_SAMPLE_ROWS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Consecutive training rows."""
+
+    frame: Any
+    weights: NDArray[np.float64] | None = None
+    start: int = 0
+    """The number of rows in earlier pieces."""
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def map(self, task: Callable[..., T], columns: Sequence[str], *args: Any) -> Iterator[T]:
+        yield task(self, *args)
+
+
+class Pieces(Protocol):
+    """Training rows as one or more frames, wherever they are kept. A piece is the simplest."""
+
+    def __len__(self) -> int:
+        """The number of rows."""
+
+    def map(self, task: Callable[..., T], columns: Sequence[str], *args: Any) -> Iterator[T]:
+        """Yield ``task(piece, *args)`` for each piece in order; its frame needs only these columns."""
+
+
+@dataclass
+class Survey:
+    """What some rows hold. Surveys of several pieces add up."""
+
+    gaps: Counter[Feature] = field(default_factory=Counter)
+    levels: dict[Category, Counter[str]] = field(default_factory=dict)
+    """The weight of each level."""
+    samples: list[tuple[NDArray[Any], NDArray[np.float64]]] = field(default_factory=list)
+    """Sampled rows of the number features, and their weights."""
+
+    def add(self, other: "Survey") -> None:
+        self.gaps.update(other.gaps)
+        self.samples += other.samples
+        for feature, levels in other.levels.items():
+            self.levels.setdefault(feature, Counter()).update(levels)
+            check_levels(len(self.levels[feature]), feature.column)
+
+
+def survey(pieces: Pieces, features: Sequence[Feature]) -> tuple[Survey, dict[Number, float]]:
+    """The survey of all rows, and the median of each number feature."""
+    numbers = sorted((f for f in features if isinstance(f, Number)), key=lambda feature: bool(feature.part))
+    categories = [feature for feature in features if isinstance(feature, Category)]
+    size = max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // max(len(numbers), 1))
+    rows = len(pieces)
+    chosen = np.arange(rows) if rows <= size else _spread(rows, size)
+    total = Survey()
+    columns = list(dict.fromkeys(feature.column for feature in features))
+    for part in pieces.map(_survey_piece, columns, numbers, categories, chosen):
+        total.add(part)
+    sample, weights = (np.concatenate(arrays) for arrays in zip(*total.samples, strict=True))
+    medians = dict(zip(numbers, _medians(sample, weights), strict=True))
+    for feature, values in zip(numbers, sample.T, strict=True):
+        if rows > size and (total.gaps[feature] or np.isnan(medians[feature])):
+            medians[feature] = _exact_median(pieces, feature, values)
+    return total, medians
+
+
+def _spread(rows: int, size: int) -> NDArray[np.intp]:
+    """One row from each of ``size`` equal stretches, at random so as not to fall in step with a cycle."""
+    edges = np.arange(size + 1) * rows // size
+    return edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.intp)
+
+
+def _survey_piece(piece: Piece, numbers: list[Number], categories: list[Category], chosen: Any) -> Survey:
+    frame, weights, found = Frame(piece.frame), piece.weights, Survey()
+    plain = [feature.column for feature in numbers if not feature.part]
+    rows = chosen[slice(*np.searchsorted(chosen, [piece.start, piece.start + len(frame)]))] - piece.start
+    few = frame.take(rows)
+    sample = np.column_stack([few.matrix(plain), *(feature.read(few) for feature in numbers[len(plain) :])])
+    found.samples.append((sample, np.ones(len(rows)) if weights is None else weights[rows]))
+    counts = True if weights is None else weights > 0
+    suspects = set(frame.suspects(plain))
+    for number in numbers:
+        if number.part or number.column in suspects:
+            found.gaps[number] = int(np.count_nonzero(np.isnan(number.read(frame)) & counts))
+    for category in categories:
+        codes, labels = category.read(frame)
+        check_levels(len(labels), category.column)
+        found.gaps[category] = int(np.count_nonzero((codes < 0) & counts))
+        found.levels[category] = levels = Counter()
+        for level, weight in zip([MISSING, *labels], np.bincount(codes + 1, weights).tolist(), strict=False):
+            if weight > 0:
+                levels[level] += weight
+    return found
+
+
+def _medians(sample: NDArray[Any], weights: NDArray[np.float64]) -> list[float]:
+    """The median of each column, skipping NaN; NaN where nothing is left."""
+    if (weights != 1).any():
+        return [_middle(*_within(values, weights, -np.inf, np.inf)) for values in sample.T]
+    ordered = np.sort(np.ascontiguousarray(sample.T))
+    known, each = len(sample) - np.isnan(ordered).sum(axis=1), np.arange(len(ordered))
+    return (ordered[each, (known - 1) // 2].astype(float) / 2 + ordered[each, known // 2] / 2).tolist()
+
+
+def _exact_median(pieces: Pieces, feature: Number, sample: NDArray[Any]) -> float:
+    """Keep only the values near the sample's median, and all of them if the true one is not among those."""
+    sample = sample[~np.isnan(sample)]
+    brackets = [(-np.inf, np.inf)]
+    if len(sample):
+        reach = min(2 / np.sqrt(len(sample)), 0.5)  # Four standard errors of the median's rank.
+        brackets.insert(0, tuple(np.quantile(sample, [0.5 - reach, 0.5 + reach])))
+    for bracket in brackets:
+        parts = pieces.map(_piece_within, [feature.column], feature, *bracket)
+        values, weights = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        if np.isfinite(median := _middle(values, weights)):
+            break
+    return median
+
+
+def _piece_within(piece: Piece, feature: Number, low: float, high: float) -> tuple[Any, Any]:
+    return _within(feature.read(Frame(piece.frame)), piece.weights, low, high)
+
+
+def _within(values: NDArray[Any], weights: NDArray[Any] | None, low: float, high: float) -> tuple[Any, Any]:
+    """The distinct values in a range with their weights. Those outside it count as -inf and inf."""
+    inside = (values >= low) & (values <= high)
+    if weights is None:
+        distinct, totals = np.unique(values[inside], return_counts=True)
+        outside = [np.count_nonzero(values < low), np.count_nonzero(values > high)]
+    else:
+        distinct, index = np.unique(values[inside], return_inverse=True)
+        totals = np.bincount(index, weights[inside])
+        outside = [weights @ (values < low), weights @ (values > high)]
+    return np.append(distinct, [-np.inf, np.inf]), np.append(totals, outside)
+
+
+def _middle(values: NDArray[Any], weights: NDArray[Any]) -> float:
+    """The median, were each value repeated as often as its weight.
+
+    >>> _middle(np.array([5.0, 1.0, 2.0]), np.array([3, 1, 2]))
+    3.5
+    """
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    if not reached[-1]:
+        return np.nan
+    lower, upper = (order[np.searchsorted(reached, reached[-1] / 2, side)] for side in ("left", "right"))
+    return float(values[lower]) / 2 + float(values[upper]) / 2
