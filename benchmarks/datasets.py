@@ -27,7 +27,7 @@ def frame(name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def arrays(name: str) -> tuple[Any, np.ndarray]:
-    """A table as unscaled numbers: text one-hot, gaps filled with medians, classes as indices."""
+    """A table as unscaled numbers: text one-hot, dates as days, gaps as medians, classes as indices."""
     entry = tables()[name]
     if "file" in entry:
         from sklearn.feature_extraction.text import TfidfVectorizer
@@ -36,6 +36,10 @@ def arrays(name: str) -> tuple[Any, np.ndarray]:
         X, y = TfidfVectorizer().fit_transform(table[1]), table[0]
     else:
         columns, y = frame(name)
+        for label in columns.select_dtypes(exclude="number"):
+            if columns[label].astype(str).str.fullmatch(r"\d{4}-\d\d-\d\d").all():
+                dates = pd.to_datetime(columns[label].astype(str))
+                columns[label] = (dates - dates.min()).dt.days
         columns = pd.get_dummies(columns, drop_first=True).astype(float)
         X = np.ascontiguousarray(columns.fillna(columns.median()))
     return X, y.to_numpy(float) if entry["task"] == "regression" else np.unique(y, return_inverse=True)[1]
