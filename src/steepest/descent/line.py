@@ -12,6 +12,11 @@ Vector: TypeAlias = NDArray[np.float64]
 class Problem:
     """Something to minimise over a flat vector."""
 
+    calls = 0
+    """Evaluations so far, if the problem counts them. A trace records this at each step."""
+    bounded = False
+    """Whether ``project`` clips to a box, and so bends lines."""
+
     def evaluate(self, w: Vector) -> "Point":
         """The point at ``w``. Give it its gradient if that came with the value."""
         raise NotImplementedError
@@ -56,3 +61,9 @@ class Line:
         """With ``v = −∇f`` this is ``w ← w − η∇f(w)``; no other code moves ``w``."""
         problem = self.start.problem
         return problem.evaluate(problem.project(self.start.w + step * self.direction))
+
+    def predicted(self, step: float, point: Point) -> float:
+        """The change in value that the gradient predicts for ``point``, which is ``at(step)``."""
+        if self.start.problem.bounded:
+            return float(self.start.gradient @ (point.w - self.start.w))
+        return step * self.slope

@@ -1,14 +1,13 @@
 """The descent loop, which every function and model goes through."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from steepest.descent.directions import Direction
 from steepest.descent.line import Line, Point
 from steepest.descent.result import Result, Trace
 from steepest.descent.steps import Step
-from steepest.descent.verdict import Status, Verdict
+from steepest.descent.verdict import Halt, Status, Verdict
+from steepest.descent.watch import Watch
 
 
 class Judge:
@@ -36,37 +35,40 @@ def descend(
     *,
     max_iter: int,
     trace: bool = False,
-    watch: Callable[[int, Point], Verdict | None] | None = None,
+    watch: Watch | None = None,
 ) -> Result:
     """Step from ``start`` until there is a verdict. ``watch`` sees each adopted point, and may give one."""
     here, nit, failed = start, 0, False
-    points, steps = [start], []
-    rule.arrive(here)
-    verdict = watch(nit, here) if watch else None
-    while verdict is None:
-        line = Line(here, rule.direction(here.gradient))
-        if verdict := judge.check(line):
-            break
-        if nit >= max_iter:
-            verdict = judge.unfinished(line, nit)
-            break
-        move = step.take(line)
-        if isinstance(move, Verdict):
-            verdict = move
-        elif move is None:
-            verdict = judge.stuck(line) if failed else None
-            failed = True
-            rule.reset()
-        else:
-            here, nit, failed = move.point, nit + 1, False
-            rule.arrive(here)
-            if trace:
-                points.append(here)
-                steps.append(move.step)
-            verdict = watch(nit, here) if watch else None
+    rows = [(start.w, start.value, start.gradient, 0.0, start.problem.calls)] if trace else []
+    try:
+        rule.arrive(here)
+        verdict = watch(nit, here) if watch else None
+        while verdict is None:
+            line = Line(here, rule.direction(here.gradient))
+            if verdict := judge.check(line):
+                break
+            if nit >= max_iter:
+                verdict = step.review(judge.unfinished(line, nit), line)
+                break
+            move = step.take(line)
+            if isinstance(move, Verdict):
+                verdict = move
+            elif move is None:
+                verdict = judge.stuck(line) if failed else None
+                failed = True
+                rule.reset()
+            else:
+                calls = here.problem.calls
+                rule.arrive(move.point)
+                gradient = move.point.gradient
+                here, nit, failed = move.point, nit + 1, False
+                if trace:
+                    rows.append((here.w, here.value, gradient, move.step, calls))
+                verdict = watch(nit, here) if watch else None
+    except Halt as halt:
+        verdict = halt.verdict
     result = Result(here.w, here.value, here.gradient, nit, *verdict)
     if trace:
-        columns = zip(*((point.w, point.value, point.gradient) for point in points), strict=True)
-        x, fun, jac = map(np.array, columns)
-        result.trace = Trace(x, fun, jac, np.array(steps))
+        x, fun, jac, steps, counts = map(np.array, zip(*rows, strict=True))
+        result.trace = Trace(x, fun, jac, steps[1:], counts)
     return result

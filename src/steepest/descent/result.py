@@ -15,6 +15,8 @@ class Trace:
     fun: Vector
     jac: Vector
     step: Vector
+    calls: Vector | None = None
+    """How many evaluations had been made when each row was reached."""
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Result:
     message: str
     variables: tuple[str, ...] = ()
     """The variables or columns that the message names."""
+    advised_rate: float | None = None
+    """The learning rate that the message suggests."""
     nfev: int = 0
     njev: int = 0
     trace: Trace | None = field(default=None, repr=False)

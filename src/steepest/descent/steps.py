@@ -1,8 +1,9 @@
-"""Step rules: each chooses how far to go along a line."""
+"""Step rules that search: each chooses how far to go along a line by trying it."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
+
+import numpy as np
 
 from steepest.descent.line import Line, Point
 from steepest.descent.verdict import Verdict
@@ -10,6 +11,8 @@ from steepest.descent.verdict import Verdict
 # The share of the drop predicted by the slope that a step must deliver (Armijo's condition).
 SUFFICIENT_DROP = 1e-4
 MAX_TRIALS = 60
+# A step grows by at most this factor a trial, so that it does not leap over a valley.
+GROWTH = 4.0
 
 
 class Move(NamedTuple):
@@ -24,33 +27,85 @@ class Step:
         """A move to adopt, a verdict that ends the run, or None if no step went downhill."""
         raise NotImplementedError
 
+    def review(self, verdict: Verdict, line: Line) -> Verdict:
+        """The verdict on a run that used up its steps, with what this rule knows of the cause."""
+        return verdict
 
-class FixedRate(Step):
-    """The textbook step: ``η`` is given, as a number or a function of the step count."""
 
-    def __init__(self, rate: float | Callable[[int], float]) -> None:
-        self.rate = rate
-        self.taken = 0
-
-    def take(self, line: Line) -> Move | Verdict:
-        step = self.rate(self.taken) if callable(self.rate) else self.rate
-        self.taken += 1
-        return Move(step, line.at(step))
+def best_share(line: Line, move: Move) -> float:
+    """Where the parabola through the start's value and slope and the move's value is lowest, in moves."""
+    change, predicted = move.point.value - line.start.value, line.predicted(*move)
+    if not math.isfinite(change):
+        return 0.0
+    return 0.5 * predicted / (predicted - change) if change > predicted else math.inf
 
 
 class Backtracking(Step):
     """Try the full step, and shorten it until the value falls as the slope predicts."""
 
     def take(self, line: Line) -> Move | None:
-        if not line.slope < 0:
-            return None
-        step = 1.0
+        return self.shorten(line, 1.0) if line.slope < 0 else None
+
+    def shorten(self, line: Line, step: float) -> Move | None:
         for _ in range(MAX_TRIALS):
-            point = line.at(step)
-            change, predicted = point.value - line.start.value, step * line.slope
-            if change <= SUFFICIENT_DROP * predicted:
-                return Move(step, point)
-            # The parabola through what is known has its lowest point at this share of the step.
-            share = 0.5 * predicted / (predicted - change) if math.isfinite(change) else 0.0
-            step *= min(max(share, 0.1), 0.5)
+            move = Move(step, line.at(step))
+            if self.accepts(line, move):
+                return move
+            if self.hopeless(line, step):
+                break
+            step *= min(max(best_share(line, move), 0.1), 0.5)
         return None
+
+    def accepts(self, line: Line, move: Move) -> bool:
+        change = move.point.value - line.start.value
+        return -math.inf < change <= SUFFICIENT_DROP * line.predicted(*move) < 0
+
+    def hopeless(self, line: Line, step: float) -> bool:
+        """Whether any shorter step would gain less than the value can show."""
+        return -step * line.slope < math.ulp(line.start.value)
+
+
+class Search(Backtracking):
+    """Shorten or lengthen a first guess until it is near the lowest point of the line.
+
+    For a ``newton`` direction the guess is 1, and a rough answer will do. Otherwise the guess is the step
+    that would gain as much as the last one did, and the answer is refined by a parabola.
+    """
+
+    def __init__(self, newton: bool = False) -> None:
+        self.newton = newton
+        self.gain = 0.0
+
+    def take(self, line: Line) -> Move | None:
+        if not -math.inf < line.slope < 0:
+            return None
+        guess = self.guess(line)
+        move = self.shorten(line, guess)
+        if move is None:
+            self.gain = 0.0
+            return None
+        if move.step == guess:
+            move = self.lengthen(line, move)
+        if not self.newton and abs((share := best_share(line, move)) - 1) > 0.01 and 0 < share <= GROWTH:
+            move = self.lower(line, move, share)
+        self.gain = move.step * line.slope
+        return move
+
+    def guess(self, line: Line) -> float:
+        if self.newton:
+            return 1.0
+        if self.gain:
+            return self.gain / line.slope
+        return 0.1 * float((np.linalg.norm(line.start.w) or 1.0) / np.linalg.norm(line.direction))
+
+    def lengthen(self, line: Line, move: Move) -> Move:
+        for _ in range(MAX_TRIALS):
+            if best_share(line, move) < GROWTH or (longer := self.lower(line, move, GROWTH)) is move:
+                break
+            move = longer
+        return move
+
+    def lower(self, line: Line, move: Move, factor: float) -> Move:
+        """The lower of a move and its multiple."""
+        other = Move(move.step * factor, line.at(move.step * factor))
+        return other if -math.inf < other.point.value < move.point.value else move

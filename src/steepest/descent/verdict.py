@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 
 class Status(Enum):
-    """The kinds of verdict. The first three mean that a minimum was reached."""
+    """The kinds of verdict. The first four are successes."""
 
     MINIMUM = "minimum"
     ON_BOUND = "minimum on a bound"
     FLAT = "flat"
+    SETTLED = "settled"
     UNBOUNDED = "unbounded"
     DIVERGED = "diverged"
     NOT_FINITE = "not finite"
@@ -20,7 +21,7 @@ class Status(Enum):
 
     @property
     def success(self) -> bool:
-        return self in (Status.MINIMUM, Status.ON_BOUND, Status.FLAT)
+        return self in (Status.MINIMUM, Status.ON_BOUND, Status.FLAT, Status.SETTLED)
 
 
 class Verdict(NamedTuple):
@@ -30,3 +31,13 @@ class Verdict(NamedTuple):
     message: str
     variables: tuple[str, ...] = ()
     """The variables or columns that the message names."""
+    advised_rate: float | None = None
+    """The learning rate that the message suggests."""
+
+
+class Halt(Exception):
+    """Ends a run from inside an evaluation, as when the calls allowed are used up."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict

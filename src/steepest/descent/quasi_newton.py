@@ -1,0 +1,129 @@
+"""Direction rules that learn a metric from how the gradient changes: ``v = −Hg``, with ``H ≈ (∇²f)⁻¹``."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from steepest.descent.directions import Direction
+from steepest.descent.line import Point, Vector
+
+
+class Secant(Direction):
+    """The base of rules that learn from each step ``s`` and the change of gradient ``y`` over it."""
+
+    newton = True
+    last: Point | None = None
+
+    def arrive(self, point: Point) -> None:
+        last, self.last = self.last, point
+        if last is not None:
+            self.learn(point.w - last.w, point.gradient - last.gradient)
+
+    def learn(self, s: Vector, y: Vector) -> None:
+        """Make ``Hy = s``, unless the step shows no positive curvature."""
+        raise NotImplementedError
+
+    def good_rate(self, curvature: float, distance: float, steps: int) -> float:
+        return 0.5
+
+
+def unit_scale(gradient: Vector) -> float:
+    """The metric before anything is known, in which the step has length 1."""
+    return 1 / (float(np.linalg.norm(gradient)) or 1.0)
+
+
+class BFGS(Secant):
+    """BFGS in factor form, ``H = ZZᵀ``, which rounding cannot make indefinite.
+
+    >>> rule = BFGS()
+    >>> rule.learn(np.array([1.0]), np.array([4.0]))
+    >>> rule.direction(np.array([8.0]))
+    array([-2.])
+    """
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.axes: Vector | None = None
+
+    def direction(self, gradient: Vector) -> Vector:
+        if self.axes is None:
+            return -unit_scale(gradient) * gradient
+        return -(self.axes @ gradient) @ self.axes
+
+    def learn(self, s: Vector, y: Vector) -> None:
+        if not (sy := float(s @ y)) > 0:
+            return
+        if self.axes is None:
+            self.axes = math.sqrt(sy / (y @ y)) * np.eye(len(s))
+        along = np.linalg.solve(self.axes.T, s)
+        self.axes += np.outer(bfgs_turn(along, self.axes @ y), s)
+
+
+def bfgs_turn(s: Vector, y: Vector) -> Vector:
+    """The ``u`` of the update ``Z ← Z(I + suᵀ)``, with ``s`` and ``y`` measured along ``Z``'s columns."""
+    sy = float(s @ y)
+    return s / (math.sqrt(sy) * math.sqrt(s @ s)) - y / sy
+
+
+class LBFGS(Secant):
+    """BFGS from the last ``memory`` steps only, in time and space linear in the variables.
+
+    ``precondition(g)`` applies a first guess at ``H``, and may be replaced between steps. With ``rescale``,
+    that guess is multiplied by ``s·y / y·Hy`` of the latest step; turn it off if its size is already right.
+
+    >>> rule = LBFGS(precondition=lambda g: g / np.array([2.0, 20.0]), rescale=False)
+    >>> rule.direction(np.array([6.0, 20.0]))
+    array([-3., -1.])
+    """
+
+    def __init__(
+        self, memory: int = 10, precondition: Callable[[Vector], Vector] | None = None, rescale: bool = True
+    ) -> None:
+        self.memory = memory
+        self.precondition = precondition
+        self.rescale = rescale
+        self.steps = self.changes = np.empty((0, 0))
+        self.reset()
+
+    def reset(self) -> None:
+        self.count = 0
+        self.scale = 1.0
+        self.curvatures = np.zeros(self.memory)
+        # The inverse of the triangle R[i, j] = sᵢ·yⱼ, i no later than j. It turns the usual two loops over
+        # the memory into four matrix products.
+        self.inverse = np.zeros((self.memory, self.memory))
+
+    def learn(self, s: Vector, y: Vector) -> None:
+        if not 0 < (sy := float(s @ y)) < math.inf:
+            return
+        if not self.count:
+            self.steps, self.changes = np.empty((2, self.memory, len(s)))
+        slot = self.count % self.memory
+        self.count += 1
+        kept = min(self.count, self.memory)
+        self.steps[slot], self.changes[slot], self.curvatures[slot] = s, y, sy
+        inverse = self.inverse[:kept, :kept]
+        inverse[slot] = inverse[:, slot] = 0.0
+        inverse[:, slot] = inverse @ (self.steps[:kept] @ y) / -sy
+        inverse[slot, slot] = 1 / sy
+        if self.rescale:
+            self.scale = sy / (y @ self.guess(y))
+
+    def guess(self, gradient: Vector) -> Vector:
+        return gradient if self.precondition is None else self.precondition(gradient)
+
+    def direction(self, gradient: Vector) -> Vector:
+        if not self.count:
+            return -self.guess(gradient) if self.precondition else -unit_scale(gradient) * gradient
+        kept = min(self.count, self.memory)
+        steps, changes, inverse = self.steps[:kept], self.changes[:kept], self.inverse[:kept, :kept]
+        alpha = inverse @ (steps @ gradient)
+        rest = alpha @ changes
+        rest -= gradient
+        direction = self.guess(rest)
+        direction *= self.scale
+        direction -= ((self.curvatures[:kept] * alpha + changes @ direction) @ inverse) @ steps
+        return direction
