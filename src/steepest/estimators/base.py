@@ -1,40 +1,19 @@
 """What every estimator shares: reading its input, keeping its record, and predicting."""
 
 import warnings
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
-from steepest.estimators import inputs, targets
+from steepest.estimators import inputs
+from steepest.estimators.training import Reading, Training, read
 from steepest.models.fitted import Fitted, Layer
-from steepest.models.settings import Task
-from steepest.tables.rows import Block, Matrix, Rows
-
-if TYPE_CHECKING:
-    from steepest.tables.encode import Encoder
-
-
-@dataclass
-class Training:
-    """The arguments of ``fit``, checked and turned into numbers."""
-
-    rows: Rows
-    task: Task
-    outputs: int
-    weight: float
-    """The sum of the rows' weights, class weights included."""
-    classes: NDArray[Any] | None = None
-    encoder: "Encoder | None" = None
-    target: str = "y"
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.encoder.names) if self.encoder else ()
+from steepest.tables.encode import Encoder
+from steepest.tables.rows import Matrix
 
 
 class Estimator(BaseEstimator):
@@ -45,6 +24,8 @@ class Estimator(BaseEstimator):
     """
 
     _fitted: Fitted
+    _multilabel: ClassVar[bool] = False
+    _distributed: ClassVar[bool] = False
 
     @property
     def model_(self) -> Fitted:
@@ -65,39 +46,32 @@ class Estimator(BaseEstimator):
         if fitted.encoder is None:
             self.n_features_in_ = len(fitted.layers[0].weights)
         else:
-            self.feature_names_in_ = np.array(fitted.encoder.inputs, dtype=object)
+            self.feature_names_in_ = np.array(fitted.encoder.columns, dtype=object)
             self.n_features_in_ = len(self.feature_names_in_)
 
-    def _target(self, y: Any, weights: NDArray[np.float64] | None) -> targets.Target:
-        raise NotImplementedError
-
-    def _read(self, X: Any, y: Any, sample_weight: Any = None, *, reference: bool = False) -> Training:
-        """With ``reference``, each category column leaves out one level, as an unpenalised fit needs."""
+    def _read(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        reference: bool = False,
+        encoder: Encoder | None = None,
+    ) -> Training:
+        """With ``reference``, each category column leaves out one level, as a fit with no penalty needs."""
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        categorical, encoder = getattr(self, "categorical", None), None
-        if inputs.is_frame(X) or categorical is not None:
-            encoder = inputs.learn_encoder(X, categorical, reference)
-            X = encoder.transform(X)
-        X = inputs.matrix(X)
-        rows, labels = X.shape[0], len(y) if isinstance(y, list) else np.shape(y)[:1]
-        if labels not in (rows, (rows,)):
-            raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {labels}.")
-        weights = targets.row_weights(sample_weight, rows)
-        if weights is not None and not weights.any():
-            raise ValueError("Every sample_weight is zero. At least one row must carry weight.")
-        target = self._target(y, weights)
-        weight = rows if target.weights is None else target.weights.sum()
-        name = getattr(y, "name", None)
-        return Training(
-            Block(X, target.y, target.weights),
-            target.task,
-            target.outputs,
-            float(weight),
-            target.classes,
-            encoder,
-            name if isinstance(name, str) and name else "y",
+        class_weight, categorical = getattr(self, "class_weight", None), getattr(self, "categorical", None)
+        how = Reading(
+            isinstance(self, Classifier), self._multilabel, class_weight, categorical, reference, encoder
         )
+        if not inputs.is_dask(X):
+            return read(X, y, sample_weight, how)
+        if not self._distributed:
+            raise TypeError(f"{type(self).__name__} does not fit Dask collections. Pass X.compute().")
+        from steepest.estimators import partitioned
+
+        return partitioned.read(X, y, sample_weight, how)
 
     def _adopt(self, fitted: Fitted, data: Training) -> Self:
         """Complete and keep the record, and warn with the cause if its verdict is not a success."""
@@ -110,18 +84,17 @@ class Estimator(BaseEstimator):
 
     def _encode(self, X: Any) -> Matrix:
         """New rows as the matrix that the record takes."""
-        encoder = self._fitted.encoder
-        X = inputs.matrix(encoder.transform(X) if encoder and inputs.is_frame(X) else X)
-        if X.shape[1] != (expected := len(self._fitted.layers[0].weights)):
-            name = type(self).__name__
-            raise ValueError(
-                f"X has {X.shape[1]} features, but {name} is expecting {expected} features as input."
-            )
-        return X
+        fitted = self._fitted
+        return inputs.encode(X, fitted.encoder, len(fitted.layers[0].weights), type(self).__name__)
 
-    def _apply(self, method: Any, X: Any) -> Any:
-        """A method of the record, on new rows."""
-        return method(self.model_, self._encode(X))
+    def _apply(self, method: Callable[[Fitted, Matrix], Any], X: Any) -> Any:
+        """A method of the record on new rows, lazily if they are Dask's."""
+        fitted = self.model_
+        if not inputs.is_dask(X):
+            return method(fitted, self._encode(X))
+        from steepest.estimators import partitioned
+
+        return partitioned.apply(method, fitted, X, type(self).__name__)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -131,9 +104,6 @@ class Estimator(BaseEstimator):
 
 class Regressor(RegressorMixin, Estimator):
     """An estimator of one or several numbers."""
-
-    def _target(self, y: Any, weights: NDArray[np.float64] | None) -> targets.Target:
-        return targets.numbers(y, weights)
 
     def predict(self, X: Any) -> Any:
         """The predicted number for each row, or one column for each target."""
@@ -147,11 +117,6 @@ class Regressor(RegressorMixin, Estimator):
 
 class Classifier(ClassifierMixin, Estimator):
     """An estimator of classes. It honours a ``class_weight`` parameter, if it has one."""
-
-    _multilabel: ClassVar[bool] = False
-
-    def _target(self, y: Any, weights: NDArray[np.float64] | None) -> targets.Target:
-        return targets.labels(y, weights, getattr(self, "class_weight", None), self._multilabel)
 
     def _publish(self, fitted: Fitted) -> None:
         super()._publish(fitted)

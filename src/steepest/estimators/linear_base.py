@@ -8,8 +8,9 @@ from scipy import sparse
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status
 from steepest.estimators import targets
-from steepest.estimators.base import Classifier, Estimator, Regressor, Training
+from steepest.estimators.base import Classifier, Estimator, Regressor
 from steepest.estimators.parameters import flag, number
+from steepest.estimators.training import Training
 from steepest.models.fitted import Fitted, Layer
 from steepest.models.settings import LinearSettings, Penalty
 
@@ -24,6 +25,7 @@ LOOSEST_TOL = 1e-10
 class Linear(Estimator):
     """A model of one layer."""
 
+    _distributed = True
     coef_: Any
     intercept_: Any
 
@@ -47,7 +49,7 @@ class Linear(Estimator):
         return [Layer(weights, bias)]
 
     def _settings(self, data: Training, penalty: Penalty, *, caps_steps: bool = True) -> LinearSettings:
-        """``caps_steps`` is false where ``max_iter`` was meant for a solver with far longer steps, or none."""
+        """``caps_steps`` is false where ``max_iter`` was meant for a solver with longer steps, or none."""
         tol = None if self.tol is None else number("tol", self.tol)
         max_iter = None if self.max_iter is None else number("max_iter", self.max_iter, whole=True)
         method, rate = getattr(self, "method", "auto"), getattr(self, "learning_rate", None)
@@ -83,10 +85,35 @@ class Linear(Estimator):
             raise ValueError("intercept_init needs fit_intercept=True.")
         return Layer(np.ascontiguousarray(coef.T), bias)
 
-    def summary(self, X: Any = None, y: Any = None, sample_weight: Any = None, **options: Any) -> "Summary":
+    def summary(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        robust: bool | str = False,
+        level: float = 0.95,
+        counts: bool | None = None,
+    ) -> "Summary":
+        """The coefficients, with standard errors, tests and intervals if the fit has no penalty.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The training data. Only robust errors after loading or unpickling need it.
+        robust
+            True for errors that hold under unequal noise, or their kind, from ``"HC0"`` to ``"HC3"``.
+        level
+            The intervals' confidence.
+        counts
+            Whether a weight is a number of repeated rows, rather than one row's precision. By default it is
+            if all weights are whole numbers.
+        """
         from steepest.models.inference import summarize
 
-        return summarize(self.model_, **options)
+        fitted = self.model_
+        rows = None if X is None else self._read(X, y, sample_weight, encoder=fitted.encoder).rows
+        return summarize(fitted, rows, robust=robust, level=level, counts=counts)
 
     def sparsify(self) -> Self:
         """Store ``coef_`` as a sparse array."""

@@ -49,22 +49,33 @@ def numbers(y: Any, weights: NDArray[np.float64] | None) -> Target:
 
 def labels(y: Any, weights: NDArray[np.float64] | None, class_weight: Any, multilabel: bool) -> Target:
     """The target of a classifier, with the class weights folded into the rows' weights."""
-    if len(shape := np.shape(y) if hasattr(y, "shape") else np.asarray(y).shape) != 1:
-        y = y.toarray() if multilabel and hasattr(y, "toarray") else np.asarray(y)
-        if multilabel and len(shape) == 2 and shape[1] > 1:
-            return _indicators(y, weights)
-        if y.shape[1:] != (1,):
-            raise ValueError(f"y should be a 1d array of labels, but has shape {shape}.")
-        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
-        y = y[:, 0]
-    classes, index = classes_of(y)
-    if weights is not None or class_weight is not None:
-        factors, kept = weigh_classes(classes, np.bincount(index, weights), class_weight)
-        weights = factors[index] if weights is None else weights * factors[index]
-        # Rows of no weight count as absent, and so does a class that has no others.
-        classes, index = classes[kept], np.maximum(np.cumsum(kept) - 1, 0)[index]
-    return Target(index.astype(np.float64), weights, *task_for(classes), classes)
+    if multilabel and len(y.shape) == 2 and y.shape[1] > 1:
+        return _indicators(y.toarray() if hasattr(y, "toarray") else np.asarray(y), weights)
+    classes, index = classes_of(flat_labels(y))
+    if weights is None and class_weight is None:
+        return Target(index.astype(np.float64), None, *task_for(classes), classes)
+    factors, kept = weigh_classes(classes, np.bincount(index, weights), class_weight)
+    return Target(*weigh_rows(index, weights, factors, kept), *task_for(classes[kept]), classes[kept])
+
+
+def flat_labels(y: Any) -> Any:
+    if len(y.shape) == 1:
+        return y
+    if y.shape[1:] != (1,):
+        raise ValueError(f"y should be a 1d array of labels, but has shape {y.shape}.")
+    message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead."
+    warnings.warn(message, DataConversionWarning, stacklevel=6)
+    return np.asarray(y)[:, 0]
+
+
+def name_of(y: Any) -> str:
+    name = None if hasattr(y, "chunks") else getattr(y, "name", None)  # A Dask array's name is its hash.
+    return name if isinstance(name, str) and name else "y"
+
+
+def require_weight(total: float) -> None:
+    if not total:
+        raise ValueError("Every sample_weight is zero. At least one row must carry weight.")
 
 
 def task_for(classes: NDArray[Any]) -> tuple[Task, int]:
@@ -95,6 +106,18 @@ def weigh_classes(
     else:
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
     return factors, factors * totals > 0
+
+
+def weigh_rows(
+    index: NDArray[Any], weights: Any, factors: NDArray[np.float64], kept: NDArray[np.bool_]
+) -> tuple[NDArray[np.float64], Any]:
+    """Each row's index among the kept classes, and its weight times its class's factor.
+
+    Rows of no weight count as absent, and so does a class that has no others.
+    """
+    if (factors != 1).any():
+        weights = factors[index] if weights is None else weights * factors[index]
+    return np.maximum(np.cumsum(kept) - 1.0, 0)[index], weights
 
 
 def classes_of(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:

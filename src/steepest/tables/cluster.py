@@ -1,0 +1,182 @@
+"""Rows that stay on Dask's workers. A pass sends them weights, and gets back sums."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+from uuid import uuid4
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client, Future, get_client
+
+from steepest.tables.encoding.survey import Piece
+from steepest.tables.rows import Block, Rows, T
+
+# How often one block is sent again after the worker that held it was lost.
+MAX_RESENDS = 3
+CONNECT_SECONDS = 10
+
+
+def on_each(task: Callable[..., T], *parts: Sequence[Any], shared: tuple[Any, ...] = ()) -> list[T]:
+    """``task(*partitions, *shared)`` for each row of partitions, where those are kept.
+
+    Dask works out a lost worker's partitions again, so its death costs only time.
+    """
+    job = Job(task, shared)
+    if (client := _client()) is None:
+        return list(dask.compute(*map(job.later, *parts)))
+    return client.gather(client.map(job, *parts, key=f"steepest-{uuid4().hex}", pure=False))
+
+
+def derive(task: Callable[..., Any], *parts: Sequence[Any], shared: tuple[Any, ...] = ()) -> list[Any]:
+    """As ``on_each``, but the results stay where they are made, as new partitions."""
+    job = Job(task, shared)
+    if (client := _client()) is None:
+        return list(map(job.later, *parts))
+    return client.map(job, *parts, key=f"steepest-{uuid4().hex}", pure=False)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A task with its arguments, which Dask would otherwise search for keys and collections."""
+
+    task: Callable[..., Any]
+    shared: tuple[Any, ...]
+
+    def __call__(self, *parts: Any) -> Any:
+        return self.task(*parts, *self.shared)
+
+    def later(self, *parts: Any) -> Any:
+        return dask.delayed(self.__call__, pure=False)(*parts)
+
+
+def _client() -> Client | None:
+    try:
+        return get_client()
+    except ValueError:
+        return None
+
+
+def partitions(data: Any) -> list[Any]:
+    """A Dask array's or frame's spans of whole rows. A cluster keeps them; a local scheduler reads afresh."""
+    parts = list(np.ravel(whole_rows(data).to_delayed()))
+    return parts if (client := _client()) is None else client.compute(parts)
+
+
+def whole_rows(data: Any) -> Any:
+    return data.rechunk({1: -1}) if isinstance(data, da.Array) and data.ndim == 2 else data
+
+
+def aligned(values: Any, lengths: Sequence[int], name: str) -> list[Any]:
+    """Partitions with these numbers of rows, from a Dask or local array or column."""
+    if not dask.is_dask_collection(values):
+        values = da.from_array(np.asarray(values), chunks=-1, name=False)
+    elif not isinstance(values, da.Array):
+        values = values.to_dask_array(lengths=True)
+    elif np.isnan(values.shape).any():
+        values = values.copy().compute_chunk_sizes()
+    if values.shape[:1] != (sum(lengths),):
+        raise ValueError(
+            f"Inconsistent lengths: X has {sum(lengths)} rows, but {name} has shape {values.shape}."
+        )
+    return partitions(values.rechunk({0: tuple(lengths)}))
+
+
+@dataclass(frozen=True)
+class Partitioned:
+    """``Rows`` made of Dask partitions: of ``X``, and of pairs of targets and weights."""
+
+    X: list[Any]
+    targets: list[Any]
+    lengths: list[int]
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(self.lengths), self.width
+
+    def map(self, task: Callable[..., T], *args: Any) -> Iterator[T]:
+        return iter(on_each(_on_block, self.X, self.targets, _starts(self.lengths), shared=(task, *args)))
+
+
+@dataclass(frozen=True)
+class PartitionedFrame:
+    """The partitions of a Dask frame, as the pieces that an encoder learns from."""
+
+    frames: list[Any]
+    weights: list[Any]
+    lengths: list[int]
+
+    def __len__(self) -> int:
+        return sum(self.lengths)
+
+    def map(self, task: Callable[..., T], columns: Sequence[str], *args: Any) -> Iterator[T]:
+        return iter(
+            on_each(_on_piece, self.frames, self.weights, _starts(self.lengths), shared=(task, *args))
+        )
+
+
+def _starts(lengths: list[int]) -> list[int]:
+    return list(accumulate(lengths[:-1], initial=0))
+
+
+def _on_block(X: Any, targets: Any, start: int, task: Callable[..., T], *args: Any) -> T:
+    return task(Block(X, *targets, start), *args)
+
+
+def _on_piece(frame: Any, weights: Any, start: int, task: Callable[..., T], *args: Any) -> T:
+    return task(Piece(frame, weights, start), *args)
+
+
+@contextmanager
+def on_cluster(rows: Rows, address: str) -> Iterator[Rows]:
+    """These rows, sent once to the workers of the scheduler at ``address``. They need not share a disk."""
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise OSError(
+                f"The Dask scheduler at {address} has no workers. Start some with `dask worker`."
+            ) from error
+        yield _Scattered(client, rows)
+
+
+class _Scattered:
+    """Local blocks copied to workers. Dask cannot rebuild what it was handed, so a lost one is sent again."""
+
+    def __init__(self, client: Client, rows: Rows) -> None:
+        self.client, self.shape = client, rows.shape
+        self.blocks: Any = [rows] if isinstance(rows, Block) else rows
+        self.copies = [self._send(index) for index in range(len(self.blocks))]
+
+    def map(self, task: Callable[..., T], *args: Any) -> Iterator[T]:
+        job = Job(_on_copy, (task, *args))
+        running = [self.client.submit(job, copy, pure=False) for copy in self.copies]
+        return iter([self._finish(job, index, future) for index, future in enumerate(running)])
+
+    def _finish(self, job: Job, index: int, future: Future) -> Any:
+        for _ in range(MAX_RESENDS):
+            try:
+                return future.result()
+            except CancelledError:
+                self.copies[index] = self._send(index)
+                future = self.client.submit(job, self.copies[index], pure=False)
+        raise OSError("The cluster keeps losing its workers. See their logs; they may be short of memory.")
+
+    def _send(self, index: int) -> Future:
+        block = self.blocks[index]
+        X = np.asarray(block.X) if isinstance(block.X, np.ndarray) else block.X
+        # A tuple, whose size Dask can measure, so that it spreads the blocks and spills them when it must.
+        return self.client.scatter([(X, block.y, block.weights, block.start)], hash=False)[0]
+
+
+def _on_copy(fields: tuple[Any, ...], task: Callable[..., T], *args: Any) -> T:
+    return task(Block(*fields), *args)
