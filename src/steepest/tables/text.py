@@ -1,0 +1,30 @@
+"""Tables for a terminal, in which users' text stays text."""
+
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    r"""Text that cannot move the cursor or break a line.
+
+    >>> print(printable("a\nb"))
+    a\nb
+    """
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def aligned(rows: Sequence[Sequence[str]], texts: int = 1) -> list[str]:
+    """A line for each row, with the first ``texts`` columns set left and the others right.
+
+    >>> aligned([["town", "n"], ["Ely", "120"]])
+    ['town    n', 'Ely   120']
+    """
+    from rich.cells import cell_len
+
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = (cell + gaps[at] if at < texts else gaps[at] + cell for at, cell in enumerate(row))
+        lines.append("  ".join(cells).rstrip())
+    return lines
