@@ -34,6 +34,8 @@ class Block:
     y: NDArray[np.float64]
     """Shape ``(n,)`` or ``(n, targets)``. A class is its index in the sorted classes."""
     weights: NDArray[np.float64] | None = None
+    start: int = 0
+    """The number of rows in earlier blocks."""
 
     @property
     def shape(self) -> tuple[int, int]:

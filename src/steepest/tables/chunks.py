@@ -1,0 +1,203 @@
+"""A table of any size: chunks in memory while they fit, and in scratch files when they do not."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steepest.tables.blocks import gather, spill
+from steepest.tables.encode import Encoder
+from steepest.tables.encoding.survey import Piece
+from steepest.tables.reading.chunk import Chunk
+from steepest.tables.reading.load import Loader, Progress, column_named
+from steepest.tables.reading.options import Options
+from steepest.tables.reading.sources import Paths
+from steepest.tables.rows import Block, Rows
+from steepest.tables.scratch import default_memory
+
+T = TypeVar("T")
+Targets: TypeAlias = Callable[[pl.DataFrame], tuple[Any, Any]]
+
+# The share of the budget that one encoded matrix may take.
+MATRIX_SHARE = 0.25
+BLOCK_SHARE = 1 / 16
+MAX_BLOCK_BYTES = 2**26
+
+
+@contextmanager
+def open_table(
+    paths: Paths,
+    options: Options | None = None,
+    *,
+    memory: int | None = None,
+    progress: Progress | None = None,
+) -> Iterator["Table"]:
+    """Read files, a pattern or "-" once. ``progress`` is told the bytes read, and their total if known."""
+    loader = Loader(options or Options(), memory or default_memory(), progress)
+    try:
+        layout = loader.load(paths)
+        schema = {name: _common_type(loader.chunks, name) for name in layout.readings}
+        notes = list(dict.fromkeys(loader.notes))
+        yield Table(
+            [Part(chunk, chunk.rows) for chunk in loader.chunks],
+            schema,
+            notes,
+            layout.to_dict(),
+            loader.memory,
+        )
+    finally:
+        if loader.scratch:
+            loader.scratch.close()
+
+
+def _common_type(chunks: Sequence[Chunk], name: str) -> pl.DataType:
+    first, *others = dict.fromkeys(chunk.dtypes[name] for chunk in chunks)
+    if not others:
+        return first
+    return pl.concat(
+        [pl.DataFrame(schema={name: dtype}) for dtype in (first, *others)], how="vertical_relaxed"
+    ).dtypes[0]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows of a chunk."""
+
+    chunk: Chunk
+    rows: int
+    bits: NDArray[np.uint8] | None = None
+    """Which they are, unless they are all of them; eight to a byte, as there may be billions."""
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        if self.bits is None:
+            return np.ones(self.rows, bool)
+        return np.unpackbits(self.bits, count=self.chunk.rows).view(bool)
+
+    def narrow(self, chosen: NDArray[np.bool_]) -> "Part":
+        if chosen.all():
+            return self
+        mask = self.mask
+        mask[mask.copy()] = chosen
+        return Part(self.chunk, int(np.count_nonzero(chosen)), np.packbits(mask))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Typed rows, in the order of their files. Selecting rows copies none."""
+
+    parts: list[Part]
+    schema: dict[str, pl.DataType]
+    notes: list[str]
+    """What the reader did that a user should know."""
+    layout: dict[str, Any]
+    """Plain values with which ``Options(layout=…)`` reads another file in the same way."""
+    memory: int
+
+    def __len__(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @cached_property
+    def on_disk(self) -> bool:
+        return any(part.chunk.scratch for part in self.parts)
+
+    def name(self, typed: str) -> str:
+        """The column that a user means by this name."""
+        return column_named(typed, list(self.schema))
+
+    def frames(self, columns: Iterable[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The rows, a chunk at a time. Only a table with no rows gives an empty frame."""
+        names = list(self.schema if columns is None else dict.fromkeys(columns))
+        for part in [part for part in self.parts if part.rows] or self.parts[:1]:
+            yield self._frame(part, names)
+
+    def select(self, choose: Callable[[NDArray[np.intp]], NDArray[np.bool_]]) -> "Table":
+        """The rows for whose numbers, counted from 0 in this table, ``choose`` is true."""
+        parts, start = [], 0
+        for part in self.parts:
+            parts.append(part.narrow(np.asarray(choose(np.arange(start, start + part.rows)))))
+            start += part.rows
+        return replace(self, parts=parts)
+
+    def filter(self, condition: pl.Expr) -> "Table":
+        names = list(dict.fromkeys(condition.meta.root_names())) or list(self.schema)
+        masks = (
+            self._frame(part, names).select(condition.fill_null(False)).to_series() for part in self.parts
+        )
+        return replace(
+            self, parts=[part.narrow(mask.to_numpy()) for part, mask in zip(self.parts, masks, strict=True)]
+        )
+
+    def counts(self, column: str, limit: int) -> dict[Any, int] | None:
+        """The rows with each value other than null, or None as soon as there are more values than ``limit``."""
+        total: Counter[Any] = Counter()
+        for frame in self.frames([column]):
+            values = frame.to_series().drop_nulls().alias("value")
+            if values.head(4 * limit).n_unique() > limit or len(found := values.value_counts()) > limit:
+                return None
+            total.update(dict(found.rows()))
+            if len(total) > limit:
+                return None
+        return dict(sorted(total.items()))
+
+    def learn_encoder(self, columns: Sequence[str], *, weights: str | None = None, **options: Any) -> Encoder:
+        """As ``Encoder.learn`` on all rows at once, with ``weights`` the name of a column."""
+        example = pl.DataFrame(schema={name: self.schema[name] for name in columns})
+        # The reader has already told numbers from text.
+        texts = [name for name in columns if self.schema[name] == pl.String]
+        options["categorical"] = [*options.get("categorical", ()), *texts]
+        return Encoder.learn_pieces(_Pieces(self, weights), example, **options)
+
+    def matrices(self, encoder: Encoder) -> Iterator[tuple[pl.DataFrame, Any]]:
+        """The rows with their encoded matrix, in slices of a size that the budget allows."""
+        step = max(int(min(BLOCK_SHARE * self.memory, MAX_BLOCK_BYTES)) // _row_bytes(encoder), 1)
+        for frame in self.frames():
+            for start in range(0, max(len(frame), 1), step):
+                rows = frame.slice(start, step)
+                yield rows, encoder.transform(rows)
+
+    def encode(self, encoder: Encoder, targets: Targets) -> Rows:
+        """The rows as numbers. ``targets`` gives a frame's y, and its weights or None."""
+        blocks = (_block(X, *targets(frame)) for frame, X in self.matrices(encoder))
+        if self.on_disk or len(self) * _row_bytes(encoder) > MATRIX_SHARE * self.memory:
+            return spill(blocks)
+        return gather(blocks, len(self))
+
+    def _frame(self, part: Part, names: list[str]) -> pl.DataFrame:
+        frame = part.chunk.frame(names)
+        if others := {
+            name: self.schema[name] for name in names if part.chunk.dtypes[name] != self.schema[name]
+        }:
+            frame = frame.with_columns(frame[name].cast(dtype) for name, dtype in others.items())
+        return frame if part.bits is None else frame.filter(pl.Series(part.mask))
+
+
+def _row_bytes(encoder: Encoder) -> int:
+    """Of X and y. A cell of a sparse matrix is a value and an index."""
+    return 8 + (12 * len(encoder.features) if encoder.sparse else 8 * len(encoder.names))
+
+
+def _block(X: Any, y: Any, weights: Any) -> Block:
+    return Block(X, np.array(y, float), None if weights is None else np.array(weights, float))
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    table: Table
+    weights: str | None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def map(self, task: Callable[..., T], columns: Sequence[str], *args: Any) -> Iterator[T]:
+        start = 0
+        for frame in self.table.frames([*columns, *filter(None, [self.weights])]):
+            weights = frame[self.weights].cast(pl.Float64).to_numpy() if self.weights else None
+            yield task(Piece(frame, weights, start), *args)
+            start += len(frame)

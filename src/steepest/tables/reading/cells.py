@@ -1,0 +1,53 @@
+"""What a cell of text may stand for, before its column's kind is known."""
+
+import re
+
+import polars as pl
+
+# The name of the column of line numbers, which no header can have: names are stripped of spaces.
+LINE = " line"
+
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+# In lower case. The first mean "missing" in any column; the others can be real levels in one of text.
+MISSING_ANYWHERE = frozenset(("", "?", "n/a", "null", "nan", "<na>", "\\n", *SPREADSHEET_ERRORS))
+MISSING_VALUES = MISSING_ANYWHERE | {"na", "n.a.", "none", "nat", "missing", "-", "--", "–", "—", ".", ".."}
+
+# Loosely, a number, a date or a time, as opposed to a name.
+VALUE = re.compile(
+    r"[-+−(\s]*(?:[A-Z]{0,3}[$€£¥₹₩])?[-(\s]*[.,]?\d[\d\s.,'/:+\-eETZ)]*(?:[%$€£¥]|\s\S{1,6}(?: [\d: ]+)?)?"
+    r"|\d{1,2}-\w{3}-\d+|\w{3,9} \d{1,2}, \d{4}"
+)
+# Arabic and Persian digits, which Unicode's normal forms leave alone, and typographic signs.
+LOOKALIKES = dict(zip("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹٫−–’", "01234567890123456789.--'", strict=True))
+
+
+def is_value(cell: str) -> bool:
+    """
+    >>> [is_value(cell) for cell in ("-1.5", "$1,200", "2024-01-31", "12 kg", "x1", "1stFloor")]
+    [True, True, True, True, False, False]
+    """
+    return VALUE.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Neither a value nor a way to write that there is none."""
+    return not is_value(cell) and cell.lower() not in MISSING_VALUES
+
+
+def plain(cells: pl.Series) -> pl.Series:
+    """Cells with ASCII digits, signs and spaces in place of their look-alikes, and no stray spaces."""
+    if (cells.str.len_bytes() != cells.str.len_chars()).any():
+        cells = cells.str.normalize("NFKC").str.replace_many(LOOKALIKES)
+    return cells.str.strip_chars()
+
+
+def absent(cells: pl.Series, missing: list[str]) -> pl.Series:
+    """Which cells of a number or date column mean "missing"."""
+    markers = [*MISSING_VALUES, *(cell.lower() for cell in missing)]
+    return cells.str.strip_chars().str.to_lowercase().is_in(markers).fill_null(True)
+
+
+def shown(cell: object, limit: int = 40) -> str:
+    """A cell, quoted for a message."""
+    text = str(cell).strip()
+    return repr(text if len(text) <= limit else text[: limit - 1] + "…")

@@ -1,0 +1,229 @@
+"""Giving every column one type, in all chunks alike, or saying which cell prevents it."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from steepest.tables.encoding.frames import label
+from steepest.tables.names import counted, listing
+from steepest.tables.reading import markers
+from steepest.tables.reading.cells import absent, shown
+from steepest.tables.reading.chunk import Chunk, locate
+from steepest.tables.reading.dates import to_dates, to_times
+from steepest.tables.reading.kinds import Sample
+from steepest.tables.reading.levels import learn_levels, to_levels
+from steepest.tables.reading.numbers import to_numbers
+from steepest.tables.reading.options import Layout, Options, Reading, cells_for
+
+NOUNS = {"number": "a number", "date": "a date", "time": "a time of day"}
+
+
+class Typist:
+    """Converts the chunks in place. With a layout, each column's kind is that of the training file."""
+
+    def __init__(
+        self,
+        chunks: Sequence[Chunk],
+        names: Sequence[str],
+        options: Options,
+        layout: Layout | None,
+        notes: list[str],
+    ) -> None:
+        self.chunks, self.names, self.options, self.layout, self.notes = chunks, names, options, layout, notes
+        self.trained = layout.readings if layout else {}
+        self.samples: dict[str, Sample] = {}
+
+    def convert(
+        self, kinds: dict[str, str | None], decimal: str | None, delimiter: str | None
+    ) -> dict[str, Reading]:
+        """``kinds`` has each column's kind if that is settled; ``decimal`` is what the plain columns showed."""
+        for name, kind in kinds.items():
+            if kind == "category" or any(c.dtypes[name] in (pl.Categorical, pl.Enum) for c in self.chunks):
+                self._to_text(name)
+            if any(chunk.dtypes[name] == pl.String for chunk in self.chunks):
+                self.samples[name] = Sample(self.chunks, name, self._missing(name))
+        found = {name: kind or self._kind(name) for name, kind in kinds.items()}
+        readings = {name: Reading(kind) for name, kind in found.items()}  # type: ignore[arg-type]
+        readings |= self._numbers(
+            [name for name in self.samples if found[name] == "number"], decimal, delimiter
+        )
+        readings |= self._dates([name for name in self.samples if found[name] == "date"])
+        for name in self.samples:
+            if found[name] in ("category", "boolean"):
+                readings[name] = self.trained.get(name) or self._levels(name)
+            for chunk in self.chunks:
+                if chunk.dtypes[name] == pl.String:
+                    self._convert(chunk, name, readings[name])
+        self._check_numbers([name for name in found if found[name] == "number"])
+        return readings
+
+    def _missing(self, name: str) -> list[str]:
+        return cells_for(name, self.options.missing, self.names)
+
+    def _keep(self, name: str) -> list[str]:
+        return cells_for(name, self.options.keep, self.names)
+
+    def _to_text(self, name: str) -> None:
+        for chunk in self.chunks:
+            if chunk.dtypes[name] != pl.String:
+                values = chunk.get(name)
+                distinct = (
+                    (values.fill_nan(None) if values.dtype.is_float() else values).unique().drop_nulls()
+                )
+                if values.dtype.is_float():
+                    values = values.replace_strict(
+                        distinct, [label(value) for value in distinct], default=None
+                    )
+                chunk.put(values.cast(pl.String))
+
+    def _kind(self, name: str) -> str:
+        dtypes = [chunk.dtypes[name] for chunk in self.chunks]
+        if any(dtype.is_numeric() for dtype in dtypes):
+            return "number"
+        if name in self.samples:
+            return self.samples[name].kind()
+        kinds = {pl.Date: "date", pl.Datetime: "date", pl.Time: "time", pl.Boolean: "boolean"}
+        return kinds.get(dtypes[0].base_type(), "other")
+
+    def _levels(self, name: str) -> Reading:
+        sample = self.samples[name]
+        if name not in self.options.categorical and (cell := sample.doubt()):
+            self.notes.append(f"Column {name!r} is read as text, since cells such as {cell} are not numbers.")
+        if not sample.complete:
+            return Reading("category")
+        return learn_levels(
+            name, dict(sample.counts.rows()), self._missing(name), self._keep(name), self.notes
+        )
+
+    def _numbers(self, names: list[str], decimal: str | None, delimiter: str | None) -> dict[str, Reading]:
+        """A column's own cells settle its decimal mark, or else the other columns, or else the training file."""
+        shown_marks = ({self.samples[name].decimal for name in names} | {decimal}) - {None}
+        usual = next(iter(shown_marks)) if len(shown_marks) == 1 else self.layout and self.layout.decimal
+        readings = {}
+        for name in names:
+            sample, trained = self.samples[name], self.trained.get(name)
+            fractions = any(self._has_fractions(chunk, name) for chunk in self.chunks)
+            mark = self.options.decimal or ("." if fractions else sample.decimal) or usual
+            mark = mark or self._only_mark(name, delimiter)
+            unit = trained.unit if trained and trained.unit else sample.unit
+            if trained and not trained.unit and unit == "%":
+                unit = ""  # 12% may be the training file's 12 or its 0.12.
+            readings[name] = Reading("number", mark, unit)
+            if not trained and sample.numbers["cell"].str.contains(r"^\s*0\d\d+\s*$").any():
+                self.notes.append(
+                    f"Column {name!r} has leading zeros. If it holds codes, give --categorical."
+                )
+        for unit in dict.fromkeys(
+            reading.unit for reading in readings.values() if reading.unit and not self.layout
+        ):
+            columns = listing(name for name in names if readings[name].unit == unit)
+            self.notes.append(f"Read {columns} as numbers in {unit}.")
+        return readings
+
+    @staticmethod
+    def _has_fractions(chunk: Chunk, name: str) -> bool:
+        return chunk.dtypes[name].is_float() and bool((chunk.get(name) % 1 > 0).any())
+
+    def _only_mark(self, name: str, delimiter: str | None) -> str | None:
+        sample = self.samples[name]
+        unclear = sample.two_faced
+        if unclear.is_empty():
+            return None
+        # Points are usual, but not among semicolons, nor where only the larger numbers have one.
+        if not unclear["cell"].str.contains(",").any() and (
+            delimiter in (",", None) or (delimiter != ";" and len(unclear) == len(sample.numbers))
+        ):
+            return "."
+        cell = unclear["cell"][0]
+        raise ValueError(
+            f"{locate(self.chunks, name, cell)}: {shown(cell)} depends on the decimal mark, and the file does not "
+            "show which it uses. Give --decimal . or --decimal ,"
+        )
+
+    def _dates(self, names: list[str]) -> dict[str, Reading]:
+        """As for the decimal mark. A sample may end before the 13th of a month, so all rows count."""
+        if self.options.dates:
+            return dict.fromkeys(names, Reading("date", order=self.options.dates))
+        fitting = {name: self._orders(name) for name in names}
+        shown_orders = {orders[0] for orders in fitting.values() if len(orders) == 1} - {"ymd"}
+        readings = {}
+        for name, orders in fitting.items():
+            trained = self.trained.get(name)
+            if len(orders) > 1 and trained and trained.order in orders:
+                orders = [trained.order]
+            if len(orders) > 1 and len(shown_orders) == 1:
+                orders = list(shown_orders)
+            if len(orders) > 1:
+                self._refuse_unclear_dates(name)
+            readings[name] = Reading("date", order=orders[0])
+        return readings
+
+    def _orders(self, name: str) -> list[str]:
+        sample, trained = self.samples[name], self.trained.get(name)
+        counts = sample.orders
+        if counts["ymd"] == max(counts.values()):  # Nothing here hangs on the order.
+            return [(trained and trained.order) or "ymd"]
+        if not sample.complete and counts["dmy"] == counts["mdy"]:
+            texts = [chunk for chunk in self.chunks if chunk.dtypes[name] == pl.String]
+            counts = {
+                order: sum(to_dates(c.get(name), order).count() for c in texts) for order in ("dmy", "mdy")
+            }
+        orders = [order for order in counts if counts[order] == max(counts.values())]
+        # No country writes the month first with points.
+        return orders[:1] if sample.present["cell"].str.contains(r"^\s*\d+\.").all() else orders
+
+    def _refuse_unclear_dates(self, name: str) -> None:
+        cells = self.samples[name].present["cell"]
+        unclear = cells.filter(to_dates(cells, "dmy").ne_missing(to_dates(cells, "mdy")))
+        if len(unclear):
+            raise ValueError(
+                f"{locate(self.chunks, name, unclear[0])}: {shown(unclear[0])} may have the day or the month "
+                "first. Give --dates dmy or --dates mdy."
+            )
+
+    def _convert(self, chunk: Chunk, name: str, reading: Reading) -> None:
+        cells, missing = chunk.get(name), self._missing(name)
+        if reading.kind not in NOUNS:
+            levels = to_levels(cells, reading, missing, self._keep(name))
+            if reading.kind == "boolean" and not self.layout:
+                levels = levels == "true"
+            if levels is not cells:
+                chunk.put(levels)
+            return
+        if missing:
+            cells = cells.set(cells.str.strip_chars().is_in(missing).fill_null(False), None)
+        if reading.kind == "number":
+            values = to_numbers(cells, reading.decimal or ".", reading.unit, unit_needed=not self.layout)
+        elif reading.kind == "date":
+            values = to_dates(cells, reading.order or "ymd", short_years_first=self.options.dates == "ymd")
+        else:
+            values = to_times(cells)
+        failed = (values.is_null() & cells.is_not_null()).arg_true()
+        failed = failed.filter(~absent(cells[failed], missing))
+        if len(failed):
+            raise self._misfit(chunk, name, reading, failed)
+        chunk.put(values)
+
+    def _misfit(self, chunk: Chunk, name: str, reading: Reading, rows: pl.Series) -> ValueError:
+        cell = chunk.get(name)[rows[0]]
+        form = f" in {reading.unit}" if reading.unit else ""
+        if reading.decimal and any(mark in cell for mark in ".,"):
+            form += f" with the decimal mark {reading.decimal!r}"
+        if reading.order in ("dmy", "mdy"):
+            form += f" in the order {reading.order}"
+        more = f", like {counted(len(rows) - 1, 'later cell')}" if len(rows) > 1 else ""
+        otherwise = "" if self.layout else f", or --categorical {name!r} if the column holds labels"
+        return ValueError(
+            f"{chunk.where(rows[0])}, column {name!r}: {shown(cell)} is not {NOUNS[reading.kind]}{form}{more}. "
+            f"Mend it, or give --missing {shown(cell)} if it means missing{otherwise}."
+        )
+
+    def _check_numbers(self, names: list[str]) -> None:
+        ranges = {}
+        for name in names:
+            given = markers.as_numbers(self._missing(name))
+            numeric = [chunk for chunk in self.chunks if chunk.dtypes[name].is_numeric()]
+            if ends := [markers.blank_markers(chunk, name, given) for chunk in numeric]:
+                ranges[name] = min(low for low, _ in ends), max(high for _, high in ends)
+        if not self.layout:
+            markers.question_extremes(self.chunks, ranges, self._keep, self.notes)

@@ -1,0 +1,210 @@
+"""Reading files from first byte to typed chunks."""
+
+import io
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import polars as pl
+
+from steepest.tables.limits import check_columns
+from steepest.tables.names import find, listing, match
+from steepest.tables.reading.cells import LINE
+from steepest.tables.reading.chunk import Chunk
+from steepest.tables.reading.columns import Typist
+from steepest.tables.reading.furniture import Sweeper
+from steepest.tables.reading.head import read_head
+from steepest.tables.reading.options import Layout, Options
+from steepest.tables.reading.records import Parser, plain_columns
+from steepest.tables.reading.sources import (
+    HEAD_BYTES,
+    Paths,
+    Source,
+    blocks,
+    decode,
+    expand,
+    not_text,
+    opened,
+)
+from steepest.tables.reading.totals import drop_totals
+from steepest.tables.scratch import Scratch
+
+Progress = Callable[[int, int | None], object]
+
+# A fit holds the table, its matrix, and about as much again for a fold, so the table gets this share.
+TABLE_SHARE = 0.25
+# Parsing a block takes several times its size. Larger blocks than this are no faster.
+BLOCK_SHARE = 1 / 32
+MAX_BLOCK_BYTES = 2**25
+FOOTER_ROWS = 6
+
+
+def column_named(typed: str, names: Sequence[str], where: str = "") -> str:
+    """The column that a user means. In a file with no header, 3 is column_3."""
+    return find(typed, names) or find(f"column_{typed}", names) or match(typed, names, where=where)
+
+
+class Loader:
+    """Gathers the chunks of all files, which move to a scratch file once they would outgrow the budget."""
+
+    def __init__(self, options: Options, memory: int, progress: Progress | None = None) -> None:
+        self.trained = trained = None if options.layout is None else Layout.from_dict(options.layout)
+        if trained:
+            missing, keep = (*trained.missing, *options.missing), (*trained.keep, *options.keep)
+            options = replace(
+                options, encoding=options.encoding or trained.encoding, missing=missing, keep=keep
+            )
+        self.options, self.memory, self.progress = options, memory, progress
+        self.block_bytes = max(min(int(memory * BLOCK_SHARE), MAX_BLOCK_BYTES), 1)
+        self.chunks: list[Chunk] = []
+        self.notes: list[str] = []
+        self.scratch: Scratch | None = None
+        self.names: list[str] = []
+        self.kinds: dict[str, str | None] = {}
+        """The columns to read, each with its kind if that is known."""
+        self.delimiter: str | None = None
+        self.decimal: str | None = None
+        self.held = self.done = 0
+        self.total: int | None = None
+
+    def load(self, paths: Paths) -> Layout:
+        files = expand(paths)
+        self.total = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
+        for path in files:
+            with opened(path) as source:
+                self._read(source)
+                self.done += os.path.getsize(path) if source.file else 0
+        if not self.chunks:
+            if not self.trained:
+                raise ValueError(f"{source.name} has no rows of data.")
+            self.chunks = [Chunk(pl.DataFrame(schema=dict.fromkeys(self.kinds, pl.String)), source.name)]
+        self._drop_unnamed()
+        options = self.options
+        typist = Typist(self.chunks, self.names, options, self.trained, self.notes)
+        readings = typist.convert(self.kinds, self.decimal, self.delimiter)
+        marks = {reading.decimal for reading in readings.values()} - {None}
+        decimal = options.decimal or (marks.pop() if len(marks) == 1 else self.decimal)
+        return Layout(
+            self.names, readings, options.encoding, self.delimiter, decimal, options.missing, options.keep
+        )
+
+    def _read(self, source: Source) -> None:
+        if source.format == "parquet":
+            for frame in self._parquet(source):
+                self._add(Chunk(frame, source.name, "row"), frame, source)
+            return
+        options, first, last = self.options, len(self.chunks), []
+        counter = "row" if source.format == "workbook" else "line"
+        if source.format == "workbook":
+            from steepest.tables.reading.workbook import sheet_as_text
+
+            text = sheet_as_text(source.whole(), source.name, options.sheet, self.notes)
+            source = Source(source.name, io.BufferedReader(io.BytesIO(text), HEAD_BYTES), "text")
+            options = replace(options, encoding=None, delimiter=",")
+        parser, rest = self._start(source, options)
+        for frame in Sweeper(parser, self.trained is not None, self.notes).sweep(parser.frames(rest)):
+            if len(frame):
+                last = [*last[-FOOTER_ROWS:], frame.drop(LINE)[[*range(len(frame))[-FOOTER_ROWS:]]]]
+                frame = parser.settle(frame[[*self.kinds, LINE]], self.kinds)
+                self._add(Chunk(frame, source.name, counter), frame, source)
+        if last:
+            own = self.chunks[first:]
+            drop_totals(own, pl.concat(last, how="vertical_relaxed").tail(FOOTER_ROWS), self.notes)
+            self.chunks[first:] = own
+
+    def _start(self, source: Source, options: Options) -> tuple[Parser, Iterator[bytes]]:
+        """A parser set up from the file's head, and the blocks of data below the header."""
+        rest = blocks(source, options.encoding, self.block_bytes)
+        top = next(rest, b"")
+        text = decode(top, source.name, 1)
+        if "\0" in text[:2]:  # UTF-16 with no byte order mark
+            raise not_text(source.name, options.encoding or "utf-8")
+        earlier = Layout(self.names, delimiter=self.delimiter) if self.names else None
+        head = read_head(text, source.name, options, self.trained or earlier, self.notes)
+        head.names = self._adopt(head.names, source.name)
+        numbers, point = plain_columns(head, options.decimal, self.trained and self.trained.decimal)
+        numbers = {
+            name: dtype for name, dtype in numbers.items() if self.kinds.get(name, "") in (None, "number")
+        }
+        self.kinds |= dict.fromkeys(numbers, "number")
+        self.delimiter = head.delimiter
+        if pl.Float64 in numbers.values():
+            self.decimal = "."
+        data = b"".join(top.splitlines(keepends=True)[head.first_line - 1 :])
+        return Parser(source.name, head, numbers, point), chain([data] if data else [], rest)
+
+    def _parquet(self, source: Source) -> Iterator[pl.DataFrame]:
+        try:
+            scan = pl.scan_parquet(source.whole(), glob=False)
+            schema = scan.collect_schema()
+            check_columns(len(schema), source.name)
+            written = dict(
+                zip(self._adopt([name.strip() for name in schema], source.name), schema, strict=True)
+            )
+            rows = scan.select(pl.len()).collect().item()
+            scan = scan.select(pl.selectors.by_name(written[name]).alias(name) for name in self.kinds)
+            scan = scan.cast({pl.selectors.decimal(): pl.Float64})
+            self._expect(rows * len(self.kinds) * 8)
+            step = max(self.block_bytes // (8 * len(self.kinds)), 1)
+            for start in range(0, rows, step):
+                yield scan.slice(start, step).collect().with_row_index(LINE, start + 1)
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(
+                f"{source.name} cannot be read as Parquet: {str(error).splitlines()[0]}"
+            ) from None
+
+    def _adopt(self, names: list[str], source: str) -> list[str]:
+        """A file's columns under the names that they have in the training file or the first file."""
+        known = self.names or (self.trained.names if self.trained else [])
+        if not set(names) <= set(known):
+            renamed = {find(name, names): name for name in known if name not in names}
+            names = [name if name in known else renamed.get(name, name) for name in names]
+        if not self.names:
+            self.names = names
+            self._choose(source)
+        if lacking := [name for name in self.kinds if name not in set(names)]:
+            raise ValueError(f"{source} lacks columns that the first file has: {listing(lacking)}.")
+        return names
+
+    def _choose(self, source: str) -> None:
+        def resolve(typed: Sequence[str]) -> list[str]:
+            return [column_named(name, self.names, f" in {source}") for name in typed]
+
+        options = self.options
+        if self.trained and (lacking := [name for name in options.columns if not find(name, self.names)]):
+            raise ValueError(f"{source} lacks columns that the model needs: {listing(lacking)}.")
+        wanted = set(resolve(options.columns) or self.names) - set(resolve(options.drop))
+        self.options = replace(options, categorical=resolve(options.categorical))
+        known: dict[str, str] = (
+            {name: each.kind for name, each in self.trained.readings.items()} if self.trained else {}
+        )
+        known |= dict.fromkeys(self.options.categorical, "category")
+        self.kinds = {name: known.get(name) for name in self.names if name in wanted}
+        if not self.kinds:
+            raise ValueError(f"No column of {source} is left to read.")
+
+    def _add(self, chunk: Chunk, frame: pl.DataFrame, source: Source) -> None:
+        self.chunks.append(chunk)
+        self.held += int(frame.estimated_size())
+        done = self.done + (source.file.tell() if source.file else 0)
+        measured = self.total and source.format == "text" and source.file and done > self.block_bytes
+        self._expect(self.held * self.total // done if measured and self.total else self.held)
+        if self.scratch:
+            chunk.spill(self.scratch)
+        if self.progress:
+            self.progress(done, self.total)
+
+    def _expect(self, size: int) -> None:
+        if self.scratch is None and size > TABLE_SHARE * self.memory:
+            self.scratch = Scratch()
+            for chunk in self.chunks:
+                chunk.spill(self.scratch)
+
+    def _drop_unnamed(self) -> None:
+        """Forget columns with neither a name nor a value, which trailing delimiters leave."""
+        for place, name in enumerate(self.names, 1):
+            if name == f"column_{place}" and name in self.kinds and not self.options.columns:
+                columns = (chunk.get(name).drop_nulls().cast(pl.String) for chunk in self.chunks)
+                if not self.kinds[name] and all((cells.str.strip_chars() == "").all() for cells in columns):
+                    del self.kinds[name]

@@ -1,0 +1,125 @@
+"""What the user says about a file, and the record of how one was read."""
+
+import codecs
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from steepest.tables.names import find
+
+if TYPE_CHECKING:
+    from steepest.tables.encode import Encoder
+
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+CHOICES = {"decimal": (".", ","), "dates": ("dmy", "mdy", "ymd")}
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each is also a flag of the command line. What is left out is worked out from the file."""
+
+    encoding: str | None = None
+    """By default UTF-8."""
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip: int | None = None
+    """The number of lines above the table."""
+    dates: str | None = None
+    sheet: str | None = None
+    missing: Sequence[str] = ()
+    """Cells that mean "missing", each as ``TEXT`` or, for one column, ``COLUMN=TEXT``."""
+    keep: Sequence[str] = ()
+    """Cells that mean just what they say, in the same form."""
+    categorical: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    """The only columns to read."""
+    drop: Sequence[str] = ()
+    layout: Mapping[str, Any] | None = None
+    """How the training file was read, for a file that must be read the same way."""
+
+    def __post_init__(self) -> None:
+        for name in ("missing", "keep", "categorical", "columns", "drop"):
+            given = getattr(self, name)
+            values = [given] if isinstance(given, str | int | float) else given or ()
+            object.__setattr__(self, name, tuple(map(str, values)))
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise ValueError(f"--{name} must be {' or '.join(map(repr, choices))}.")
+        if self.delimiter is not None:
+            object.__setattr__(self, "delimiter", DELIMITER_NAMES.get(self.delimiter, self.delimiter))
+            if len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n':
+                raise ValueError("--delimiter must be one ASCII character, or the word tab or space.")
+        if self.skip is not None and self.skip < 0:
+            raise ValueError("--skip cannot be negative.")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise ValueError(f"Unknown encoding {self.encoding!r}. Try cp1252, gbk or utf-16.") from None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one column's cells are to be understood."""
+
+    kind: Literal["number", "date", "time", "category", "boolean", "other"]
+    decimal: str | None = None
+    """The decimal mark, where the cells showed one."""
+    unit: str = ""
+    order: str | None = None
+    """Of a date's parts: dmy, mdy or ymd."""
+    levels: Sequence[str] = ()
+    """The spelling of each level, if there are not too many."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file was read. It is saved with a model, and settles what a new file leaves open."""
+
+    names: Sequence[str] = ()
+    """All of the file's columns, in order."""
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    missing: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    target: str | None = None
+    """The column that a new file with no header may lack."""
+
+    def to_dict(self) -> dict[str, Any]:
+        lists = {name: list(getattr(self, name)) for name in ("names", "missing", "keep")}
+        readings = {name: vars(each) | {"levels": list(each.levels)} for name, each in self.readings.items()}
+        return asdict(replace(self, readings={})) | lists | {"readings": readings}
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> "Layout":
+        readings = {name: Reading(**reading) for name, reading in record["readings"].items()}
+        return cls(**{**record, "readings": readings})
+
+
+def layout_of(encoder: "Encoder") -> dict[str, Any]:
+    """The layout for a model that was fitted to a data frame, and so has seen no file."""
+    readings = {
+        column.column: Reading(
+            "time" if list(column.parts) == ["hour"] else column.kind,  # type: ignore[arg-type]
+            levels=column.levels,
+        )
+        for column in encoder.describe()
+    }
+    return Layout(encoder.columns, readings).to_dict()
+
+
+def cells_for(column: str, given: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Those of ``--missing`` or ``--keep`` that apply to a column.
+
+    >>> cells_for("age", ["-1", "Age=0", "pay=9"], ["age", "pay"])
+    ['-1', '0']
+    """
+    cells = []
+    for text in given:
+        name, equals, cell = text.rpartition("=")
+        meant = find(name, names) if equals else None
+        if meant in (None, column):
+            cells.append((text if meant is None else cell).strip())
+    return cells

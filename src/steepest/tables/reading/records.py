@@ -1,0 +1,149 @@
+"""Blocks of text as frames: plain numbers already parsed, and all other cells still text.
+
+Polars reads a regular block. One with rows of other widths or with odd quotes goes through the standard
+library's reader, which is slower but can say which line is at fault.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from steepest.tables.names import counted
+from steepest.tables.reading.cells import LINE, MISSING_VALUES, absent
+from steepest.tables.reading.head import Head
+from steepest.tables.reading.sources import decode
+
+# The name of a column with each row's number of cells, which only an irregular block has.
+CELLS = " cells"
+WHOLE = re.compile(r"[-+]?(?:[0-9]{1,2}|[1-9][0-9]{0,17})")
+DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?")
+THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
+COMMA = re.compile(r"\d,\d")
+
+
+def plain_columns(
+    head: Head, decimal: str | None, trained: str | None
+) -> tuple[dict[str, type[pl.DataType]], bool]:
+    """The columns whose first rows are plain numbers, and whether a point is surely the decimal mark."""
+    rows = [row[: len(head.names)] + [""] * (len(head.names) - len(row)) for row in head.rows]
+    types: dict[str, type[pl.DataType]] = {}
+    proven, commas = set(), False
+    for name, column in zip(head.names, zip(*rows, strict=True), strict=False):
+        cells = [cell for cell in set(column) if cell.lower() not in MISSING_VALUES]
+        others = [cell for cell in cells if not WHOLE.fullmatch(cell)]
+        if cells and all(map(DECIMAL.fullmatch, others)):
+            types[name] = pl.Float64 if others else pl.Int64
+            if not all(map(THOUSANDS.fullmatch, others)):
+                proven.add(name)
+        commas = commas or any(map(COMMA.search, others))
+    likely = bool(proven) or (trained == "." if trained else head.delimiter == ",")
+    point = decimal == "." or (decimal is None and likely and not commas)
+    sure = {name for name in types if point or types[name] == pl.Int64 or (name in proven and not decimal)}
+    return {name: dtype for name, dtype in types.items() if name in sure}, point
+
+
+class Parser:
+    """Reads the blocks of one file in turn."""
+
+    def __init__(self, name: str, head: Head, numbers: dict[str, type[pl.DataType]], point: bool) -> None:
+        self.name, self.head, self.numbers, self.point = name, head, numbers, point
+        self.line = head.first_line
+        # What the last block needed is the best guess for the next.
+        self.schema = {column: numbers.get(column, pl.String) for column in head.names}
+
+    def frames(self, blocks: Iterable[bytes]) -> Iterator[pl.DataFrame]:
+        for block in blocks:
+            frame = self._regular(block, self.schema)
+            if frame is None and set(self.schema.values()) != {pl.String}:
+                frame = self._regular(block, dict.fromkeys(self.schema, pl.String))
+            yield self._irregular(block) if frame is None else frame
+
+    def settle(self, frame: pl.DataFrame, wanted: Collection[str]) -> pl.DataFrame:
+        """Parse the number columns that came as text, where each cell is a plain number or missing."""
+        parsed = []
+        for name in self.numbers.keys() & wanted:
+            if frame[name].dtype == pl.String:
+                cells, self.schema[name] = frame[name], pl.String
+                for dtype in dict.fromkeys([self.numbers[name], *[pl.Float64] * self.point]):
+                    values = cells.cast(dtype, strict=False)
+                    failed = cells.filter(values.is_null()).drop_nulls()
+                    if absent(failed.unique(), []).all():
+                        parsed.append(values)
+                        self.schema[name] = pl.String if len(failed) else dtype
+                        break
+        return frame.with_columns(parsed) if parsed else frame
+
+    def _regular(self, block: bytes, schema: dict[str, type[pl.DataType]]) -> pl.DataFrame | None:
+        delimiter = self.head.delimiter
+        quoted = b'"' in block
+        if delimiter == " " or (quoted and f'{delimiter} "'.encode() in block):
+            return None
+        try:
+            frame = pl.read_csv(block, has_header=False, separator=delimiter, schema=schema)
+        except (pl.exceptions.PolarsError, OSError):
+            return None
+        # Polars fills a short row with nulls, so a null at the end of a row calls for a count.
+        if frame[:, -1].has_nulls() and len(_outside_quotes(block, delimiter)) != len(frame) * (
+            frame.width - 1
+        ):
+            return None
+        starts, taken = np.arange(len(frame)), len(frame)
+        if quoted:
+            breaks = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            if len(breaks) + (not block.endswith(b"\n")) != len(frame):
+                ends = np.searchsorted(breaks, _outside_quotes(block, "\n"))
+                if len(ends) + (not block.endswith(b"\n")) != len(frame):
+                    return None
+                starts, taken = np.append(0, ends + 1)[: len(frame)], len(breaks)
+        frame = frame.hstack([pl.Series(LINE, starts + self.line)])
+        self.line += taken
+        return frame
+
+    def _irregular(self, block: bytes) -> pl.DataFrame:
+        lines = io.StringIO(decode(block, self.name, self.line), newline="").readlines()
+        width, rows, starts, counts = len(self.head.names), [], [], []
+        for start, cells in self._split(lines):
+            if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+                raise self.wrong_width(start, len(cells))
+            starts.append(start)
+            counts.append(len(cells))
+            rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+        self.line += len(lines)
+        columns = dict(zip(self.head.names, zip(*rows, strict=True), strict=True))
+        return pl.DataFrame({**columns, LINE: starts, CELLS: counts})
+
+    def _split(self, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+        dialect = {"delimiter": self.head.delimiter, "skipinitialspace": True}
+        # The extra line shows up a quote that is still open at the end.
+        reader, done = csv.reader([*lines, "\n"], **dialect), 0  # type: ignore[arg-type]
+        try:
+            while done < len(lines):
+                cells = next(reader)
+                if reader.line_num > done + 1:  # Only well-formed quotes may join lines.
+                    next(csv.reader(lines[done : reader.line_num], strict=True, **dialect))  # type: ignore[arg-type]
+                yield self.line + done, cells
+                done = reader.line_num
+        except csv.Error:
+            raise ValueError(
+                f'{self.name}, line {self.line + done}: a quote (") opens a cell and is not closed. Mend the line.'
+            ) from None
+
+    def wrong_width(self, line: int, cells: int) -> ValueError:
+        expected = "the header has" if self.head.header else "other rows have"
+        return ValueError(
+            f"{self.name}, line {line}: {counted(cells, 'cell')} where {expected} {self.head.width}. "
+            f"Mend the line, or give --delimiter if cells are not separated by {self.head.delimiter!r}."
+        )
+
+
+def _outside_quotes(block: bytes, character: str) -> np.ndarray:
+    """The positions of a character, but for those in quoted cells."""
+    data = np.frombuffer(block, np.uint8)
+    found = data == ord(character)
+    if b'"' in block:
+        found &= ~np.logical_xor.accumulate(data == ord('"'))
+    return np.flatnonzero(found)

@@ -1,0 +1,133 @@
+"""Finding and opening files, and cutting text into blocks of whole rows."""
+
+import codecs
+import glob
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+GZIP = b"\x1f\x8b"
+# Enough for a file's titles, header and first rows.
+HEAD_BYTES = 2**18
+# A quote that stays open for longer than this is taken to be a stray one.
+MAX_QUOTED_LINES = 10_000
+
+
+def expand(paths: Paths) -> list[str]:
+    """The files meant, in order. A pattern's matches are sorted by name."""
+    found = []
+    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        matches = [path] if path == "-" or os.path.exists(path) else sorted(glob.glob(path, recursive=True))
+        if not matches:
+            raise FileNotFoundError(f"There is no file {path!r}.")
+        if folder := next(filter(os.path.isdir, matches), None):
+            pattern = os.path.join(folder, "*.csv")
+            raise IsADirectoryError(f"{folder!r} is a folder. Name a file, or a pattern such as {pattern!r}.")
+        found += matches
+    if not found:
+        raise ValueError("No file was named.")
+    return found
+
+
+@dataclass
+class Source:
+    """An open file, unzipped."""
+
+    name: str
+    stream: Any
+    format: str
+    """text, parquet or workbook, by the first bytes"""
+    file: IO[bytes] | None = None
+    """The file on disk, unless this is a pipe."""
+
+    def whole(self) -> str | bytes:
+        """A path or else the bytes, for formats that cannot be read from front to back."""
+        return self.name if self.stream is self.file else self.stream.read()
+
+
+@contextmanager
+def opened(path: str) -> Iterator[Source]:
+    name = "standard input" if path == "-" else path
+    with (
+        io.BufferedReader(_Borrowed(sys.stdin.buffer), HEAD_BYTES)
+        if path == "-"
+        else open(path, "rb", HEAD_BYTES) as file
+    ):
+        try:
+            zipped = file.peek().startswith(GZIP)
+            stream = io.BufferedReader(gzip.GzipFile(fileobj=file), HEAD_BYTES) if zipped else file
+            format = SIGNATURES.get(stream.peek()[:4], "text")
+            yield Source(name, stream, format, file if file.seekable() else None)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"{name} is a damaged or cut-off gzip file: {error}") from None
+
+
+class _Borrowed(io.RawIOBase):
+    """A stream that is not ours to close."""
+
+    def __init__(self, stream: Any) -> None:
+        self.readinto = stream.readinto  # type: ignore[method-assign]
+
+    def readable(self) -> bool:
+        return True
+
+
+def blocks(source: Source, encoding: str | None, size: int) -> Iterator[bytes]:
+    """UTF-8 text in blocks that end where a row does. The first is the head, whatever ``size`` is."""
+    stream, encoding = source.stream, codecs.lookup(encoding or "utf-8").name
+    start = stream.peek()
+    if encoding != "utf-8" or (b"\r" in start and b"\n" not in start):
+        stream = io.TextIOWrapper(stream, encoding)
+    try:
+        block = _block(stream, HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        while block:
+            yield block
+            block = _block(stream, size)
+    except UnicodeError:
+        raise not_text(source.name, encoding) from None
+    finally:
+        if stream is not source.stream and not stream.closed:
+            stream.detach()
+
+
+def _block(stream: Any, size: int) -> bytes:
+    parts = [_utf8(stream.read(size)), _utf8(stream.readline())]
+    quotes = sum(map(count_quotes, parts))
+    while quotes % 2 and parts[-1] and len(parts) < MAX_QUOTED_LINES:
+        parts.append(_utf8(stream.readline()))
+        quotes += parts[-1].count(b'"')
+    return b"".join(parts)
+
+
+def _utf8(text: str | bytes) -> bytes:
+    return text.encode() if isinstance(text, str) else text
+
+
+def count_quotes(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord('"'))) if b'"' in block else 0
+
+
+def decode(block: bytes, name: str, first_line: int) -> str:
+    try:
+        return block.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + block.count(b"\n", 0, error.start)
+        raise not_text(f"{name}, line {line}", "utf-8") from None
+
+
+def not_text(where: str, encoding: str) -> ValueError:
+    return ValueError(
+        f"{where}: this is not {encoding.upper()} text. Name the file's encoding with --encoding, such as "
+        "cp1252 (Western Windows), gbk (Chinese Windows) or utf-16."
+    )
