@@ -1,4 +1,4 @@
-"""``exp`` and ``log``: NumPy's on arrays, and polynomials in compiled loops, where libm's do not vectorise."""
+"""``exp`` and ``log``: NumPy on arrays, and in compiled loops polynomials, which vectorise unlike libm."""
 
 import math
 from typing import Any

@@ -1,0 +1,83 @@
+"""Inverting a Hessian in factor form, and finding the directions in which it is flat. NumPy only."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.models.linear.chunks import Array
+
+# A column of which the earlier ones leave less than this share is, to a Gram matrix, a sum of them.
+DEPENDENT = 1e-12
+# Up to this size LAPACK's general inverse beats halving the matrix again.
+LEAF = 48
+# Entries of a flat direction that are this small beside its largest, in unit-free terms, are rounding.
+NEGLIGIBLE = 1e-7
+
+
+class Factor(NamedTuple):
+    """``H⁻¹ = axes @ axes.T`` on the directions in which ``H`` is not flat."""
+
+    axes: Array
+    flat: Array
+    """A column for each direction that ``H`` maps to zero."""
+    inflation: float
+    """The largest ``Hⱼⱼ·H⁻¹ⱼⱼ``: about the factor by which rounding in ``H`` grows in its inverse."""
+
+    def solve(self, gradient: Array) -> Array:
+        return self.axes @ (self.axes.T @ gradient)
+
+
+def factorize(hessian: Array) -> Factor:
+    """Factor a positive semi-definite matrix, in a way that does not depend on the variables' units.
+
+    >>> factorize(np.array([[1.0, 2.0], [2.0, 4.0]])).flat.T
+    array([[-2.,  1.]])
+    """
+    diagonal = hessian.diagonal()
+    axes = _inverse_cholesky(hessian, DEPENDENT * diagonal)
+    inflation = float((np.square(axes).sum(axis=1) * diagonal).max(initial=1.0))
+    if axes.diagonal().all():
+        return Factor(axes, axes[:, :0], inflation)
+    dropped = np.flatnonzero(axes.diagonal() == 0)
+    flat = -axes @ (axes.T @ hessian[:, dropped])
+    return Factor(axes, tidy(flat, dropped, np.sqrt(diagonal)), inflation)
+
+
+def tidy(flat: Array, dropped: Array, lengths: Array) -> Array:
+    """Complete flat directions from what the other columns contribute to each dropped one."""
+    flat[dropped, np.arange(len(dropped))] = 1.0
+    sizes = np.abs(flat) * lengths[:, None]
+    flat[sizes < NEGLIGIBLE * sizes.max(axis=0)] = 0.0
+    flat[dropped, np.arange(len(dropped))] = 1.0
+    return flat
+
+
+def _inverse_cholesky(matrix: Array, floors: Array) -> Array:
+    """Upper triangular ``Z`` with ``ZᵀAZ = I``, but for a zero column wherever a pivot is under its floor."""
+    size = len(matrix)
+    if size <= LEAF:
+        try:
+            upper = np.linalg.cholesky(matrix, upper=True)
+            if (upper.diagonal() ** 2 > floors).all():
+                return np.linalg.inv(upper)
+        except np.linalg.LinAlgError:
+            pass
+        if size == 1:
+            return np.zeros((1, 1))
+    half = size // 2
+    axes = np.zeros((size, size))
+    axes[:half, :half] = first = _inverse_cholesky(matrix[:half, :half], floors[:half])
+    cross = first.T @ matrix[:half, half:]
+    axes[half:, half:] = second = _inverse_cholesky(matrix[half:, half:] - cross.T @ cross, floors[half:])
+    axes[:half, half:] = -first @ (cross @ second)
+    return axes
+
+
+def least_norm(vectors: Array, flat: Array, scales: Array) -> Array:
+    """Move each column of ``vectors`` along the flat directions to where ``|scales·vector|`` is least."""
+    if not flat.size:
+        return vectors
+    scaled = scales[:, None] * flat
+    lengths = np.linalg.norm(scaled, axis=0)
+    lengths[lengths == 0] = 1.0
+    return vectors - (flat / lengths) @ (np.linalg.pinv(scaled / lengths) @ (scales[:, None] * vectors))

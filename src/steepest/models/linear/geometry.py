@@ -1,0 +1,103 @@
+"""The shape of the design: a factor of its Gram matrix, and which columns are sums of others."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steepest.models.linear.chunks import Array, Chunk
+from steepest.models.linear.factor import NEGLIGIBLE, Factor, factorize, least_norm
+from steepest.models.linear.objective import Objective
+from steepest.models.linear.sums import gram_sums
+
+# Past this inflation a Gram matrix, which squares the condition number, gives way to a QR factor.
+ILL_CONDITIONED = 1e9
+# A direction found flat in the Gram matrix must move the rows' scores by less than this, relatively.
+FLAT_IN_ROWS = 1e-11
+# Singular values below this share of the largest are what rounding in a QR factor can leave of zero.
+FLAT_IN_TRIANGLE = 3e-14
+# Data is trusted to this many units in its last place.
+DATA_ULPS = 4
+
+
+class Geometry(NamedTuple):
+    """Of the design ``A`` followed by the centred targets."""
+
+    gram: Array
+    """The weighted sums ``AᵀWA``."""
+    factor: Factor
+    """Of the least-squares Hessian, penalty included. Its axes lead to the least-norm answer."""
+    triangle: Array | None = None
+    """``R`` with ``RᵀR = gram``, where the Gram matrix itself is too ill-conditioned to use."""
+
+
+def measure_geometry(objective: Objective) -> Geometry:
+    design, size = objective.design, objective.shape[0]
+    gram = design.sum(gram_sums, design.target_centre)
+    if not np.isfinite(gram.trace()):
+        design.refuse_not_finite()
+    factor, triangle = factorize(objective.with_penalty(gram[:size, :size] / design.weight)), None
+    if factor.inflation > ILL_CONDITIONED or not _flat_in_rows(objective, gram, factor.flat):
+        triangle = design.sum(_triangle, design.target_centre, add=_stack)
+        factor = _factor_triangle(objective, gram, triangle)
+    if factor.flat.size:
+        factor = factor._replace(axes=least_norm(factor.axes, factor.flat, objective.scales))
+    return Geometry(gram, factor, triangle)
+
+
+def _lengths(objective: Objective, gram: Array) -> tuple[Array, Array]:
+    """Each column's root mean square about its centre, and the rounding in its entries."""
+    design = objective.design
+    lengths = np.sqrt(gram.diagonal()[: objective.shape[0]] / design.weight)
+    rounding = DATA_ULPS * design.epsilon * (lengths + np.append(np.abs(design.centre), 0.0)) * (lengths > 0)
+    return lengths, rounding
+
+
+def _flat_in_rows(objective: Objective, gram: Array, flat: Array) -> bool:
+    if not flat.size:
+        return True
+    lengths, rounding = _lengths(objective, gram)
+    allowed = (FLAT_IN_ROWS * lengths + rounding) @ np.abs(flat)
+    if not allowed.any():
+        return True
+    moved = objective.design.sum(_squared_scores, flat[:, allowed > 0]) / objective.design.weight
+    return bool((np.sqrt(moved) <= allowed[allowed > 0]).all())
+
+
+def _squared_scores(chunk: Chunk, directions: Array) -> Array:
+    # A few directions at a time, since each takes a number for every row.
+    groups = np.array_split(directions, -(-directions.shape[1] // 32), axis=1)
+    return np.concatenate([np.square(chunk.scores(group)) @ chunk.row_weights() for group in groups])
+
+
+def _triangle(chunk: Chunk, target_centre: Array) -> Array:
+    roots, targets = np.sqrt(chunk.row_weights()), chunk.y - target_centre[:, None]
+    tiles = chunk.tiles(max(4 * len(chunk.centre), 1024))
+    return _stack((np.vstack([tile, targets[:, span]]) * roots[span]).T for span, tile in tiles)
+
+
+def _stack(parts: Iterable[Any]) -> Array:
+    """The triangular factor of matrices stacked on each other, taking one at a time."""
+    triangle: Any = None
+    for part in parts:
+        if part is not None:
+            triangle = np.linalg.qr(part if triangle is None else np.vstack([triangle, part]), mode="r")
+    return triangle
+
+
+def _factor_triangle(objective: Objective, gram: Array, triangle: Array) -> Factor:
+    size = objective.shape[0]
+    root = np.vstack(
+        [triangle[:, :size] / np.sqrt(objective.design.weight), np.diag(np.sqrt(objective.ridge))]
+    )
+    if not objective.intercept:
+        root[:, -1] = 0.0
+        root[-1, -1] = 1.0
+    lengths = np.linalg.norm(root, axis=0)
+    lengths[lengths == 0] = 1.0
+    _, values, turn = np.linalg.svd(root / lengths, full_matrices=False)
+    noise = np.linalg.norm(turn * (_lengths(objective, gram)[1] / lengths), axis=1)
+    kept = values > FLAT_IN_TRIANGLE * values[0] + noise
+    flat = np.where(np.abs(turn[~kept]) < NEGLIGIBLE, 0.0, turn[~kept])
+    axes = turn[kept].T / values[kept]
+    return Factor(axes / lengths[:, None], (flat / lengths).T, float(np.square(axes).sum(axis=1).max()))

@@ -1,0 +1,167 @@
+"""When a linear fit is over: once a Newton decrement or a duality gap shows that little is left."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from steepest.descent.line import Line, Point, Vector
+from steepest.descent.loop import Judge
+from steepest.descent.steps import Backtracking, Move
+from steepest.descent.verdict import Status, Verdict
+from steepest.models.linear.metric import Kind, Metric
+from steepest.models.linear.objective import Objective
+
+# Relative gaps. With an exact Hessian the last digits cost a step or two, so they are taken.
+TIGHT = 1e-18
+# A fifth of the 1e-8 that is promised, which leaves room for the error of a sampled Hessian.
+USUAL = 2e-9
+PROMISED = 1e-8
+# A duality gap within this factor of the goal is sooner closed by more steps than replaced by a decrement.
+WITHIN_REACH = 1e5
+# Conjugate gradients have found the decrement once their squared residual has shrunk by this factor.
+SOLVED = 1e-6
+MAX_PRODUCTS = 500
+# Changes in the value below this share of it may be rounding.
+VALUE_NOISE = 1e-11
+
+
+class NewtonStep(Backtracking):
+    """Near the minimum the gradient still shows the way when the value no longer can."""
+
+    def accepts(self, line: Line, move: Move) -> bool:
+        noise = VALUE_NOISE * line.start.value
+        if -line.slope < noise and move.point.value < line.start.value + noise:
+            return float(line.direction @ move.point.gradient) < -line.slope
+        return super().accepts(line, move)
+
+    def hopeless(self, line: Line, step: float) -> bool:
+        return step < 0.01 and super().hopeless(line, step)
+
+
+class Decrement(Judge):
+    """For a direction ``v = −H⁻¹g`` with the true Hessian: the gap left is about ``½·gᵀH⁻¹g``."""
+
+    def __init__(self, tol: float, baseline: float) -> None:
+        """``baseline`` is the objective with no columns, the yardstick where the minimum is zero."""
+        self.tol, self.baseline = tol, baseline
+        self.gap = math.inf
+
+    def goal(self, point: Point, tol: float) -> float:
+        return tol * (point.value + min(tol, USUAL) * self.baseline)
+
+    def check(self, line: Line) -> Verdict | None:
+        last, self.gap = self.gap, abs(line.slope) / 2
+        # Newton's steps shrink a gap this small many times over, unless only rounding is left.
+        at_floor = last / 2 <= self.gap <= self.goal(line.start, USUAL)
+        if self.tol and (self.gap <= self.goal(line.start, self.tol) or at_floor):
+            return self.minimum(line.start, self.gap, "Newton decrement")
+        return None
+
+    def minimum(self, point: Point, gap: float, evidence: str) -> Verdict:
+        message = f"Reached the minimum, {point.value:.10g}; the {evidence} leaves about {gap:.1g} to gain."
+        return Verdict(Status.MINIMUM, message)
+
+    def settle(self, line: Line) -> Verdict | None:
+        """Success, if a run that can go no further is within what is promised."""
+        if self.gap <= self.goal(line.start, max(self.tol, USUAL)):
+            return self.minimum(line.start, self.gap, "Newton decrement")
+        return None
+
+    def stuck(self, line: Line) -> Verdict:
+        message = (
+            f"Stalled at {line.start.value:.10g}, about {self.gap:.1g} above the minimum: rounding hides the "
+            "way down. Some columns are nearly sums of others; drop some, or add a penalty."
+        )
+        return self.settle(line) or Verdict(Status.STALLED, message)
+
+    def unfinished(self, line: Line, steps: int) -> Verdict:
+        message = (
+            f"Unfinished after {steps} steps, at {line.start.value:.10g}, with about {self.gap:.1g} still to "
+            "gain. Raise max_iter."
+        )
+        return self.settle(line) or Verdict(Status.OUT_OF_BUDGET, message)
+
+
+class Certifier(Decrement):
+    """For a metric that may be rough, whose own estimate of the gap only says when to look for proof."""
+
+    def __init__(self, metric: Metric, tol: float | None, baseline: float) -> None:
+        exact = metric.exact and metric.wanted is Kind.FULL
+        super().__init__((TIGHT if exact else USUAL) if tol is None else tol, baseline)
+        self.metric = metric
+        self.optimism = 1.0
+        """How far the metric's estimate has been found to fall short."""
+
+    def check(self, line: Line) -> Verdict | None:
+        goal = self.goal(line.start, self.tol)
+        self.metric.plan(line.start.value, abs(line.slope) / 2, goal)
+        if self.metric.reliable:
+            return super().check(line)
+        self.gap = abs(line.slope) / 2
+        if self.gap * self.optimism >= goal:
+            return None
+        return self.prove(line.start, goal, patient=True)
+
+    def settle(self, line: Line) -> Verdict | None:
+        if self.metric.reliable:
+            return super().settle(line)
+        return self.prove(line.start, self.goal(line.start, max(self.tol, USUAL)), patient=False)
+
+    def prove(self, point: Point, goal: float, patient: bool) -> Verdict | None:
+        metric = self.metric
+        bound = duality_gap(metric.objective, point, metric.guess)
+        if bound <= goal * PROMISED / USUAL:
+            return self.minimum(point, bound, "duality gap")
+        if patient and (
+            metric.kind is Kind.FULL or (metric.objective.penalised and bound < WITHIN_REACH * goal)
+        ):
+            return None
+        gap = newton_decrement(metric.objective, point, metric.guess, goal * PROMISED / USUAL)
+        if gap <= goal * PROMISED / USUAL:
+            return self.minimum(point, gap, "Newton decrement")
+        self.optimism, self.gap = max(10 * self.optimism, gap / (self.gap or gap)), gap
+        return None
+
+
+def duality_gap(objective: Objective, point: Point, precondition: Callable[[Vector], Vector]) -> float:
+    """A loss is never negative, and a penalty of curvature ``λ`` leaves at most ``g²/2λ`` to gain."""
+    if not objective.ridge[:-1].all():
+        return point.value
+    slopes = point.gradient.reshape(objective.shape)
+    bound = float((np.square(slopes[:-1]) / objective.ridge[:-1, None]).sum())
+    # The intercept has no penalty, so its share comes from the metric.
+    intercept = np.zeros(objective.shape)
+    intercept[-1] = slopes[-1]
+    return min((bound + float(intercept.ravel() @ precondition(intercept.ravel()))) / 2, point.value)
+
+
+def newton_decrement(
+    objective: Objective, point: Point, precondition: Callable[[Vector], Vector], limit: float
+) -> float:
+    """``½·gᵀH⁻¹g`` by conjugate gradients, cut short once it is past ``limit``.
+
+    Products with ``H`` are differences of the gradient over a move too short to change the curvature.
+    """
+    request, objective.request = objective.request, None
+    residual = point.gradient
+    heading = precondition(residual)
+    first = size = float(residual @ heading)
+    gap = 0.0
+    for _ in range(MAX_PRODUCTS):
+        if size <= SOLVED * first or gap > limit:
+            break
+        reach = math.sqrt(PROMISED * point.value / size)
+        product = (Line(point, heading).at(reach).gradient - point.gradient) / reach
+        if not (curvature := float(heading @ product)) > 0:
+            gap = math.inf
+            break
+        gap += size**2 / curvature / 2
+        residual = residual - size / curvature * product
+        turned = precondition(residual)
+        last, size = size, float(residual @ turned)
+        heading = turned + size / last * heading
+    else:
+        gap = math.inf
+    objective.request = request
+    return gap

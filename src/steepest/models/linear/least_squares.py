@@ -1,0 +1,124 @@
+"""Least squares. One pass gives the Hessian, so the steepest step in its metric lands on the minimum."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steepest.descent.directions import Direction
+from steepest.descent.line import Point, Problem, Vector
+from steepest.descent.verdict import Status
+from steepest.models.linear.chunks import Array, Chunk
+from steepest.models.linear.factor import Factor, least_norm
+from steepest.models.linear.geometry import Geometry, measure_geometry
+from steepest.models.linear.judge import TIGHT, Certifier, Decrement, NewtonStep
+from steepest.models.linear.metric import ENTRY_COST, MAX_HESSIAN, Metric
+from steepest.models.linear.objective import Objective
+from steepest.models.linear.run import Run, error_statistics, report_flat, run
+from steepest.models.linear.wide import solve_by_rows
+from steepest.models.settings import LinearSettings
+
+# A Gram matrix loses this many times the rounding unit, at most, if it is to stand in for the rows.
+TRUSTED_LOSS = 1e5
+# Where a Gram matrix costs more passes than this, a quarter of its price goes on trying without it.
+DEAR = 40
+
+
+class Newton(Direction):
+    """``v = −H⁻¹g`` with a Hessian that is constant, and the same for every target."""
+
+    def __init__(self, factor: Factor) -> None:
+        self.factor = factor
+
+    def direction(self, gradient: Vector) -> Vector:
+        return -self.factor.solve(gradient.reshape(len(self.factor.axes), -1)).ravel()
+
+
+class Reduced(Problem):
+    """The same objective, computed from the Gram matrix or its triangular factor and not from the rows."""
+
+    def __init__(self, objective: Objective, geometry: Geometry) -> None:
+        self.objective, self.geometry = objective, geometry
+
+    def sums(self, w: Vector) -> tuple[Array, Array]:
+        """Each target's sum of squared residuals, and the sum of the loss's gradient."""
+        size, targets = self.objective.shape
+        mix = np.concatenate([w.reshape(size, targets), -np.eye(targets)])
+        mix[size - 1] -= self.objective.design.target_centre
+        if (triangle := self.geometry.triangle) is not None:
+            residuals = triangle @ mix
+            return np.square(residuals).sum(axis=0), triangle[:, :size].T @ residuals
+        products = self.geometry.gram @ mix
+        return np.maximum((mix * products).sum(axis=0), 0.0), products[:size]
+
+    def evaluate(self, w: Vector) -> Point:
+        squares, gradient = self.sums(w)
+        point = self.objective.position(w, squares.sum() / 2, gradient)
+        point.problem = self
+        return point
+
+
+def solve_least_squares(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
+    design = objective.design
+    wide = design.width > design.count and design.chunks is not None and not design.small
+    order = design.count if wide else design.width
+    price = order * (min(1.0, ENTRY_COST * design.density**2) / design.density if design.sparse else 1.0)
+    if order > MAX_HESSIAN:
+        return _solve_without_hessian(objective, settings, start)
+    if objective.penalised and settings.max_iter is None and price / ENTRY_COST > DEAR:
+        attempt = _solve_without_hessian(
+            objective, replace(settings, max_iter=int(price / ENTRY_COST / 4)), start
+        )
+        if attempt.result.status is Status.MINIMUM:
+            return attempt
+    if wide and (answer := solve_by_rows(objective, settings)):
+        return answer
+    if design.width > MAX_HESSIAN:
+        return _solve_without_hessian(objective, settings, start)
+    return _solve_by_columns(objective, settings, start)
+
+
+def _solve_by_columns(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
+    design, size = objective.design, objective.shape[0]
+    geometry = measure_geometry(objective)
+    gram, factor, triangle = geometry
+    reduced = Reduced(objective, geometry)
+    offsets = gram[size - 1, size:] / design.weight * objective.intercept
+    totals = gram.diagonal()[size:] - design.weight * offsets**2
+    if start is None:
+        start = np.zeros(objective.shape)
+        start[-1] = design.target_centre + offsets
+    here = reduced.evaluate(least_norm(start, factor.flat, objective.scales).ravel())
+    explained = np.square(factor.axes.T @ gram[:size, size:]).sum(axis=0) / design.weight
+    left = gram.diagonal()[size:] - explained
+    if triangle is None and (factor.inflation * gram.diagonal()[size:] > TRUSTED_LOSS * left).any():
+        here.problem = objective
+    judge = Decrement(TIGHT if settings.tol is None else settings.tol, totals.sum() / design.weight / 2)
+    answer = run(here, Newton(factor), NewtonStep(), judge, settings)
+    report_flat(answer.result, objective, factor.flat)
+    if not objective.penalised:
+        x = answer.result.x
+        if here.problem is reduced:
+            squares = reduced.sums(x)[0]
+        elif objective.shape[1] == 1:
+            squares = np.array([2 * design.weight * answer.result.fun])
+        else:
+            squares = design.sum(_squared_residuals, x.reshape(objective.shape))
+        answer.statistics = error_statistics(objective, factor, factor.flat)
+        answer.statistics.update(residual_squares=squares, total_squares=totals)
+    return answer
+
+
+def _solve_without_hessian(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
+    null = np.zeros(objective.shape)
+    null[-1] = objective.design.target_centre
+    here = objective.checked(objective.evaluate(null.ravel()))
+    baseline = here.value
+    # Without a penalty, only a start at zero leads to the answer of least norm.
+    if start is not None and objective.penalised:
+        here = objective.evaluate(start.ravel())
+    metric = Metric(objective)
+    return run(here, metric, NewtonStep(), Certifier(metric, settings.tol, baseline), settings)
+
+
+def _squared_residuals(chunk: Chunk, coefficients: Array) -> Array:
+    return np.square(chunk.scores(coefficients) - chunk.y) @ chunk.row_weights()

@@ -1,0 +1,112 @@
+"""The objective of a linear model: the weighted mean loss plus the L2 penalty."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.descent.line import Point, Problem, Vector
+from steepest.models.linear.chunks import Array, Chunk, DenseChunk
+from steepest.models.linear.design import Design
+from steepest.models.linear.sums import hessian, slope_sizes
+from steepest.models.losses import LOSSES
+from steepest.models.settings import LinearSettings
+
+
+class Request(NamedTuple):
+    """Asks a pass for the Hessian too."""
+
+    shared: bool = False
+    """One matrix for all outputs, from their mean curvature."""
+    share: float = 1.0
+    """About this share of the rows is drawn; 1 takes them all."""
+    precisions: Array | None = None
+    """One over each column's variance, by which a row's length is measured."""
+    seed: int = 0
+
+
+class Position(Point):
+    """A point that may carry the mean loss's Hessian."""
+
+    hessian: Array | None = None
+
+
+class Objective(Problem):
+    """A function of the flattened coefficients about the design's centre."""
+
+    def __init__(self, design: Design, settings: LinearSettings) -> None:
+        self.design, self.loss = design, LOSSES[settings.task]
+        self.shape = (design.width + 1, settings.outputs)
+        self.intercept, self.penalised = settings.fit_intercept, settings.penalty.l2 > 0
+        self.scales = np.zeros(design.width + 1)
+        self.scales[:-1] = 1.0 if settings.penalty.scales is None else settings.penalty.scales
+        self.ridge = settings.penalty.l2 * self.scales**2
+        """The penalty's curvature for each row of the coefficients."""
+        self.request: Request | None = None
+
+    def evaluate(self, w: Vector) -> Position:
+        self.calls += 1
+        value, gradient, curvature = self.design.sum(_sums, self.loss, w.reshape(self.shape), self.request)
+        point = self.position(w, value, gradient)
+        if curvature is not None:
+            point.hessian = curvature / self.design.weight
+        return point
+
+    def position(self, w: Vector, loss: float, gradient: Array) -> Position:
+        """The point at ``w``, given the sums of the loss and of its gradient there."""
+        value, gradient = float(loss) / self.design.weight, gradient / self.design.weight
+        if self.penalised:
+            pull = self.ridge[:, None] * w.reshape(self.shape)
+            value += 0.5 * float(pull.ravel() @ w)
+            gradient += pull
+        if not self.intercept:
+            gradient[-1] = 0.0
+        return Position(self, w, value, gradient.ravel())
+
+    def checked(self, start: Position) -> Position:
+        """The first pass doubles as the check for NaN and infinity."""
+        total = start.value + start.gradient.sum() + (0.0 if start.hessian is None else start.hessian.trace())
+        if not math.isfinite(total):
+            self.design.refuse_not_finite()
+        return start
+
+    def with_penalty(self, curvature: Array) -> Array:
+        """Make the mean loss's Hessian the objective's, in place. A fixed intercept is set apart."""
+        size = len(curvature)
+        repeats = size // len(self.ridge)
+        curvature.flat[:: size + 1] += self.ridge.repeat(repeats)
+        if not self.intercept:
+            curvature[-repeats:] = curvature[:, -repeats:] = 0.0
+            curvature[-repeats:, -repeats:] = np.eye(repeats)
+        return curvature
+
+
+def _sums(chunk: Chunk, loss: int, coefficients: Array, request: Request | None) -> tuple:
+    value, gradient, slopes = chunk.sweep(loss, coefficients)
+    if request is None:
+        return value, gradient, None
+    sizes, weights = slope_sizes(chunk, slopes), chunk.weights if chunk.weighted else None
+    if request.share < 1 and isinstance(chunk, DenseChunk):
+        index, weights = _draw(chunk, sizes, request)
+        chunk, sizes = chunk.take(index), sizes[:, index]
+    if not request.shared:
+        return value, gradient, hessian(chunk, loss, sizes, weights)
+    curvature = (sizes * (1 - sizes)).mean(axis=0)
+    return value, gradient, chunk.gram(curvature if weights is None else curvature * weights)
+
+
+def _draw(chunk: DenseChunk, sizes: Array, request: Request) -> tuple[Array, Array]:
+    """Rows, and weights that make their Hessian an unbiased estimate of all the rows'.
+
+    A row's chance is in proportion to what it adds: its curvature times its squared standardised length.
+    So the few rows of a rare level, which a uniform sample would miss, are nearly always drawn.
+    """
+    assert request.precisions is not None
+    chances = np.einsum("ki,ki->i", sizes, 1 - sizes)
+    if chunk.weighted:
+        chances *= chunk.weights
+    chances *= request.share / (chances.mean() * (len(chunk.centre) + 1))
+    chances *= chunk.squared_lengths(request.precisions)
+    index = np.flatnonzero(np.random.default_rng(request.seed).random(len(chances)) < chances)
+    weights = 1 / np.minimum(chances[index], 1.0)
+    return index, weights * chunk.weights[index] if chunk.weighted else weights

@@ -1,0 +1,120 @@
+"""Least squares with more columns than rows, through the rows' inner products.
+
+The minimum is a combination of the rows, so a factor of size rows × rows gives the Newton step.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.directions import Direction
+from steepest.descent.line import Line, Point, Vector
+from steepest.descent.verdict import Status, Verdict
+from steepest.models.linear.chunks import Array
+from steepest.models.linear.design import centred_csr
+from steepest.models.linear.factor import factorize
+from steepest.models.linear.geometry import ILL_CONDITIONED
+from steepest.models.linear.judge import TIGHT, Decrement, NewtonStep
+from steepest.models.linear.objective import Objective
+from steepest.models.linear.run import Run, run
+from steepest.models.linear.sums import column_moments
+from steepest.models.settings import LinearSettings
+from steepest.models.threads import thread_map
+
+# Columns centred at a time, and the groups of such slices that threads add up separately.
+SLICE = 512
+GROUPS = 2
+
+
+class RowNewton(Direction):
+    """Heads for ``w = Aᵀα``, where ``(AAᵀ + λ)α = y`` and ``A`` is the weighted rows less their mean.
+
+    Each call refines ``α`` by the residuals of the rows themselves.
+    """
+
+    def __init__(self, objective: Objective, strength: float) -> None:
+        design = objective.design
+        self.objective, self.strength = objective, strength
+        self.block: Any = design.rows
+        weights = np.ones(design.count) if self.block.weights is None else self.block.weights
+        self.roots = np.sqrt(weights / design.weight)
+        self.offset = (column_moments(design).mean - design.centre) * objective.intercept
+        self.duals = np.zeros((design.count, objective.shape[1]))
+        self.targets = self.block.y.reshape(design.count, -1)
+        self.level = self.roots**2 @ self.targets * objective.intercept
+        products = _inner_products(self.block.X, design.centre, objective.scales[:-1])
+        products *= self.roots[:, None]
+        products *= self.roots
+        if objective.intercept:
+            # Take off the mean, and give the direction that this flattens a curvature like the others'.
+            pull = products @ self.roots
+            pull -= (self.roots @ pull + products.trace() / len(pull)) / 2 * self.roots
+            products -= np.column_stack([pull, self.roots]) @ np.vstack([self.roots, pull])
+        products.flat[:: design.count + 1] += strength
+        self.factor = factorize(products)
+        self.gap = np.inf
+
+    def arrive(self, point: Point) -> None:
+        design, scales = self.objective.design, self.objective.scales[:-1, None]
+        coefficients, chunks = point.w.reshape(self.objective.shape), design.chunks or []
+        scores = np.hstack(thread_map(lambda chunk: chunk.scores(coefficients), chunks)).T
+        errors = self.roots[:, None] * (self.targets - scores) - self.strength * self.duals
+        self.gap = float(np.square(errors).sum()) / 2
+        self.duals += self.factor.solve(errors)
+        factors = np.split(
+            (self.roots[:, None] * self.duals).T, np.cumsum([c.X.shape[0] for c in chunks]), axis=1
+        )
+        sums = sum(thread_map(lambda pair: pair[0].combine(pair[1]), zip(chunks, factors, strict=False)))
+        weights = (sums[:-1] - np.outer(self.offset, sums[-1])) / scales**2
+        self.heading = np.vstack([weights, self.level - self.offset @ weights]).ravel() - point.w
+
+    def direction(self, gradient: Vector) -> Vector:
+        return self.heading
+
+
+class DualityGap(Decrement):
+    def __init__(self, rule: RowNewton, tol: float, baseline: float) -> None:
+        super().__init__(tol, baseline)
+        self.rule = rule
+
+    def check(self, line: Line) -> Verdict | None:
+        last, self.gap = self.gap, self.rule.gap
+        if self.tol and self.gap <= self.goal(line.start, self.tol):
+            return self.minimum(line.start, self.gap, "duality gap")
+        return self.stuck(line) if self.tol and self.gap >= last / 2 else None
+
+
+def solve_by_rows(objective: Objective, settings: LinearSettings) -> Run | None:
+    """None where the rows are too nearly dependent for their inner products to be trusted."""
+    if not objective.scales[:-1].all():
+        return None
+    rule = RowNewton(objective, settings.penalty.l2)
+    start = np.zeros(objective.shape)
+    start[-1] = rule.level
+    here = objective.checked(objective.evaluate(start.ravel()))
+    if rule.factor.inflation > ILL_CONDITIONED:
+        return None
+    judge = DualityGap(rule, TIGHT**0.75 if settings.tol is None else settings.tol, here.value)
+    answer = run(here, rule, NewtonStep(), judge, settings)
+    result = answer.result
+    if result.status is Status.MINIMUM and not objective.penalised:
+        result.status = Status.FLAT
+        result.message += " With more columns than rows, many coefficients fit equally well; these are the ones of least norm."
+    return None if result.status is Status.STALLED else answer
+
+
+def _inner_products(X: Any, centre: Array, scales: Array) -> Array:
+    if not isinstance(X, np.ndarray):
+        rows = centred_csr(X, centre).multiply(1 / scales).tocsr()
+        return (rows @ rows.T).toarray()
+
+    def add_slices(group: int) -> Array:
+        total: Any = np.zeros((len(X), len(X)))
+        for left in range(group * SLICE, X.shape[1], GROUPS * SLICE):
+            span = slice(left, left + SLICE)
+            tile = X[:, span] - centre[span]
+            tile /= scales[span]
+            total += tile @ tile.T
+        return total
+
+    return sum(thread_map(add_slices, range(GROUPS)))  # type: ignore[return-value]
