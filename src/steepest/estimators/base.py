@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
-from steepest.estimators import inputs
+from steepest.estimators import inputs, targets
 from steepest.estimators.training import Reading, Training, read
 from steepest.models.fitted import Fitted, Layer
 from steepest.tables.encode import Encoder
@@ -49,6 +49,9 @@ class Estimator(BaseEstimator):
             self.feature_names_in_ = np.array(fitted.encoder.columns, dtype=object)
             self.n_features_in_ = len(self.feature_names_in_)
 
+    def _match_column(self) -> None:
+        """Give the attributes the shapes that scikit-learn gives them for a ``y`` of shape ``(n, 1)``."""
+
     def _read(
         self,
         X: Any,
@@ -77,7 +80,10 @@ class Estimator(BaseEstimator):
         """Complete and keep the record, and warn with the cause if its verdict is not a success."""
         fitted.names, fitted.target, fitted.classes = data.names, data.target, data.classes
         fitted.encoder, fitted.rows = data.encoder, data.rows
+        fitted.statistics.setdefault("weight", np.array(data.weight))
         self._publish(fitted)
+        if data.column:
+            self._match_column()
         if not fitted.result.success:
             warnings.warn(fitted.result.message, ConvergenceWarning, stacklevel=3)
         return self
@@ -109,6 +115,12 @@ class Regressor(RegressorMixin, Estimator):
         """The predicted number for each row, or one column for each target."""
         return self._apply(Fitted.predict, X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the target's variance that the predictions explain."""
+        from sklearn.metrics import r2_score
+
+        return r2_score(targets.shaped(y), np.asarray(self.predict(X)), sample_weight=_local(sample_weight))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
@@ -134,7 +146,21 @@ class Classifier(ClassifierMixin, Estimator):
         """The logarithm of ``predict_proba``."""
         return np.log(self.predict_proba(X))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        from sklearn.metrics import accuracy_score
+
+        if np.ndim(y := targets.shaped(y)) == 1:
+            # scikit-learn's scores refuse some labels that a fit takes, such as numbers held as objects.
+            classes, index = targets.classes_of(y)
+            y = classes[index]
+        return accuracy_score(y, np.asarray(self.predict(X)), sample_weight=_local(sample_weight))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = self._multilabel
         return tags
+
+
+def _local(weights: Any) -> Any:
+    return None if weights is None else np.asarray(weights)

@@ -83,10 +83,11 @@ class LinearRegression(LinearRegressor):
         data = self._read(X, y, sample_weight, reference=self.fit_intercept)
         settings = self._settings(data, Penalty(positive=flag("positive", self.positive)))
         start = self._start(data, coef_init, intercept_init)
-        self._adopt(fit_linear(data.rows, settings, start=start, names=data.names), data)
-        if data.column:
-            self.coef_ = self.coef_[None, :]
-        return self
+        return self._adopt(fit_linear(data.rows, settings, start=start, names=data.names), data)
+
+    def _match_column(self) -> None:
+        super()._match_column()
+        self.coef_ = self.coef_[None, :]
 
     def predict(self, X: Any) -> Any:
         """The predicted number for each row, or one column for each column of ``y``."""
@@ -160,9 +161,12 @@ class Ridge(LinearRegressor):
         data = self._read(X, y, sample_weight, reference=self.fit_intercept and not any(alphas))
         if len(alphas) not in (1, data.outputs):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {data.outputs} targets.")
-        start = self._start(data, coef_init, intercept_init)
+        return self._adopt(self._record(data, alphas, self._start(data, coef_init, intercept_init)), data)
+
+    def _record(self, data: Training, alphas: list[float], start: Layer | None = None) -> Fitted:
+        """The fit at one alpha, or at one for each target."""
         if len(set(alphas)) == 1:
-            return self._adopt(self._solve(data, alphas[0], start), data)
+            return self._solve(data, alphas[0], start)
         parts = [
             self._solve(
                 replace(data, rows=mapped(data.rows, _one_target, target), outputs=1),
@@ -171,7 +175,7 @@ class Ridge(LinearRegressor):
             )
             for target, alpha in enumerate(alphas)
         ]
-        return self._adopt(_side_by_side(parts), data)
+        return _side_by_side(parts)
 
     def _solve(self, data: Training, alpha: float, start: Layer | None) -> Fitted:
         penalty = Penalty(l2=alpha / data.weight, positive=flag("positive", self.positive))

@@ -39,6 +39,12 @@ class Linear(Estimator):
             self._fitted = Fitted("regression", [], given)
         return super().model_
 
+    def _publish(self, fitted: Fitted) -> None:
+        super()._publish(fitted)
+        if "inverse_factor" in fitted.statistics:
+            # Standard errors hold only at the answer, and users may assign to coef_.
+            fitted.statistics.setdefault("answer", np.vstack(fitted.layers[0]))
+
     def _layers(self) -> list[Layer]:
         coef = self.coef_
         if type(coef) is not np.ndarray:
@@ -115,18 +121,6 @@ class Linear(Estimator):
         rows = None if X is None else self._read(X, y, sample_weight, encoder=fitted.encoder).rows
         return summarize(fitted, rows, robust=robust, level=level, counts=counts)
 
-    def sparsify(self) -> Self:
-        """Store ``coef_`` as a sparse array."""
-        self.coef_ = sparse.csr_array(self.model_.layers[0].weights.T)
-        return self
-
-    def densify(self) -> Self:
-        """Store ``coef_`` as a dense array again."""
-        weights = self.model_.layers[0].weights
-        if sparse.issparse(self.coef_):
-            self.coef_ = weights.T
-        return self
-
 
 class LinearRegressor(Regressor, Linear):
     """``coef_`` has shape ``(columns,)`` for one target, else ``(targets, columns)``."""
@@ -135,8 +129,13 @@ class LinearRegressor(Regressor, Linear):
         super()._publish(fitted)
         weights, bias = fitted.layers[0]
         self.coef_, self.intercept_ = (weights[:, 0], bias[0]) if len(bias) == 1 else (weights.T, bias)
+        self.intercept_ = self.intercept_ if fitted.fit_intercept or bias.any() else 0.0
         # A start that is already the minimum took one pass to confirm.
         self.n_iter_ = max(fitted.result.nit, 1)
+
+    def _match_column(self) -> None:
+        if self.fit_intercept:
+            self.intercept_ = np.atleast_1d(self.intercept_)
 
 
 class LinearClassifier(Classifier, Linear):
@@ -161,3 +160,13 @@ class LinearClassifier(Classifier, Linear):
         """Each row's log-odds for two classes, else one score for each class."""
         scores = self._apply(Fitted.scores, X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a sparse array."""
+        self.coef_ = sparse.csr_array(self.model_.layers[0].weights.T)
+        return self
+
+    def densify(self) -> Self:
+        """Store ``coef_`` as a dense array again."""
+        self.coef_ = self.model_.layers[0].weights.T
+        return self

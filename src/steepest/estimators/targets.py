@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
+from steepest.estimators.inputs import is_dask
 from steepest.models.settings import Task
 
 # Whole-number labels that span less than this are counted in a table, which is far quicker than sorting.
@@ -20,6 +21,17 @@ class Target(NamedTuple):
     task: Task
     outputs: int
     classes: NDArray[Any] | None = None
+
+
+def shaped(y: Any) -> Any:
+    """``y`` as something with a known shape, in which a gap is still a gap."""
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked cells. Drop those rows.")
+    if hasattr(y, "shape") and not is_dask(y):
+        return y
+    array = np.asarray(y)
+    # Among text, NumPy writes NaN as "nan".
+    return np.asarray(y, dtype=object) if array.dtype.kind == "U" and "nan" in array else array
 
 
 def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from steepest.estimators import inputs, targets
@@ -49,7 +48,7 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
     encoder = how.encoder
     tabular = encoder is not None or inputs.is_frame(X) or how.categorical is not None
     X = inputs.as_frame(X, encoder and encoder.columns) if tabular else inputs.matrix(X)
-    rows, y = X.shape[0], y if hasattr(y, "shape") and not inputs.is_dask(y) else np.asarray(y)
+    rows, y = X.shape[0], targets.shaped(y)
     if y.shape[:1] != (rows,):
         raise ValueError(f"Inconsistent numbers of samples: X has {rows} rows, but y has shape {y.shape}.")
     weights = targets.row_weights(sample_weight, rows)

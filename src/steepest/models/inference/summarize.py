@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steepest.models.fitted import Fitted
-from steepest.models.inference import variances
+from steepest.models.inference import student, variances
 from steepest.models.inference.summary import Summary, Term
 from steepest.models.prediction import Array
 from steepest.tables.names import listing
@@ -41,7 +41,7 @@ def summarize(
     rows, kept = fitted.rows if rows is None else rows, fitted.statistics
     counts = not kept["fractional"] if counts is None else counts
     size = float(kept["weight" if counts else "rows"])
-    freedom, student = size - float(kept["rank"]), fitted.task == "regression" and not kind
+    freedom, uses_t = size - float(kept["rank"]), fitted.task == "regression" and not kind
     outputs, coefficients = _coefficients(fitted, contrasts=True)
     notes = _notes(fitted, counts)
     if fitted.task == "regression" and freedom <= 0:
@@ -51,7 +51,7 @@ def summarize(
         )
 
     if not kind:
-        spread = variances.classical(fitted) * (kept["residual_squares"][:, None] / freedom if student else 1)
+        spread = variances.classical(fitted) * (kept["residual_squares"][:, None] / freedom if uses_t else 1)
     elif rows is None:
         raise ValueError(
             "Robust standard errors need the training rows, which are not saved or pickled with a model. "
@@ -60,11 +60,11 @@ def summarize(
     else:
         spread = variances.robust(fitted, rows, kind, counts) * (size / freedom if kind == "HC1" else 1)
     errors = _in_order(fitted, np.where(variances.tied(fitted), np.nan, np.sqrt(np.maximum(spread, 0))))
-    terms = _terms(fitted, outputs, _tests(coefficients, errors, level, freedom if student else None))
+    terms = _terms(fitted, outputs, _tests(coefficients, errors, level, freedom if uses_t else None))
     title = (
         f"{_title(fitted)}: {size:,.10g} rows, {f'robust ({kind})' if kind else 'classical'} standard errors"
     )
-    return Summary(title, terms, notes, kind or "classical", "t" if student else "z", level)
+    return Summary(title, terms, notes, kind or "classical", "t" if uses_t else "z", level)
 
 
 def _obstacle(fitted: Fitted) -> str | None:
@@ -82,6 +82,9 @@ def _obstacle(fitted: Fitted) -> str | None:
     if "inverse_factor" not in fitted.statistics:
         size = fitted.layers[0].weights.size
         return f"they need the whole Hessian, which is too large for {size:,} coefficients."
+    present = np.vstack(fitted.layers[0])
+    if not np.array_equal(fitted.statistics.get("answer", present), present):
+        return "the coefficients were changed after the fit."
     return None
 
 
@@ -133,10 +136,8 @@ def _tests(coefficients: Array, errors: Array, level: float, freedom: float | No
         p_values = np.vectorize(math.erfc)(np.abs(statistics) / math.sqrt(2))
         reach = errors * -NormalDist().inv_cdf((1 - level) / 2)
     else:
-        from scipy.special import stdtr, stdtrit
-
-        p_values = 2 * stdtr(freedom, -np.abs(statistics))
-        reach = errors * -stdtrit(freedom, (1 - level) / 2)
+        p_values = student.p_value(statistics, freedom)
+        reach = errors * student.critical(1 - level, freedom)
     tests = {"coefficient": coefficients, "error": errors, "statistic": statistics, "p_value": p_values}
     return tests | {"low": coefficients - reach, "high": coefficients + reach}
 
@@ -147,6 +148,11 @@ def _terms(fitted: Fitted, outputs: list[str], fields: dict[str, Array]) -> list
         odds = {"coefficient": "odds_ratio", "low": "odds_low", "high": "odds_high"}
         with np.errstate(over="ignore"):
             fields = fields | {odds[name]: np.exp(fields[name]) for name in odds if name in fields}
+    if "spreads" in fitted.statistics:
+        fields = fields | {
+            "per_sd": fields["coefficient"]
+            * _in_order(fitted, np.append(fitted.statistics["spreads"], np.nan))
+        }
     names, cells = _names(fitted), np.stack(list(fields.values()), axis=-1).tolist()
 
     def known(values: list[float]) -> dict[str, Any]:

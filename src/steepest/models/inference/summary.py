@@ -6,6 +6,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from steepest.tables.text import aligned, printable
+
 NOTE_WIDTH = 100
 
 
@@ -24,6 +26,8 @@ class Term(NamedTuple):
     odds_ratio: float | None = None
     odds_low: float | None = None
     odds_high: float | None = None
+    per_sd: float | None = None
+    """The coefficient times its column's standard deviation, where the record has those."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,18 +56,8 @@ class Summary:
         return {**vars(self), "terms": terms}
 
     def __repr__(self) -> str:
-        from rich.cells import cell_len
-
-        table, texts = self._table()
-        table = [[_printable(cell) for cell in row] for row in table]
-        widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-        lines = []
-        for row in table:
-            gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-            cells = (cell + gaps[at] if at < texts else gaps[at] + cell for at, cell in enumerate(row))
-            lines.append("  ".join(cells).rstrip())
-        notes = [textwrap.fill(_printable(note), NOTE_WIDTH) for note in self.notes]
-        return "\n".join([_printable(self.title), "", *lines, "", *notes]).rstrip()
+        notes = [textwrap.fill(printable(note), NOTE_WIDTH) for note in self.notes]
+        return "\n".join([printable(self.title), "", *aligned(*self._table()), "", *notes]).rstrip()
 
     def _repr_html_(self) -> str:
         (header, *body), texts = self._table()
@@ -88,6 +82,7 @@ class Summary:
             "output": "for",
             "name": "column",
             "coefficient": "coefficient",
+            "per_sd": "per SD",
             "error": "std. error",
             "statistic": str(self.statistic),
             "p_value": "p-value",
@@ -112,8 +107,3 @@ def _cell(field: str, value: str | float | None) -> str:
 
 def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _printable(text: str) -> str:
-    """Text from a user's table cannot move the cursor or break a line."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
