@@ -17,9 +17,9 @@ from steepest.models.settings import LinearSettings, Penalty
 if TYPE_CHECKING:
     from steepest.models.inference import Summary
 
-# A script's `tol` was chosen for another solver's stopping rule, where 1e-4 leaves a gap near 1e-8. So under
-# method="auto" it counts only where it asks for more than the default does.
-LOOSEST_TOL = 1e-10
+# scikit-learn's `tol` bounds a gradient or a step, and the gap left is about its square. Under method="auto"
+# that square counts only where it asks for more than the default does, and not beyond what rounding allows.
+LOOSEST_GAP, FINEST_GAP = 1e-10, 1e-18
 
 
 class Linear(Estimator):
@@ -60,7 +60,7 @@ class Linear(Estimator):
         max_iter = None if self.max_iter is None else number("max_iter", self.max_iter, whole=True)
         method, rate = getattr(self, "method", "auto"), getattr(self, "learning_rate", None)
         if method == "auto" and tol != 0:
-            tol = tol if tol and tol < LOOSEST_TOL else None
+            tol = max(tol**2, FINEST_GAP) if tol and tol**2 < LOOSEST_GAP else None
             max_iter = max_iter if caps_steps else None
         intercept, trace = (
             flag("fit_intercept", self.fit_intercept),

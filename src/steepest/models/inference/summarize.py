@@ -149,10 +149,8 @@ def _terms(fitted: Fitted, outputs: list[str], fields: dict[str, Array]) -> list
         with np.errstate(over="ignore"):
             fields = fields | {odds[name]: np.exp(fields[name]) for name in odds if name in fields}
     if "spreads" in fitted.statistics:
-        fields = fields | {
-            "per_sd": fields["coefficient"]
-            * _in_order(fitted, np.append(fitted.statistics["spreads"], np.nan))
-        }
+        spreads = _in_order(fitted, np.append(fitted.statistics["spreads"], np.nan))
+        fields = fields | {"per_sd": fields["coefficient"] * spreads}
     names, cells = _names(fitted), np.stack(list(fields.values()), axis=-1).tolist()
 
     def known(values: list[float]) -> dict[str, Any]:
