@@ -1,0 +1,113 @@
+"""Linear and logistic fits with an L2 penalty or none, beside the fastest peer that reaches the optimum."""
+
+import re
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import steepest
+from benchmarks import datasets
+from benchmarks.linear_peers import MAX_SECONDS, Case, fastest, solvers
+from benchmarks.timing import best_time
+from steepest.models.threads import single_threaded_blas, thread_count, thread_map
+
+SHAPES = {
+    "500x10": (500, 10),
+    "1Mx20": (1_000_000, 20),
+    "500kx100": (500_000, 100),
+    "5Mx20": (5_000_000, 20),
+    "2000x20000": (2000, 20_000),
+}
+MODELS = {"regression": ("ridge", "linear"), "binary": ("logistic",), "multiclass": ("logistic",)}
+# The search ranks peers on one thread, so any that is this close to the best is timed on all of them.
+CLOSE = 1.6
+LARGE_BYTES = 50e6
+
+
+def sources() -> Iterator[tuple[str, str, Callable[[], tuple[Any, np.ndarray]]]]:
+    for name, entry in datasets.tables().items():
+        yield name, entry["task"], partial(datasets.arrays, name)
+    for name, shape in SHAPES.items():
+        for task in "binary", "regression":
+            yield name, task, partial(datasets.generated, *shape, task)
+
+
+def cases(only: str) -> Iterator[Case]:
+    for source, task, load in sources():
+        data = None
+        for units in ["sparse"] if source == "reuters_r8" else ["raw", "standardised"]:
+            for model in MODELS[task]:
+                if re.search(only, name := f"{model} {source} {units}"):
+                    X, y = data = data or load()
+                    X = datasets.standardised(X) if units == "standardised" else X
+                    yield Case(name, task, X, y, l2=0.0 if model == "linear" else 1 / len(y))
+
+
+def fit(case: Case, **options: Any) -> Any:
+    regression = steepest.Ridge if case.l2 else steepest.LinearRegression
+    return (regression if case.task == "regression" else steepest.LogisticRegression)(**options).fit(
+        case.X, case.y
+    )
+
+
+def reached(case: Case, model: Any) -> float:
+    return case.objective(model.coef_.T, model.intercept_)
+
+
+def search(case: Case) -> dict[str, Any]:
+    return fastest(case, lambda: reached(case, fit(case, tol=1e-12)))
+
+
+def run(only: str) -> Iterator[dict[str, Any]]:
+    ratios = []
+    for case in cases(only):
+        found = search(case)
+        model = fit(case)
+        ours = best_time(partial(fit, case), 0.2)
+        name, theirs = time_peers(case, found["peers"])
+        ratios.append(theirs / ours)
+        yield {
+            "case": case.name,
+            "ms": 1e3 * ours,
+            "passes": model.result_.nfev,
+            "gap": f"{max(case.gap(reached(case, model), found['optimum']), 0):.0e}",
+            "fastest peer": name,
+            "peer ms": 1e3 * theirs,
+            "ratio": ratios[-1],
+            **limits(case),
+        }
+    if ratios:
+        yield {
+            "rows": len(ratios),
+            "least ratio": min(ratios),
+            "geometric mean": np.exp(np.log(ratios).mean()),
+        }
+
+
+def time_peers(case: Case, peers: list[dict[str, Any]]) -> tuple[str, float]:
+    if not peers:
+        # What the search's limit would come to if a peer used every core perfectly.
+        return "none in time; at least", MAX_SECONDS / thread_count()
+    times = {}
+    for peer in peers:
+        if peer["seconds"] <= CLOSE * peers[0]["seconds"]:
+            job = partial(solvers(case)[peer["name"]], peer["tol"])
+            times[peer["name"]] = best_time(job, 0.2, at_least=1 if peer["seconds"] > 2 else 2)
+    return min(times.items(), key=lambda entry: entry[1])
+
+
+def limits(case: Case) -> dict[str, Any]:
+    """For a large dense X: our peak extra memory, and the time to read X once on all cores."""
+    if not isinstance(case.X, np.ndarray) or case.X.nbytes < LARGE_BYTES:
+        return {"memory, % of X": "", "one read, ms": ""}
+    tracemalloc.start()
+    fit(case)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    parts = np.array_split(case.X.ravel(), thread_count())
+    with single_threaded_blas():
+        read = best_time(lambda: thread_map(lambda part: np.dot(part, part), parts), 0.05)
+    return {"memory, % of X": 100 * peak / case.X.nbytes, "one read, ms": 1e3 * read}
