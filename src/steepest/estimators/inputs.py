@@ -13,6 +13,7 @@ from steepest.tables.encode import Encoder
 from steepest.tables.rows import Matrix
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+SPARSE = ("csr", "csc")
 
 
 def is_frame(X: Any) -> bool:
@@ -25,18 +26,22 @@ def is_dask(X: Any) -> bool:
 
 def matrix(X: Any) -> Matrix:
     """Floats in C or Fortran order, CSR or CSC. The pass that reads them finds NaN and infinity."""
-    if type(X) is not np.ndarray or X.dtype not in FLOATS or X.ndim != 2 or not X.size:
+    usual = type(X) is np.ndarray or (sparse.issparse(X) and X.format in SPARSE)
+    if not (usual and X.dtype in FLOATS and X.ndim == 2 and all(X.shape)):
         if np.ma.is_masked(X):
             raise ValueError("X has masked cells. Fill them, or pass a data frame, whose gaps are filled.")
-        X = check_array(
-            X, accept_sparse=("csr", "csc"), dtype=FLOATS, ensure_all_finite=False, input_name="X"
-        )
-        if sparse.issparse(X) and not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        if sparse.issparse(X):
-            return X
+        X = check_array(X, accept_sparse=SPARSE, dtype=FLOATS, ensure_all_finite=False, input_name="X")
+    if not isinstance(X, np.ndarray):
+        return X
     return np.asarray(X) if X.flags.forc and X.flags.aligned else np.array(X, order="C")
+
+
+def canonical(X: Matrix) -> Matrix:
+    """With each sparse cell stored once and in order, as the solvers need."""
+    if not isinstance(X, np.ndarray) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def as_frame(X: Any, columns: Sequence[str] | None = None) -> Any:

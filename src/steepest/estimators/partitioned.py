@@ -40,7 +40,7 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
             all_levels=not how.reference,
         )
     width = len(encoder.names) if encoder else X.shape[1]
-    matrices = cluster.derive(inputs.encode, parts, shared=(encoder, width, "the model"))
+    matrices = cluster.derive(_matrix, parts, shared=(encoder, width))
     classes = None
     if how.classify:
         found = cluster.on_each(_class_totals, ys, weights)
@@ -102,6 +102,10 @@ def _length(part: Any) -> int:
 def _example(frame: Any) -> Any:
     """Enough rows to tell each column's kind, even where pandas holds it as objects."""
     return frame.head(EXAMPLE_ROWS)
+
+
+def _matrix(X: Any, encoder: Encoder | None, width: int) -> Matrix:
+    return inputs.canonical(inputs.encode(X, encoder, width, "the model"))
 
 
 def _class_totals(y: Any, weights: Any) -> tuple[NDArray[Any], NDArray[Any]]:

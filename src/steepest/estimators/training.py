@@ -65,7 +65,7 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
         if how.classify
         else targets.numbers(y, weights)
     )
-    block = Block(X, target.y, target.weights)
+    block = Block(inputs.canonical(X), target.y, target.weights)
     weight = float(rows if target.weights is None else target.weights.sum())
     column = y.shape[1:] == (1,)
     return Training(

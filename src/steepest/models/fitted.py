@@ -71,11 +71,13 @@ class Fitted:
         """One column for each class, or for each label of a multi-label task."""
         if self.task == "regression":
             raise ValueError("A regression predicts numbers, so it has no probabilities.")
-        return prediction.PROBABILITIES[self.task](self.scores(X))
+        return prediction.forward(X, self.layers, self.activation, prediction.PROBABILITIES[self.task])
 
     def predict(self, X: Matrix) -> NDArray[Any]:
         """Numbers or class labels; shape ``(n,)`` for one target."""
-        scores = self.scores(X)
+        return prediction.forward(X, self.layers, self.activation, self._decide)
+
+    def _decide(self, scores: NDArray[Any]) -> NDArray[Any]:
         if self.task == "regression":
             return scores[:, 0] if scores.shape[1] == 1 else scores
         if self.task == "multilabel":

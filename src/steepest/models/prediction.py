@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from steepest.models.threads import single_threaded_blas, thread_map
 from steepest.tables.rows import Matrix
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ Array: TypeAlias = NDArray[Any]
 # Rows pass through the layers a slice at a time, so that what is made on the way stays in cache.
 SLICE_CELLS = 2**17
 MIN_SLICE_ROWS = 256
+# The largest score whose exponential is still finite.
+MAX_EXPONENT = 709.0
 
 
 def logistic(scores: Array) -> Array:
@@ -32,18 +35,21 @@ def logistic(scores: Array) -> Array:
 
 def two_classes(scores: Array) -> Array:
     """Both columns come from the score, since ``1 − p`` would lose a small probability's digits."""
-    both = np.empty((len(scores), 2))
-    np.negative(scores[:, 0], out=both[:, 0])
-    both[:, 1] = scores[:, 0]
-    return logistic(both)
+    odds = np.exp(np.minimum(scores[:, 0], MAX_EXPONENT))
+    both, total = np.empty((len(scores), 2)), odds + 1
+    np.divide(1, total, out=both[:, 0])
+    np.divide(odds, total, out=both[:, 1])
+    return both
 
 
 def softmax(scores: Array) -> Array:
-    """``eˢ / Σeˢ`` along each row, in place."""
-    scores -= scores.max(axis=1, keepdims=True)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
-    return scores
+    """``eˢ / Σeˢ`` along each row. The scores may be overwritten."""
+    # NumPy is quick only along long runs of memory, so each class's scores are laid side by side.
+    powers = np.ascontiguousarray(scores.T)
+    powers -= powers.max(axis=0)
+    np.exp(powers, out=powers)
+    powers *= 1 / powers.sum(axis=0)
+    return powers.T
 
 
 PROBABILITIES = {"binary": two_classes, "multiclass": softmax, "multilabel": logistic}
@@ -55,29 +61,47 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def forward(X: Matrix, layers: Sequence["Layer"], activation: str) -> Array:
-    """The last layer's scores, in float64 whatever the type of ``X``."""
-    rows, columns = X.shape
-    if columns != len(layers[0].weights):
-        raise ValueError(f"X has {columns} columns where the model has {len(layers[0].weights)}.")
+def forward(
+    X: Matrix,
+    layers: Sequence["Layer"],
+    activation: str = "identity",
+    finish: Callable[[Array], Array] = ACTIVATIONS["identity"],
+) -> Array:
+    """``finish`` of the last layer's scores, which are float64 whatever the type of ``X``."""
+    (rows, columns), weights = X.shape, layers[0].weights
+    if columns != len(weights):
+        raise ValueError(f"X has {columns} columns where the model has {len(weights)}.")
     dense = isinstance(X, np.ndarray)
-    widest = max(columns if dense else 1, *(len(layer.bias) for layer in layers))
+    widest = max(columns if dense else 2, *(len(layer.bias) for layer in layers))
     step = max(SLICE_CELLS // widest, MIN_SLICE_ROWS)
-    if rows <= step or (len(layers) == 1 and (not dense or X.dtype == np.float64)):
-        return _through(X, layers, activation)
-    X = X if dense else X.tocsr()
-    scores = np.empty((rows, len(layers[-1].bias)))
-    for start in range(0, rows, step):
-        scores[start : start + step] = _through(X[start : start + step], layers, activation)
+    if rows <= 2 * step:
+        return np.ascontiguousarray(finish(_onward(_product(X, weights), layers, activation)))
+    # Slicing a sparse matrix costs more than its product with a linear model's weights.
+    whole = None if dense or len(layers) > 1 else _product(X, weights)
+    X = X if dense or whole is not None else X.tocsr()
+
+    def fill(start: int) -> None:
+        span = slice(start, start + step)
+        scores = _product(X[span], weights) if whole is None else whole[span]
+        answers[span] = finish(_onward(scores, layers, activation))
+
+    like = finish(np.zeros((1, len(layers[-1].bias))))
+    answers = np.empty((rows, *like.shape[1:]), like.dtype)
+    with single_threaded_blas():
+        thread_map(fill, range(0, rows, step))
+    return answers
+
+
+def _product(X: Matrix, weights: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        scores = X @ weights
+    # A cell that is not finite spoils all its row's scores, so X itself needs no scan.
+    if not np.isfinite(scores[:, 0]).all():
+        _refuse_gaps(X if isinstance(X, np.ndarray) else X.data)
     return scores
 
 
-def _through(X: Matrix, layers: Sequence["Layer"], activation: str) -> Array:
-    with np.errstate(invalid="ignore"):
-        scores = X @ layers[0].weights
-    # A cell that is not finite spoils its row's scores, so X itself needs no scan.
-    if not np.isfinite(scores).all():
-        _refuse_gaps(X if isinstance(X, np.ndarray) else X.data)
+def _onward(scores: Array, layers: Sequence["Layer"], activation: str) -> Array:
     scores += layers[0].bias
     for weights, bias in layers[1:]:
         scores = ACTIVATIONS[activation](scores) @ weights
