@@ -1,0 +1,261 @@
+"""Backpropagation, compiled: rows go forward and their slopes come back; then each panel takes its step."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steepest.descent.updates import adam, momentum, nesterov
+from steepest.models.compile import inlined, jitable
+from steepest.models.elementary import exp
+from steepest.models.losses import loss_and_slopes
+from steepest.models.network.layout import PANEL, Examples, Floats
+from steepest.models.network.machine import multiply
+
+IDENTITY, LOGISTIC, TANH, RELU = range(4)
+MOMENTUM, NESTEROV, ADAM = range(3)
+ZERO, ONE = np.float32(0), np.float32(1)
+# Smaller numbers count as zero. Their squares would be subnormal, which some processors handle 100x slower.
+NEGLIGIBLE = np.float32(1e-18)
+ADAM_EPSILON = np.float32(1e-8)
+
+for _update in (adam, momentum, nesterov):
+    inlined(_update)
+
+
+class Network(NamedTuple):
+    """All that the compiled code reads and writes; ``layers`` says where each layer lies in the rest."""
+
+    layers: Any
+    activation: int
+    loss: int
+    weights: Floats
+    mirror: Floats
+    """The weights transposed, for the way back."""
+    average: Floats
+    mean: Floats
+    square: Floats
+    whiteners: Floats
+    values: Floats
+    """Each layer's inputs for the rows of a batch, and last the scores."""
+    slopes: Floats
+    """The derivative of the batch's loss by each unit's sum, laid out like ``values``."""
+
+
+class Rule(NamedTuple):
+    """How a gradient becomes a step. Plain descent is momentum with ``beta1 = 0``."""
+
+    update: int
+    beta1: float
+    beta2: float
+    l2: float
+    """The penalty ``½·l2·Σw²``, which enters the gradient."""
+    decay: float
+    """Each step also takes ``rate·decay`` of every weight away."""
+    memory: float
+    """The running average of the weights spans about this share of the steps so far."""
+
+
+@jitable
+def matrix(flat: Floats, start: int, rows: int, columns: int) -> Floats:
+    return flat[start : start + rows * columns].reshape(rows, columns)
+
+
+@jitable
+def level(buffer: Floats, layers: Any, left: int, right: int, first: int, count: int) -> Floats:
+    """Some rows of one layer's inputs or outputs, in ``values`` or ``slopes``."""
+    batch = len(buffer) // layers[len(layers) - 1].end
+    return matrix(buffer, left * batch + first * (right - left), count, right - left)
+
+
+@inlined
+def flushed(x: Any) -> Any:
+    return ZERO if abs(x) < NEGLIGIBLE else x
+
+
+@jitable
+def activate(activation: int, sums: Floats) -> None:
+    if activation == RELU:
+        for i in range(len(sums)):
+            sums[i] = np.maximum(sums[i], ZERO)
+    elif activation != IDENTITY:
+        # tanh z = 2σ(2z) − 1
+        gain = 2.0 if activation == TANH else 1.0
+        for i in range(len(sums)):
+            odds = exp(-gain * abs(sums[i]))
+            sums[i] = flushed(gain * (1.0 if sums[i] > 0 else odds) / (1 + odds) - (gain - 1))
+
+
+@jitable
+def chain(activation: int, values: Floats, slopes: Floats) -> None:
+    """Multiply by the activation's derivative, which its value gives."""
+    if activation == RELU:
+        for i in range(len(slopes)):
+            slopes[i] = slopes[i] * np.float32(values[i] > ZERO)
+    elif activation != IDENTITY:
+        low = -ONE if activation == TANH else ZERO
+        for i in range(len(slopes)):
+            slopes[i] = flushed(slopes[i] * (values[i] - low) * (ONE - values[i]))
+
+
+@jitable
+def forward(net: Network, weights: Floats, values: Floats, data: Examples, rows: Any, first: int) -> Floats:
+    """The scores of ``data``'s ``rows``. Their values fill the batch's rows from ``first`` on."""
+    layers, count = net.layers, len(rows)
+    below = level(values, layers, layers[0].below, layers[0].above, first, count)
+    if below.size:
+        for i in range(count):
+            source, target = data.dense[rows[i]], below[i]
+            for j in range(len(source)):
+                target[j] = source[j]
+    for depth in range(len(layers)):
+        layer = layers[depth]
+        above = level(values, layers, layer.above, layer.end, first, count)
+        for i in range(count if below.size else 0):
+            below[i, layer.inputs - 1] = ONE
+        for unit in range(0, layer.units, PANEL):
+            panel = matrix(weights, layer.start + unit * layer.inputs, layer.inputs, PANEL)
+            if below.size:
+                multiply(below[:, : layer.inputs], panel[:, :], above[:, unit:], np.intp(0))
+            else:
+                sparse_sums(data, rows, panel, above, unit)
+        if depth < len(layers) - 1:
+            activate(net.activation, above.ravel())
+        below = above
+    return below
+
+
+@jitable
+def backward(net: Network, data: Examples, rows: Any, first: int, batch: int) -> float:
+    """Fill in these rows' slopes of the mean loss of ``batch`` rows, and return the sum of their losses."""
+    layers, count, last = net.layers, len(rows), net.layers[len(net.layers) - 1]
+    found = forward(net, net.weights, net.values, data, rows, first)
+    scores = np.empty((last.units, count), np.float32)
+    targets, weights = np.empty((data.targets.shape[1], count), np.float32), np.empty(count, np.float32)
+    for i in range(count):
+        weights[i] = data.weights[rows[i]] / batch
+        for k in range(last.units):
+            scores[k, i] = found[i, k]
+        for k in range(len(targets)):
+            targets[k, i] = data.targets[rows[i], k]
+    total = loss_and_slopes(net.loss, scores, targets, weights)
+    above = level(net.slopes, layers, last.above, last.end, first, count)
+    for i in range(count):
+        for k in range(last.units):
+            above[i, k] = flushed(scores[k, i])
+    for depth in range(len(layers) - 1, 0, -1):
+        layer = layers[depth]
+        below = level(net.slopes, layers, layer.below, layer.above, first, count)
+        for unit in range(0, layer.inputs - 1, PANEL):
+            panel = matrix(net.mirror, layer.mirror + unit * layer.units, layer.units, PANEL)
+            multiply(above[:, : layer.units], panel[:, :], below[:, unit:], np.intp(0))
+        values = level(net.values, layers, layer.below, layer.above, first, count)
+        chain(net.activation, values.ravel(), below.ravel())
+        above = below
+    return total * batch
+
+
+@jitable
+def step_panel(
+    net: Network,
+    rule: Rule,
+    data: Examples,
+    rows: Any,
+    depth: int,
+    unit: int,
+    rate: float,
+    step: int,
+    room: Floats,
+) -> None:
+    """Move the weights into the ``PANEL`` units from ``unit`` on, by the slopes of the batch ``rows``."""
+    layers, layer, start = net.layers, net.layers[depth], np.intp(0)
+    size = layer.inputs * PANEL
+    here = slice(layer.start + unit * layer.inputs, layer.start + unit * layer.inputs + size)
+    weights, average = net.weights[here], net.average[here]
+    gradient, white = matrix(room, start, layer.inputs, PANEL), matrix(room, size, layer.inputs, PANEL)
+    values = level(net.values, layers, layer.below, layer.above, start, len(rows))
+    slopes = level(net.slopes, layers, layer.above, layer.end, start, len(rows))
+    if values.size:
+        multiply(values.T[: layer.inputs, :], slopes[:, unit:], gradient[:, :], start)
+    else:
+        sparse_gradient(data, rows, slopes, unit, gradient)
+    # The last row holds the biases, which go free of the penalty and the decay.
+    l2 = np.float32(rule.l2)
+    for i in range(size - PANEL):
+        room[i] += l2 * weights[i]
+
+    if layer.whitener < 0:
+        direct(rule, step, room[:size], net.mean[here], net.square[here])
+    else:
+        whitener = matrix(net.whiteners, layer.whitener, layer.inputs, layer.inputs)
+        multiply(whitener[:, :], gradient[:, :], white[:, :], np.intp(-1))
+        direct(rule, step, white.ravel(), net.mean[here], net.square[here])
+        multiply(whitener.T[:, :], white[:, :], gradient[:, :], np.intp(1))
+
+    length, kept = np.float32(rate * layer.pace), np.float32(1 - rate * rule.decay)
+    share = np.float32(1 / (1 + rule.memory * (step - 1)))
+    for i in range(size):
+        weights[i] = flushed(weights[i] * (kept if i < size - PANEL else ONE) + length * room[i])
+        average[i] += share * (weights[i] - average[i])
+    if depth > 0:
+        reflect(net, depth, unit)
+
+
+@jitable
+def direct(rule: Rule, step: int, gradient: Floats, mean: Floats, square: Floats) -> None:
+    """Turn the gradient into the rule's direction."""
+    beta1, beta2 = np.float32(rule.beta1), np.float32(rule.beta2)
+    if rule.update == ADAM:
+        unbias1, unbias2 = np.float32(1 / (1 - rule.beta1**step)), np.float32(1 / (1 - rule.beta2**step))
+        for i in range(len(gradient)):
+            way, m, s = adam(
+                flushed(gradient[i]), mean[i], square[i], beta1, beta2, unbias1, unbias2, ADAM_EPSILON
+            )
+            gradient[i], mean[i], square[i] = way, flushed(m), max(s, NEGLIGIBLE * NEGLIGIBLE)
+    else:
+        for i in range(len(gradient)):
+            way, m = (
+                nesterov(gradient[i], mean[i], beta1)
+                if rule.update == NESTEROV
+                else momentum(gradient[i], mean[i], beta1)
+            )
+            gradient[i], mean[i] = way, flushed(m)
+
+
+@jitable
+def reflect(net: Network, depth: int, unit: int) -> None:
+    """Copy a panel of the weights into their mirror."""
+    layer = net.layers[depth]
+    panel = matrix(net.weights, layer.start + unit * layer.inputs, layer.inputs, PANEL)
+    for first in range(0, layer.inputs - 1, PANEL):
+        source = panel[first : min(first + PANEL, layer.inputs - 1)]
+        mirror = matrix(net.mirror, layer.mirror + first * layer.units, layer.units, PANEL)[
+            unit : unit + PANEL
+        ]
+        for k in range(len(mirror)):
+            for j in range(len(source)):
+                mirror[k, j] = source[j, k]
+
+
+@jitable
+def sparse_sums(data: Examples, rows: Any, panel: Floats, sums: Floats, unit: int) -> None:
+    for i in range(len(rows)):
+        total = sums[i][unit : unit + PANEL]
+        for k in range(len(total)):
+            total[k] = panel[len(panel) - 1, k]
+        for cell in range(data.starts[rows[i]], data.starts[rows[i] + 1]):
+            value, source = data.cells[cell], panel[data.columns[cell]]
+            for k in range(len(total)):
+                total[k] += value * source[k]
+
+
+@jitable
+def sparse_gradient(data: Examples, rows: Any, slopes: Floats, unit: int, gradient: Floats) -> None:
+    gradient.fill(ZERO)
+    for i in range(len(rows)):
+        source = slopes[i][unit : unit + PANEL]
+        for k in range(len(source)):
+            gradient[len(gradient) - 1, k] += source[k]
+        for cell in range(data.starts[rows[i]], data.starts[rows[i] + 1]):
+            value, total = data.cells[cell], gradient[data.columns[cell]]
+            for k in range(len(source)):
+                total[k] += value * source[k]

@@ -1,0 +1,162 @@
+"""Rows on their way into a network: split, scaled and shuffled, a window at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.descent.line import Vector
+from steepest.models.network.layout import Examples
+from steepest.models.network.scaling import reciprocal
+from steepest.models.network.settings import NetworkSettings
+from steepest.models.network.survey import Survey, as_csr
+from steepest.tables.rows import Block, Matrix
+
+Index: TypeAlias = NDArray[np.intp]
+
+# A narrow sparse matrix is made dense this many cells at a time.
+WINDOW_CELLS = 2**24
+# However small the blocks on disk, a window holds enough rows to mix.
+MIN_WINDOW_ROWS = 4096
+# A window draws runs of adjacent rows, which are quick to read, from up to so many blocks.
+RUN_ROWS, BLOCKS_PER_WINDOW = 32, 64
+# Fewer held-out rows than this would stop a fit by chance.
+MIN_HELD_OUT = 10
+
+
+def held_out_share(rows: int, settings: NetworkSettings) -> float:
+    """A tenth, and less of a large table: the error of a held-out loss depends on the count alone."""
+    if not settings.early_stopping:
+        return 0.0
+    if settings.validation_fraction is not None:
+        return settings.validation_fraction
+    return min(0.1, 8 / math.sqrt(rows)) if rows >= 10 * MIN_HELD_OUT else 0.0
+
+
+class Feed:
+    """The held-out rows, and the others in a new order for each epoch."""
+
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        found: Survey,
+        settings: NetworkSettings,
+        share: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self.blocks, self.settings, self.rng, self.sparse = blocks, settings, rng, found.sparse
+        self.scaling = found.scaling(settings)
+        self.mean_weight = found.targets.weight[0] / found.rows
+        self.columns = len(found.inputs.mean)
+        counts = [len(self._usable(block)) for block in blocks]
+        self.window_rows = max(2 * max(counts), MIN_WINDOW_ROWS)
+        if len(blocks) == 1 and not (found.sparse or isinstance(blocks[0].X, np.ndarray)):
+            self.window_rows = WINDOW_CELLS // self.columns
+        share = min(share, self.window_rows / sum(counts))
+        self.held = [self._hold_out(block, share) for block in blocks]
+        self.rows = sum(counts) - sum(map(len, self.held))
+        self.window_count = -(-self.rows // self.window_rows)
+        self.held_out = self._gather(list(enumerate(self.held))) if self.rows < sum(counts) else None
+        self.whole = None
+        if self.window_count == 1:
+            self.whole = self._gather([(i, self._training(i)) for i in range(len(blocks))])
+
+    def windows(self) -> Iterator[tuple[Examples, Index]]:
+        """One epoch: scaled rows, and the order to take them in."""
+        for examples in [self.whole] if self.whole else map(self._gather, self._deal()):
+            count = len(examples.weights)
+            if count:
+                yield examples, self.rng.permutation(count) if self.settings.shuffle else np.arange(count)
+
+    def sample(self, count: int) -> Examples:
+        """About this many training rows, from all over the table."""
+        if count >= self.rows and self.whole:
+            return self.whole
+        chosen = (self._training(i) for i in range(len(self.blocks)))
+        share = min(count / self.rows, 1)
+        picks = [
+            np.sort(self.rng.choice(rows, math.ceil(share * len(rows)), replace=False)) for rows in chosen
+        ]
+        return self._gather(list(enumerate(picks)))
+
+    def _deal(self) -> Iterator[list[tuple[int, Index]]]:
+        """Each window's rows. Files are often sorted, so every window gets a share of many blocks."""
+        count = len(self.blocks)
+        hands = math.ceil(min(count, BLOCKS_PER_WINDOW) * self.window_count / count)
+        shuffle, seed = self.settings.shuffle, int(self.rng.integers(2**63))
+        if shuffle:
+            cards = [(block, hand) for hand in range(hands) for block in self.rng.permutation(count)]
+        else:
+            cards = [(block, hand) for block in range(count) for hand in range(hands)]
+        for window in np.array_split(cards, self.window_count):
+            picks = []
+            for block, hand in window:
+                size = len(self.blocks[block].y)
+                runs = np.arange(0, size, RUN_ROWS)
+                if shuffle:
+                    runs = np.random.default_rng([seed, block]).permutation(runs)
+                rows = (np.sort(np.array_split(runs, hands)[hand])[:, None] + np.arange(RUN_ROWS)).ravel()
+                picks.append((block, self._training(block, rows[rows < size])))
+            yield picks
+
+    def _usable(self, block: Block) -> Index:
+        return np.arange(len(block.y)) if block.weights is None else np.flatnonzero(block.weights)
+
+    def _training(self, index: int, rows: Index | None = None) -> Index:
+        block = self.blocks[index]
+        kept = np.ones(len(block.y), bool) if block.weights is None else block.weights > 0
+        kept[self.held[index]] = False
+        return np.flatnonzero(kept) if rows is None else rows[kept[rows]]
+
+    def _hold_out(self, block: Block, share: float) -> Index:
+        """The same share of each class, but never the last row of one."""
+        rows = self._usable(block)
+        if not share:
+            return rows[:0].copy()
+        rows = self.rng.permutation(rows)
+        if self.settings.task in ("binary", "multiclass"):
+            classes = block.y[rows].astype(np.min_scalar_type(self.settings.outputs))
+            counts = np.bincount(classes)
+            groups = np.split(rows[np.argsort(classes, kind="stable")], np.cumsum(counts)[:-1])
+        else:
+            groups = [rows]
+        return np.sort(
+            np.concatenate([group[: min(round(share * len(group)), len(group) - 1)] for group in groups])
+        )
+
+    def _gather(self, picks: list[tuple[int, Index]]) -> Examples:
+        """These rows of these blocks, scaled."""
+        count = sum(len(rows) for _, rows in picks)
+        dense = np.empty((0 if self.sparse else count, self.columns), np.float32)
+        matrices, targets, weights, first = [], [], [], 0
+        for index, rows in picks:
+            block = self.blocks[index]
+            if self.sparse:
+                matrices.append(as_csr(block.X[rows]))
+            elif isinstance(block.X, np.ndarray):
+                self.scaling.dense(block.X, rows, dense[first : first + len(rows)])
+            else:
+                self.scaling.dense(
+                    block.X[rows].toarray(), np.arange(len(rows)), dense[first : first + len(rows)]
+                )
+            targets.append(block.y[rows] if block.y.ndim == 2 else block.y[rows, None])
+            weights.append(np.ones(len(rows)) if block.weights is None else block.weights[rows])
+            first += len(rows)
+        y: Vector = np.concatenate(targets)
+        if self.settings.task == "regression":
+            y = (y - self.scaling.level) * reciprocal(self.scaling.spread)
+        relative = np.concatenate(weights) / self.mean_weight
+        return Examples(
+            dense, *self._cells(matrices), y.astype(np.float32, order="C"), relative.astype(np.float32)
+        )
+
+    def _cells(self, matrices: list[Matrix]) -> tuple[Any, Any, Any]:
+        if not matrices:
+            return np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(0, np.int64)
+        from scipy.sparse import vstack
+
+        X = vstack(matrices, format="csr")
+        cells = (X.data - self.scaling.centre[X.indices]) * self.scaling.factor[X.indices]
+        return cells.astype(np.float32), X.indices.astype(np.int32), X.indptr.astype(np.int64)

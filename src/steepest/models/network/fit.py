@@ -1,0 +1,162 @@
+"""Fitting a network: from rows to the record, at once or a batch of rows at a time."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.descent.directions import Gradient
+from steepest.descent.line import Point
+from steepest.descent.loop import descend
+from steepest.descent.result import Result
+from steepest.descent.verdict import Status
+from steepest.models.fitted import Fitted, Layer
+from steepest.models.network.epochs import Epochs, Patience
+from steepest.models.network.feed import Feed, held_out_share
+from steepest.models.network.layout import Examples
+from steepest.models.network.progress import Bar
+from steepest.models.network.settings import MAX_WEIGHTS, NetworkSettings
+from steepest.models.network.survey import Survey, blocks_of, survey
+from steepest.models.network.trainer import Trainer, batch_size, constant_layer, first_layers
+from steepest.models.threads import single_threaded_blas
+from steepest.tables.rows import Rows
+
+# Without max_iter, a fit may take this many epochs or this many steps, whichever is more.
+MAX_EPOCHS, MAX_STEPS = 1000, 20_000
+# Training rows that set the start and the paces; and those that judge a fit with no held-out rows.
+START_ROWS, JUDGED_ROWS = 1000, 20_000
+# A report can draw a network of one or two inputs, from snapshots about a tenth of the epochs apart.
+MAX_DRAWN_INPUTS, MAX_DRAWN_WEIGHTS, SNAPSHOT_SPACING = 2, 200_000, 1.1
+
+
+class Pause(NamedTuple):
+    """A trainer between two batches of rows, and a copy of the layers that it last gave out."""
+
+    trainer: Trainer
+    layers: list[Layer]
+
+
+def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None = None) -> Fitted:
+    """Train until the held-out loss stops improving, from ``start`` if given. Ctrl-C keeps the best weights.
+
+    >>> from steepest.tables.rows import Block
+    >>> x = np.linspace(0, 4, 200)
+    >>> fitted = fit_network(Block(x[:, None], 3e5 + 5e4 * x), NetworkSettings("regression"))
+    >>> fitted.result.status, fitted.predict(np.array([[2.0]])).round(-4)
+    (<Status.SETTLED: 'settled'>, array([400000.]))
+    """
+    _require_room(rows, settings)
+    rng, blocks = np.random.default_rng(settings.seed), blocks_of(rows)
+    found = survey(blocks)
+    with single_threaded_blas():
+        feed = Feed(blocks, found, settings, held_out_share(found.rows, settings), rng)
+        sample = feed.sample(START_ROWS if feed.held_out else JUDGED_ROWS)
+        layers = feed.scaling.unfold(start) if start else _fresh_layers(feed, sample)
+        epochs = Epochs(Trainer(layers, settings, sample), feed, sample, found.rows)
+        result = _run(epochs)
+    return _record(epochs, epochs.layers(epochs.kept), result, found)
+
+
+def continue_network(
+    rows: Rows, settings: NetworkSettings, before: Fitted | None, pause: Pause | None
+) -> tuple[Fitted, Pause]:
+    """One more epoch, on all these rows. The scaling follows all rows seen so far.
+
+    ``before`` and ``pause`` are what the last call returned. A fit's record will do without a pause.
+    """
+    _require_room(rows, settings)
+    earlier = Survey.from_arrays(before.statistics) if before else None
+    steps = int(before.statistics.get("steps", 0)) if before else 0
+    rng = np.random.default_rng(None if settings.seed is None else [settings.seed, steps])
+    blocks = blocks_of(rows)
+    found = survey(blocks, earlier and earlier.sparse)
+    found = earlier.merge(found) if earlier else found
+    with single_threaded_blas():
+        feed = Feed(blocks, found, settings, 0.0, rng)
+        sample = feed.sample(START_ROWS)
+        if before and pause and _is_current(pause, before, settings):
+            trainer = pause.trainer
+        else:
+            layers = feed.scaling.unfold(before.layers) if before else _fresh_layers(feed, sample)
+            trainer = Trainer(layers, settings, sample)
+        trainer.settings, trainer.steps = settings, steps
+        epochs = Epochs(trainer, feed, sample, found.rows, whole_table=False)
+        result = descend(epochs.point(), Gradient(), epochs, Patience(epochs, 1), max_iter=1)
+    fitted = _record(epochs, epochs.layers(epochs.last), replace(result, x=None, jac=None), found)
+    if before and before.history.training:
+        fitted.history.training[:1] = before.history.training
+    if result.status is not Status.DIVERGED:
+        fitted.result.nit = count = len(fitted.history.training) - 1
+        fitted.result.status = Status.STOPPED
+        fitted.result.message = f"Paused after epoch {count}, with a training loss of {result.fun:.4g}."
+    return fitted, Pause(trainer, [Layer(weights.copy(), bias.copy()) for weights, bias in fitted.layers])
+
+
+def _is_current(pause: Pause, before: Fitted, settings: NetworkSettings) -> bool:
+    """False if the user has since changed the rule, or assigned other weights."""
+    old, pairs = pause.trainer.settings, zip(pause.layers, before.layers, strict=True)
+    if (old.method, old.activation, old.scale) != (settings.method, settings.activation, settings.scale):
+        return False
+    return before.result.status is not Status.DIVERGED and all(
+        all(map(np.array_equal, *pair)) for pair in pairs
+    )
+
+
+def _require_room(rows: Rows, settings: NetworkSettings) -> None:
+    sizes = rows.shape[1], *settings.hidden, settings.outputs
+    if not sizes[0]:
+        raise ValueError("A network needs at least one input column.")
+    if (count := sum((inputs + 1) * units for inputs, units in pairwise(sizes))) > MAX_WEIGHTS:
+        raise ValueError(
+            f"Layers of {', '.join(map(str, sizes))} units have {count:,} weights, and the limit is "
+            f"{MAX_WEIGHTS:,}. Use narrower layers or fewer columns."
+        )
+
+
+def _fresh_layers(feed: Feed, sample: Examples) -> list[Layer]:
+    settings = feed.settings
+    layers = first_layers([feed.columns, *settings.hidden, settings.outputs], settings, feed.rng)
+    if settings.method == "auto":
+        layers[-1] = constant_layer(len(layers[-1].weights), sample, settings)
+    return layers
+
+
+def _run(epochs: Epochs) -> Result:
+    trainer, settings, snapshots = epochs.trainer, epochs.trainer.settings, epochs.history.snapshots
+    steps_per_epoch = math.ceil(epochs.feed.rows / batch_size(epochs.feed.rows, settings))
+    limit = max(MAX_EPOCHS, MAX_STEPS // steps_per_epoch) if settings.max_iter is None else settings.max_iter
+    judge, bar = Patience(epochs, steps_per_epoch), Bar(settings.progress)
+    drawn = epochs.feed.columns <= MAX_DRAWN_INPUTS and len(trainer.weights) <= MAX_DRAWN_WEIGHTS
+
+    def show_progress() -> None:
+        text = f"epoch {epochs.last.epoch + 1}, {epochs.subject} {epochs.last.loss:.4g}"
+        bar.update(trainer.steps / steps_per_epoch, min(judge.end, limit), text)
+
+    def take_snapshot(epoch: int, _: Point) -> None:
+        if drawn and epoch >= SNAPSHOT_SPACING * max(snapshots, default=0):
+            snapshots[epoch] = epochs.layers(epochs.last)
+
+    epochs.tick = show_progress
+    try:
+        result = descend(epochs.point(), Gradient(), epochs, judge, max_iter=limit, watch=take_snapshot)
+        verdict = result.status, result.message
+    except KeyboardInterrupt:
+        # On a large table, the part of an epoch that has run may be all there is to keep.
+        epochs.adopt(epochs.measure(epochs.last.epoch + 1))
+        verdict = judge.interrupted()[:2]
+    finally:
+        bar.close()
+    count = len(epochs.history.training) - 1
+    if drawn:
+        snapshots[count] = epochs.layers(epochs.last)
+    return Result(None, epochs.kept.loss, None, count, *verdict)
+
+
+def _record(epochs: Epochs, layers: list[Layer], result: Result, found: Survey) -> Fitted:
+    settings = epochs.trainer.settings
+    statistics = {**found.as_arrays(), "steps": np.array(float(epochs.trainer.steps))}
+    return Fitted(
+        settings.task, layers, result, settings.activation, history=epochs.history, statistics=statistics
+    )

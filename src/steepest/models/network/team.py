@@ -1,0 +1,132 @@
+"""Threads that share each step of training, and give the same bits however many they are.
+
+A step has two phases: groups of rows go through the network, and then panels of weights move. The tasks
+of a phase are independent, and how they are cut never depends on the threads. A phase takes microseconds,
+too few for a thread to sleep through, so threads claim tasks from a counter and watch it between phases.
+"""
+
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.models.compile import kernel
+from steepest.models.network.backprop import Network, Rule, backward, forward, step_panel
+from steepest.models.network.layout import PANEL, TILE, Examples, Floats, zeros
+from steepest.models.network.machine import advance, read
+from steepest.models.threads import thread_count, thread_map
+
+# So many rows of a few hundred units stay in the first-level cache.
+GROUP_ROWS = 8 * TILE
+# With fewer multiplications than this for a thread in each step, handing over costs more than it saves.
+WORK_PER_THREAD = 400_000
+# A thread that has looked this often, for about a millisecond, waits on one that has lost its core.
+MAX_LOOKS = 500_000
+NAP_SECONDS = 1e-4
+
+
+def take_steps(
+    net: Network,
+    rule: Rule,
+    data: Examples,
+    order: NDArray[np.intp],
+    batch: int,
+    rates: NDArray[np.float64],
+    taken: int,
+) -> float:
+    """One step at each of ``rates``, on batches of the rows in ``order``. Returns the sum of their losses."""
+    losses = np.zeros(2 * -(-batch // (2 * GROUP_ROWS)) if batch > GROUP_ROWS else 1)
+    counters = np.zeros((2, 16), np.int64)  # Tasks claimed and tasks done, on different cache lines.
+
+    def work(_: int) -> None:
+        while not _work(net, rule, data, order, batch, rates, taken, losses, counters):
+            time.sleep(NAP_SECONDS)
+
+    thread_map(work, range(min(_threads(len(net.weights) * batch), len(losses))))
+    return float(losses.sum())
+
+
+@kernel
+def _work(
+    net: Network,
+    rule: Rule,
+    data: Examples,
+    order: Any,
+    batch: int,
+    rates: Any,
+    taken: int,
+    losses: Any,
+    counters: Any,
+) -> bool:
+    """Do tasks until none is left, or return False after a long wait."""
+    claimed, done, groups, panels, widest = counters[0], counters[1], len(losses), 0, 0
+    for depth in range(len(net.layers)):
+        panels, widest = panels + net.layers[depth].panels, max(widest, net.layers[depth].inputs)
+    room = np.empty(2 * widest * PANEL, np.float32)
+    looks = 0
+    while looks < MAX_LOOKS:
+        ticket = read(claimed)
+        step, task = divmod(ticket, groups + panels)
+        if step == len(rates):
+            return True
+        phase_start = ticket - (task if task < groups else task - groups)
+        looks += 1
+        if read(done) < phase_start or not advance(claimed, ticket):
+            continue
+        rows = order[step * batch : (step + 1) * batch]
+        if task < groups:
+            size = -(-len(rows) // (groups * TILE)) * TILE
+            if task * size < len(rows):
+                losses[task] += backward(
+                    net, data, rows[task * size : (task + 1) * size], task * size, len(rows)
+                )
+        else:
+            depth, panel = len(net.layers) - 1, task - groups
+            while panel >= net.layers[depth].panels:
+                depth, panel = depth - 1, panel - net.layers[depth].panels
+            step_panel(net, rule, data, rows, depth, panel * PANEL, rates[step], taken + step + 1, room)
+        while not advance(done, read(done)):
+            pass
+        looks = 0
+    return False
+
+
+def scores_of(net: Network, weights: Floats, data: Examples) -> Floats:
+    """The scores of all rows under other weights, with shape ``(outputs, rows)``."""
+    last, count = net.layers[-1], len(data.weights)
+    scores = np.empty((last["units"], count), np.float32)
+
+    def work(rows: NDArray[np.intp]) -> None:
+        _score(net, weights, zeros(GROUP_ROWS * last["end"]), data, rows, GROUP_ROWS, scores)
+
+    # Waking a thread costs about as much as 50 steps' handing over.
+    thread_map(work, np.array_split(np.arange(count), _threads(len(weights) * count // 50)))
+    return scores
+
+
+def inputs_of(net: Network, data: Examples, rows: NDArray[np.intp]) -> list[Floats]:
+    """What each layer is given for these rows, with the constant 1."""
+    count = len(rows)
+    values = zeros(count * net.layers["end"][-1])
+    _score(net, net.weights, values, data, rows, count, np.empty((0, 0), np.float32))
+    edges = net.layers[["below", "above", "inputs"]].tolist()
+    return [
+        values[left * count : right * count].reshape(count, -1)[:, :width] for left, right, width in edges
+    ]
+
+
+@kernel
+def _score(
+    net: Network, weights: Floats, values: Floats, data: Examples, rows: Any, size: int, scores: Floats
+) -> None:
+    for first in range(0, len(rows), size):
+        group = rows[first : first + size]
+        found = forward(net, weights, values, data, group, np.intp(0))
+        for i in range(len(group)):
+            for k in range(len(scores)):
+                scores[k, group[i]] = found[i, k]
+
+
+def _threads(multiplications: int) -> int:
+    return max(1, min(thread_count(), multiplications // WORK_PER_THREAD))

@@ -1,0 +1,171 @@
+"""A network in training: its weights, the state of its rule, and the schedule of its steps."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.models.fitted import Layer
+from steepest.models.losses import LOSSES
+from steepest.models.network import backprop, team
+from steepest.models.network.backprop import Network, Rule
+from steepest.models.network.feed import Feed, Index
+from steepest.models.network.layout import Examples, Floats, pack, panels_of, plan, unpack, zeros
+from steepest.models.network.settings import ACTIVATIONS, RATES, NetworkSettings
+from steepest.models.network.whitening import Whitening
+
+UPDATES = {"auto": backprop.ADAM, "adam": backprop.ADAM, "nesterov": backprop.NESTEROV}
+# scikit-learn's batch, which also sets the meaning of its alpha.
+TEXTBOOK_BATCH = 200
+TEXTBOOK_BETA2, AUTO_BETA2 = 0.999, 0.99
+
+# The automatic rate climbs for WARM_UP steps, and falls as 1/√(1 + steps / HALF_LIFE).
+WARM_UP, HALF_LIFE = 20, 100
+# It is meant for this batch and this many inputs to a unit; `paces` and `Trainer.rates` adapt it to others.
+USUAL_BATCH, USUAL_INPUTS, USUAL_HIDDEN_INPUTS = 192, 100, 40
+# The average that is kept spans the last tenth of the steps. It does what a rate falling to 0 would.
+MEMORY = 0.1
+# Weight decay per unit of rate: a prior worth so many rows, and more for each part of overfitting.
+PRIOR_ROWS, DECAY_PER_GAP = 20, 0.04
+# Compiled code returns to Python, where Ctrl-C is heard, after at most about this many multiplications.
+MAX_STRETCH = 2**31
+
+
+def batch_size(rows: int, settings: NetworkSettings) -> int:
+    if settings.batch_size is not None or settings.method != "auto":
+        return min(settings.batch_size or TEXTBOOK_BATCH, rows)
+    # Whole groups of rows fill the processor best; more rows can afford fewer steps for each.
+    groups = min(max(round(1.5 * math.sqrt(rows) / team.GROUP_ROWS), 1), 16)
+    wanted = team.GROUP_ROWS * (groups + groups % 2 if groups > 1 else 1)
+    return math.ceil(rows / math.ceil(rows / wanted))
+
+
+def first_layers(sizes: Sequence[int], settings: NetworkSettings, rng: np.random.Generator) -> list[Layer]:
+    """Glorot's uniform start, which keeps the size of the values from layer to layer."""
+    layers = []
+    for inputs, units in pairwise(sizes):
+        bound = math.sqrt((2 if settings.activation == "logistic" else 6) / (inputs + units))
+        layers.append(Layer(rng.uniform(-bound, bound, (inputs, units)), rng.uniform(-bound, bound, units)))
+    return layers
+
+
+def constant_layer(inputs: int, sample: Examples, settings: NetworkSettings) -> Layer:
+    """A last layer that predicts the sample's mean target, whatever it is given."""
+    weights, outputs = sample.weights.astype(np.float64), settings.outputs
+    if settings.task == "multiclass":
+        bias = np.log(np.bincount(sample.targets[:, 0].astype(int), weights, outputs) + 0.5)
+        bias -= bias.mean()
+    else:
+        sums = (weights[:, None] * sample.targets).sum(axis=0)
+        odds = settings.task != "regression"
+        bias = np.log((sums + 0.5) / (weights.sum() - sums + 0.5)) if odds else sums / weights.sum()
+    return Layer(np.zeros((inputs, outputs)), bias)
+
+
+def paces(sizes: Sequence[int], sample: Examples) -> list[float]:
+    """Each layer's factor on the rate. A unit's sum moves by the step times its number of inputs."""
+    energy = (np.square(sample.dense, dtype=float).sum() + np.square(sample.cells, dtype=float).sum()) / len(
+        sample.weights
+    )
+    first = math.sqrt(USUAL_INPUTS / max(USUAL_INPUTS, energy, sizes[1]))
+    depth = math.sqrt(max(len(sizes) - 3, 1))
+    return [first, *(min(1, USUAL_HIDDEN_INPUTS / inputs) / depth for inputs in sizes[1:-1])]
+
+
+class Trainer:
+    """Takes a network through epochs. ``weights`` is the network as it should be used."""
+
+    def __init__(self, layers: Sequence[Layer], settings: NetworkSettings, sample: Examples) -> None:
+        self.settings, self.auto = settings, settings.method == "auto"
+        sizes = [len(layers[0].weights), *(len(layer.bias) for layer in layers)]
+        self.places = plan(sizes, sparse=bool(sample.starts.size))
+        self.whitening = Whitening(self.places, self.auto)
+        if self.auto:
+            self.places["pace"] = paces(sizes, sample)
+        self.steps = 0
+        self.caution = 1.0
+        """The share of the rate that is left after steps that blew up."""
+        self.overfit = 0.0
+        """The share of the held-out loss by which the training loss is lower."""
+        self.restart(pack(layers))
+
+    @property
+    def weights(self) -> Floats:
+        return self.net.average if self.auto else self.net.weights
+
+    def layers(self, weights: Floats) -> list[Layer]:
+        return unpack(weights, self.places)
+
+    def restart(self, weights: Floats) -> None:
+        """Go on from these weights, with no memory of earlier gradients."""
+        mirror = np.concatenate(
+            [zeros(0), *(panels_of(layer.weights.T) for layer in self.layers(weights)[1:])]
+        )
+        kinds = ACTIVATIONS.index(self.settings.activation), LOSSES[self.settings.task]
+        sizes = len(weights), len(mirror), len(weights), len(weights), len(weights), self.whitening.size, 0, 0
+        self.net = Network(self.places, *kinds, *map(zeros, sizes))
+        self.net.weights[:], self.net.average[:], self.net.mirror[:] = weights, weights, mirror
+        self.whitening.forget()
+        self.age = 0
+        """The steps since then."""
+
+    def epoch(self, feed: Feed, seen: int, tick: Callable[[], None]) -> float:
+        """One pass over the training rows; returns the mean of its batches' losses.
+
+        ``seen`` counts the rows learnt from in all, and ``tick`` is called several times a second.
+        """
+        batch = batch_size(feed.rows, self.settings)
+        if len(self.net.values) < (size := batch * self.places["end"][-1]):
+            self.net = self.net._replace(values=zeros(size), slopes=zeros(size))
+        rule, total, weight = self.rule(batch, seen, feed.mean_weight), 0.0, 0.0
+        for examples, order in feed.windows():
+            weight += examples.weights.sum(dtype=float)
+            first = 0
+            while first < len(order):
+                steps = self.whitening.renew(self.net, examples, order, first, self.age)
+                steps = min(steps, 1 + MAX_STRETCH // (3 * batch * len(self.weights)))
+                total += self._take(rule, examples, order[first : first + steps * batch], batch)
+                first += steps * batch
+                tick()
+        return total / weight
+
+    def _take(self, rule: Rule, examples: Examples, order: Index, batch: int) -> float:
+        count = math.ceil(len(order) / batch)
+        total = team.take_steps(self.net, rule, examples, order, batch, self.rates(count, batch), self.age)
+        self.steps, self.age = self.steps + count, self.age + count
+        return total
+
+    def rule(self, batch: int, seen: int, mean_weight: float) -> Rule:
+        settings = self.settings
+        l2 = settings.alpha / (min(settings.batch_size or TEXTBOOK_BATCH, seen) * mean_weight)
+        update, beta1 = UPDATES.get(settings.method, backprop.MOMENTUM), float(settings.momentum)
+        if self.auto:
+            return Rule(
+                update,
+                beta1,
+                AUTO_BETA2,
+                l2,
+                PRIOR_ROWS / max(seen, 1000) + DECAY_PER_GAP * self.overfit,
+                MEMORY,
+            )
+        return Rule(update, 0.0 if settings.method == "gradient" else beta1, TEXTBOOK_BETA2, l2, 0.0, 0.0)
+
+    def rates(self, count: int, batch: int) -> NDArray[np.float64]:
+        """``η`` for each of the next steps."""
+        rate, steps = (
+            self.settings.learning_rate or RATES[self.settings.method],
+            np.arange(count) + self.steps,
+        )
+        rates = (
+            np.array([rate(step) for step in steps.tolist()], float)
+            if callable(rate)
+            else np.full(count, float(rate))
+        )
+        if self.auto:
+            rates *= np.minimum((steps - self.steps + self.age + 1) / WARM_UP, 1) / np.sqrt(
+                1 + steps / HALF_LIFE
+            )
+            rates *= self.caution * math.sqrt(min(batch / USUAL_BATCH, 1))
+        return rates
