@@ -1,0 +1,45 @@
+"""Sliders, and the values that depend on them.
+
+Everything a slider can show is computed beforehand. Any part of a figure or a caption may be a `Choice`,
+and the page's script does to it what `select` does here.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Slider:
+    """One position for each label. Sliders of the same name move together."""
+
+    name: str
+    title: str
+    labels: Sequence[str]
+    start: int = 0
+    plays: bool = False
+    mark: tuple[int, str] | None = None
+    """A position to point out on the track, and what to call it."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One option for each position of a slider. An option may hold further choices."""
+
+    slider: str
+    options: Sequence[Any]
+
+
+def select(value: Any, positions: Mapping[str, int]) -> Any:
+    """``value`` with each choice in it made.
+
+    >>> select({"x": Choice("step", [[0], [0, 1]])}, {"step": 1})
+    {'x': [0, 1]}
+    """
+    if isinstance(value, Choice):
+        return select(value.options[positions[value.slider]], positions)
+    if isinstance(value, dict):
+        return {key: select(part, positions) for key, part in value.items()}
+    if isinstance(value, list):
+        return [select(part, positions) for part in value]
+    return value

@@ -1,0 +1,186 @@
+"""The colours, layouts and marks that all charts share."""
+
+import math
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.report.section import Spec
+
+# Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW = PALETTE = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    "#f0e442",
+)
+INK, GREY, RULE = "#1c2733", "#7d8896", "#e6eaef"
+# Wherever colour tells groups apart, a shape or a dash does too.
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "hexagram", "cross")
+DASHES = ("solid", "dash", "dot")
+FONT = 'system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif'
+LONGEST_LABEL = 28
+# The marker of where a run stands.
+NOW = {"size": 14, "line": {"color": INK, "width": 2}}
+LOG_RATIO = 30
+LOG = {"type": "log", "minorloglabels": "complete"}
+# A curve of no more points than this shows each of them.
+MOST_MARKED = 40
+
+
+def label(text: object) -> str:
+    """A user's text for a Plotly label, where ``<b>``, ``%{x}`` and ``$x$`` would otherwise be markup.
+
+    >>> label("<b>$5")
+    '&lt;b&gt;&#36;5'
+    """
+    return escape(shorten(str(text)), quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def shorten(text: str) -> str:
+    """Cut from the middle, since names that share a start tend to differ at the end."""
+    half = LONGEST_LABEL // 2
+    return text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def axis(title: str, **settings: Any) -> Spec:
+    look = {"gridcolor": RULE, "zeroline": False, "showline": True, "linecolor": GREY, "automargin": True}
+    return {"title": {"text": title, "standoff": 8}, "exponentformat": "power"} | look | settings
+
+
+def counting_axis(title: str, count: int) -> Spec:
+    """An axis of steps, with no ticks between them."""
+    return axis(title, **({"dtick": 1} if count <= 8 else {}))
+
+
+def log_scale(values: Any) -> Spec:
+    """Settings for an axis of positive values: logarithmic if they span many times their least."""
+    return LOG if np.nanmax(values) > LOG_RATIO * np.nanmin(values) > 0 else {}
+
+
+def layout(x: Spec | None = None, y: Spec | None = None, **settings: Any) -> Spec:
+    axes = {"xaxis": x, "yaxis": y} if x and y else {}
+    look = {
+        "font": {"family": FONT, "size": 13, "color": INK},
+        "margin": {"l": 10, "r": 14, "t": 10, "b": 10},
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+        "hovermode": "closest",
+        "showlegend": True,
+    }
+    return axes | look | settings
+
+
+def scene(names: Sequence[str], ranges: Sequence[Any]) -> Spec:
+    """The layout of a chart in three dimensions."""
+    # WebGL labels know some tags but no escapes, so a tag is broken with a thin space instead.
+    titles = (shorten(name).replace("<", "<\u2009") for name in names)
+    look = {"gridcolor": "#d0d7df", "zeroline": False, "nticks": 5, "tickfont": {"size": 11}}
+    axes = {
+        f"{side}axis": {"title": {"text": title}, "range": reach, "showspikes": False} | look
+        for side, title, reach in zip("xyz", titles, ranges, strict=True)
+    }
+    camera = {"eye": {"x": -0.95, "y": -1.75, "z": 1.25}, "center": {"x": 0, "y": 0, "z": -0.2}}
+    view = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.7}, "camera": camera}
+    return layout(scene=axes | view, showlegend=False, margin=dict.fromkeys("lrtb", 0), hovermode=False)
+
+
+def line(x: Any, y: Any, colour: Any, name: str = "", *, width: float = 2.5, dash: str = "solid") -> Spec:
+    """A line, which is in the legend if it has a name."""
+    return _scatter(x, y, name) | {"mode": "lines", "line": {"color": colour, "width": width, "dash": dash}}
+
+
+def dots(x: Any, y: Any, colour: Any, name: str = "", **marker: Any) -> Spec:
+    look = {"color": colour, "size": 10, "line": {"color": "white", "width": 1}}
+    return _scatter(x, y, name) | {"mode": "markers", "marker": look | marker}
+
+
+def path(x: Any, y: Any, colour: Any = VERMILION, name: str = "") -> Spec:
+    """A line with a dot at each step."""
+    return line(x, y, colour, name, width=2) | {
+        "mode": "lines+markers",
+        "marker": {"size": 5, "color": colour},
+    }
+
+
+def curve(x: Any, y: Any, colour: str, name: str = "", dash: str = "solid") -> Spec:
+    """A line, with dots if they are few."""
+    marks = {"mode": "lines+markers", "marker": {"size": 7}} if len(x) <= MOST_MARKED else {}
+    return line(x, y, colour, name, dash=dash) | marks
+
+
+def in_space(trace: Spec, z: Any) -> Spec:
+    return trace | {"type": "scatter3d", "z": z}
+
+
+def arrow(x: Any, y: Any, colour: str, name: str) -> Spec:
+    """From the first of two points to the second."""
+    head = {"symbol": "arrow", "angleref": "previous", "size": 17, "color": colour}
+    return line(x, y, colour, name, width=3.5) | {"mode": "lines+markers", "marker": head}
+
+
+def upright(x: Any, colour: str = GREY) -> Spec:
+    """A dashed line from the bottom of a chart to the top, for a layout's ``shapes``."""
+    place = {"x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper"}
+    return {"type": "line", "line": {"color": colour, "width": 1.5, "dash": "dash"}} | place
+
+
+def _scatter(x: Any, y: Any, name: str) -> Spec:
+    return {"type": "scatter", "x": x, "y": y, "name": name, "showlegend": bool(name)}
+
+
+def tint(colour: str, strength: float) -> str:
+    """
+    >>> tint("#0072b2", 0.5)
+    'rgb(128,184,216)'
+    """
+    channels = (round(255 - strength * (255 - channel)) for channel in bytes.fromhex(colour[1:]))
+    return f"rgb({','.join(map(str, channels))})"
+
+
+def bands(colours: list[str]) -> Spec:
+    """Settings that give the whole numbers from 0 one colour each in a heatmap."""
+    scale = [[(k + edge) / len(colours), colour] for k, colour in enumerate(colours) for edge in (0, 1)]
+    return {"colorscale": scale, "zmin": -0.5, "zmax": len(colours) - 0.5, "showscale": False}
+
+
+def span(values: Any, margin: float = 0.06) -> list[float]:
+    """An axis range that holds the finite values."""
+    finite = np.asarray(values, float)[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    room = margin * (high - low) or 0.1 * abs(low) or 1.0
+    return [low - room, high + room]
+
+
+def length(vector: NDArray[Any]) -> float:
+    """Unlike NumPy's norm, it does not overflow on a run that has blown up."""
+    return math.hypot(*vector)
+
+
+def rounded(values: Any, digits: int = 5) -> NDArray[np.float64]:
+    """Short numbers for the file, exact to this many digits of the values' own spread."""
+    low, high = span(values, 0.0 if np.ptp(np.nan_to_num(values)) else 1.0)
+    decimals = digits - int(np.log10(high - low)) if np.isfinite(high - low) else 0
+    return np.round(np.asarray(values, float), min(decimals, 300))
+
+
+def rounded_columns(table: NDArray[Any]) -> NDArray[np.float64]:
+    return np.column_stack([rounded(column) for column in table.T])
+
+
+def spaced(count: int, most: int) -> NDArray[np.intp]:
+    """Up to ``most`` indices from first to last: each early one, where a descent moves most, then fewer.
+
+    >>> spaced(1000, 8).tolist()
+    [0, 1, 2, 3, 12, 53, 231, 999]
+    """
+    if count <= most:
+        return np.arange(count)
+    early = most // 2
+    late = np.geomspace(early - 1, count - 1, most - early + 1).round().astype(np.intp)
+    return np.union1d(np.arange(early), late)

@@ -1,0 +1,73 @@
+"""The entry point: from a function, a result or a model to its report."""
+
+from typing import TYPE_CHECKING, Any
+
+from steepest.report.page import Report
+from steepest.report.words import Words
+
+if TYPE_CHECKING:
+    from steepest.functions.optimum import Optimum
+
+
+def explain(
+    subject: Any,
+    x0: Any = None,
+    y: Any = None,
+    *,
+    language: str = "en",
+    maximize: bool = False,
+    window: Any = None,
+    max_time: float | None = None,
+    held_out: tuple[Any, Any] | None = None,
+    **options: Any,
+) -> Report:
+    """Pictures of a real run, as a report that shows in a notebook and saves as one HTML file.
+
+    ``explain(function, x0)`` and ``explain(formula)`` run `minimize` first, or `maximize` if asked, with any
+    of its ``options``. ``explain(result)`` draws a run already made. ``window`` is a (low, high) pair for
+    each variable to draw, and ``max_time`` the seconds to spend on calling the function for the pictures.
+
+    ``explain(model)`` draws a fit from its training rows, and ``explain(model, X, y)`` scores it on others.
+    ``held_out`` gives such rows' targets, as numbers or class indices, and the predictions made for them.
+    """
+    words = Words(language)
+    if max_time is not None and not max_time > 0:
+        raise ValueError(f"max_time must be a positive number of seconds, not {max_time!r}.")
+    # Asked of the class, since an estimator that is not fitted raises its own clear error for `model_`.
+    if hasattr(type(subject), "model_") or hasattr(subject, "layers"):
+        from steepest.report.model.compose import model_report
+
+        _refuse("a model", maximize=maximize or None, window=window, max_time=max_time, **options)
+        return model_report(
+            subject.model_ if hasattr(type(subject), "model_") else subject, x0, y, held_out, words
+        )
+
+    from steepest.report.function.compose import function_report
+
+    _refuse("a function", y=y, held_out=held_out)
+    return function_report(_result(subject, x0, maximize, options), language, window, max_time)
+
+
+def _result(subject: Any, x0: Any, maximize: bool, options: dict[str, Any]) -> "Optimum":
+    from steepest.functions import optimize
+    from steepest.functions.optimum import Optimum
+    from steepest.report.function.framing import telling_start
+
+    if isinstance(subject, list) and subject and isinstance(subject[0], Optimum):
+        subject = subject[0]  # The best of `find_minima`'s.
+    if isinstance(subject, Optimum):
+        _refuse("a result, whose run is already made", x0=x0, maximize=maximize or None, **options)
+        return subject
+    if not (isinstance(subject, str) or callable(subject)):
+        raise TypeError(
+            "explain takes a function, a formula, the result of minimize or maximize, or one of steepest's "
+            f"fitted models, not {type(subject).__name__}."
+        )
+    if x0 is None and isinstance(subject, str):
+        x0 = telling_start(subject, options.get("bounds"))
+    return (optimize.maximize if maximize else optimize.minimize)(subject, x0, **options | {"trace": True})
+
+
+def _refuse(subject: str, **arguments: Any) -> None:
+    if given := [name for name, value in arguments.items() if value is not None]:
+        raise TypeError(f"{', '.join(given)} cannot be used to explain {subject}.")

@@ -1,0 +1,93 @@
+"""Which minimum each start leads to, on a lattice over the window."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.descent.line import Vector
+from steepest.functions.minima import group
+from steepest.functions.optimum import Optimum
+from steepest.report import drawing as draw
+from steepest.report.function.plane import Plane
+from steepest.report.function.terrain import OutOfTime, Terrain
+
+# Labels other than the index of a minimum.
+NO_MINIMUM, UNDEFINED = -1, -2
+MOST_STEPS = 200
+MOST_DRAWN = 60
+# Each start stands in the middle of this many cells of the lattice each way, on a line and on a plane.
+CELLS = {1: 9, 2: 3}
+MOST_RUNS = 450
+
+
+class Start(NamedTuple):
+    run: Optimum
+    steps: NDArray[np.intp]
+    path: Vector
+    """Coordinates on the plane at each of ``steps``."""
+    values: Vector
+
+
+class Basins:
+    """Runs of the default method from ``side`` starts each way. The lattice is indexed ``[across, up]``."""
+
+    def __init__(self, terrain: Terrain, plane: Plane, side: int) -> None:
+        self.terrain, self.plane = terrain, plane
+        axes = len(plane.window)
+        cells = CELLS[axes]
+        self.ticks = [edges[1::2] for edges in plane.ticks(2 * side * cells + 1)]
+        self.tried: dict[tuple[int, ...], Start | None] = {}
+        # For each cell, the place in `tried` of the run that stands for it.
+        self.owners = np.empty((side * cells,) * axes, int)
+        for block in np.ndindex((side,) * axes):
+            self.owners[tuple(slice(cells * k, cells * (k + 1)) for k in block)] = len(self.tried)
+            self._try(tuple(cells * k + cells // 2 for k in block))
+        self.starts = [start for start in self.tried.values() if start]
+        self._sort()
+
+    def label(self, start: Start | None) -> int:
+        return self._labels.get(id(start.run), NO_MINIMUM) if start else UNDEFINED
+
+    def sharpen(self) -> None:
+        """Run from the cells where two labels meet, until all those are tried or the time is up."""
+        with suppress(OutOfTime):
+            while edge := self._untried_edge()[: MOST_RUNS - len(self.tried)]:
+                for cell in edge:
+                    self._try(cell)
+                    self.owners[cell] = len(self.tried) - 1
+                self._sort()
+        self._sort()
+
+    def _sort(self) -> None:
+        groups = group([start.run for start in self.tried.values() if start])
+        self.minima = [runs[0] for runs in groups]
+        self._labels = {id(run): label for label, runs in enumerate(groups) for run in runs}
+        self.lattice = np.array([self.label(start) for start in self.tried.values()])[self.owners]
+
+    def _untried_edge(self) -> list[tuple[int, ...]]:
+        """Shuffled, so that if time runs out the work done is spread over the picture."""
+        cells = np.random.default_rng(0).permutation(np.argwhere(_edges(self.lattice))).tolist()
+        return [cell for cell in map(tuple, cells) if cell not in self.tried]
+
+    def _try(self, cell: tuple[int, ...]) -> None:
+        point = self.plane.points(np.array([ticks[k] for ticks, k in zip(self.ticks, cell, strict=True)]))
+        if np.isnan(self.terrain.heights([point])[0]):
+            self.tried[cell] = None
+            return
+        run = self.terrain.run(point, MOST_STEPS)
+        trace, run.trace, run.path = run.trace, None, None  # Hundreds of whole traces could fill the memory.
+        steps = draw.spaced(len(trace.fun), MOST_DRAWN)
+        self.tried[cell] = Start(run, steps, self.plane.coordinates(trace.x[steps]), trace.fun[steps])
+
+
+def _edges(labels: NDArray[np.int_]) -> NDArray[np.bool_]:
+    """The cells that touch one of another label.
+
+    >>> _edges(np.array([0, 0, 0, 1])).tolist()
+    [False, False, True, True]
+    """
+    padded, inner = np.pad(labels, 1, mode="edge"), (slice(1, -1),) * labels.ndim
+    neighbours = (np.roll(padded, shift, axis)[inner] for axis in range(labels.ndim) for shift in (-1, 1))
+    return np.any([neighbour != labels for neighbour in neighbours], axis=0)

@@ -1,0 +1,83 @@
+"""The hill, with the path on it."""
+
+import numpy as np
+
+from steepest.report import drawing as draw
+from steepest.report.choice import Choice
+from steepest.report.function.relief import Relief
+from steepest.report.function.view import View
+from steepest.report.section import Chart, Section, Spec
+from steepest.report.words import number
+
+MOST_DRAWN = 400
+HEIGHT = 470
+
+
+def hill(view: View) -> Section | None:
+    """None where the function is defined nowhere in sight."""
+    trace, words, steps, relief = view.trace, view.words, view.steps, view.relief
+    if np.isnan(relief.heights).all():
+        return None
+    drawn = np.union1d(draw.spaced(len(trace.fun), MOST_DRAWN), steps)
+    (x, y), values = relief.place(trace.x[drawn], trace.fun[drawn]), trace.fun[drawn]
+    at = np.searchsorted(drawn, steps)
+
+    def each(options: list[object]) -> Choice:
+        return Choice("step", options)
+
+    path = draw.path(x, y, name=words("path"))
+    so_far = (each([draw.rounded(side)[: k + 1] for k in at]) for side in (x, y))
+    now = draw.dots(
+        each([[x[k]] for k in at]), each([[y[k]] for k in at]), draw.YELLOW, words("now"), **draw.NOW
+    )
+    end = draw.dots(x[-1:], y[-1:], draw.INK, words("end"), symbol="star", size=14)
+    traces = [relief.ground(scale=True), path, draw.path(*so_far, draw.INK), end, now]
+    title = words("chart_contours" if relief.flat else "chart_curve")
+    charts = [Chart("hill", title, traces, relief.layout(), HEIGHT)]
+    if relief.flat:
+        charts.append(_surface(view, relief, path, now, values, at))
+    else:
+        frame = draw.layout(draw.counting_axis(words("step"), len(trace.fun)), draw.axis("f"))
+        here = draw.dots(
+            each([[k] for k in steps]), each([[trace.fun[k]] for k in steps]), draw.YELLOW, **draw.NOW
+        )
+        charts.append(Chart("values", words("chart_values"), [draw.path(drawn, values), here], frame, HEIGHT))
+    readings = {
+        "f": each([number(trace.fun[k], 6) for k in steps]),
+        words("gradient_length"): each([number(draw.length(trace.jac[k])) for k in steps]),
+        words("position"): each([view.terrain.describe(trace.x[k], words) for k in steps]),
+    }
+    notes = _notes(view, relief, thinned=len(drawn) < len(trace.fun))
+    return Section(
+        "hill", words("hill_title"), words("hill_text"), charts, view.slider(), readings, notes=notes
+    )
+
+
+def _surface(view: View, relief: Relief, path: Spec, now: Spec, values: np.ndarray, at: np.ndarray) -> Chart:
+    inside = relief.plane.shows(np.column_stack([path["x"], path["y"]]))
+    reach = draw.span([*relief.reach, *np.clip(values[inside], *draw.span(relief.reach, 1))], 0.03)
+    heights = np.where(inside, values, np.nan)
+    marks = {"line": {"color": draw.VERMILION, "width": 6}, "marker": {"size": 2.5, "color": draw.VERMILION}}
+    here = now | {"marker": now["marker"] | {"size": 7}}
+    traces = [
+        relief.surface(),
+        draw.in_space(path | marks, heights),
+        draw.in_space(here, Choice("step", [[heights[k]] for k in at])),
+    ]
+    frame = draw.scene([*relief.names, "f"], [*relief.plane.window, reach])
+    return Chart("surface", view.words("chart_surface"), traces, frame, HEIGHT)
+
+
+def _notes(view: View, relief: Relief, thinned: bool) -> list[str]:
+    words, trace, notes = view.words, view.trace, []
+    if not view.plane.variables:
+        notes.append(words("plane_note", count=f"{trace.x.shape[1]:,}"))
+    if np.isnan(relief.heights).any():
+        notes.append(words("blank_note"))
+    if not (shown := view.plane.shows(view.plane.coordinates(trace.x))).all():
+        notes.append(words("leaves_note", step=int(shown.argmin())))
+    if view.repeated:
+        notes.append(words("repeat_note", value=view.run.fun))
+    if thinned:
+        notes.append(words("thinned_note", count=f"{len(trace.fun) - 1:,}"))
+    return notes

@@ -1,0 +1,75 @@
+"""A race between the methods, by calls, from the same start."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.descent.methods import DIRECTIONS
+from steepest.functions.optimum import Optimum
+from steepest.report import drawing as draw
+from steepest.report.function.view import View
+from steepest.report.section import Chart, Section, Table
+from steepest.report.words import number
+
+MOST_STEPS, FEWEST_STEPS = 200, 20
+# Shares of the whole drop: the finish line, and the bottom of the chart.
+FINISH, FLOOR = 1e-6, 1e-10
+HEIGHT = 460
+
+
+class Entrant(NamedTuple):
+    name: str
+    calls: Vector
+    values: Vector
+    status: str
+
+
+def race(view: View) -> Section | None:
+    """None where no method gets anywhere."""
+    terrain, words = view.terrain, view.words
+    steps = terrain.affordable(FEWEST_STEPS, MOST_STEPS, steps=len(DIRECTIONS))
+    entrants = [_entrant("auto", view.reference)]
+    entrants += [_entrant(name, terrain.run(view.trace.x[0], steps, method=name)) for name in DIRECTIONS]
+    if view.run.learning_rate is not None or not isinstance(view.run.method, str):
+        entrants.append(_entrant(words("your_run"), view.run))
+    best = terrain.sign * min((terrain.sign * entrant.values).min() for entrant in entrants)
+    if not 0 < abs(whole := view.trace.fun[0] - best) < np.inf:
+        return None
+    traces, rows = [], []
+    for k, entrant in enumerate(entrants):
+        left = np.clip((entrant.values - best) / whole, FLOOR, 1 / FLOOR)
+        at = draw.spaced(int(left.argmin()) + 1 if left.min() == FLOOR else len(left), MOST_STEPS)
+        colour, dash = _look(k)
+        traces.append(
+            draw.line(entrant.calls[at], left[at], colour, entrant.name, dash=dash, width=2.2 if k else 4)
+        )
+        finish = entrant.calls[left <= FINISH].min(initial=np.inf)
+        cells = [entrant.name, f"{finish:,.0f}" if finish < np.inf else "—", number(entrant.values[-1], 6)]
+        rows.append((finish, left[-1], [*cells, words(f"status_{entrant.status}")]))
+    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": FINISH, "y1": FINISH, "layer": "below"}
+    frame = draw.layout(
+        draw.axis(words("calls"), **draw.LOG),
+        draw.axis(words("share_left"), type="log", range=[np.log10(FLOOR), 0.5], dtick=2),
+        shapes=[line | {"line": {"color": draw.GREY, "width": 1, "dash": "dash"}}],
+    )
+    header = [words(key) for key in ("method", "calls_to_finish", "last_value", "verdict")]
+    return Section(
+        "race",
+        words("race_title"),
+        words("race_text"),
+        [Chart("race", words("chart_race"), traces, frame, HEIGHT)],
+        table=Table(header, [cells for *_, cells in sorted(rows)]),
+        notes=[words("race_note", steps=steps)],
+    )
+
+
+def _entrant(name: str, run: Optimum) -> Entrant:
+    return Entrant(name, np.maximum(run.path.calls, 1.0), run.path.fun, run.status.name.lower())
+
+
+def _look(place: int) -> tuple[str, str]:
+    """The default is black. The others differ from their neighbours in both colour and dash."""
+    colours = [colour for colour in draw.PALETTE if colour != draw.YELLOW]
+    dash = draw.DASHES[(place - 1 + (place - 1) // len(colours)) % len(draw.DASHES)]
+    return (colours[(place - 1) % len(colours)], dash) if place else (draw.INK, "solid")

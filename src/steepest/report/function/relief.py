@@ -1,0 +1,125 @@
+"""A function's heights on a grid, and the map that the sections draw their paths on."""
+
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.report import drawing as draw
+from steepest.report.function.plane import Plane
+from steepest.report.function.terrain import Terrain
+from steepest.report.section import Spec
+from steepest.report.words import Words, number
+
+LEVELS = 14
+# Levels crowd towards the optimum until half the picture lies within this share of them.
+MEDIAN_SHADE = 0.62
+# This share of the heights at each end is left off the scale, so that a pole does not flatten the rest.
+OUTLIERS = 0.01
+SHADES = ("#4f93c6", "#9cc5e2", "#d6e7f4", "#f9fbfd")
+# Nothing is drawn more than this many windows away: Plotly cannot draw a line to 1e300.
+FAR = 50
+
+
+class Relief:
+    """``heights[j, i]`` is f at ``ticks[0][i]``, ``ticks[1][j]``; on a line it has the one index."""
+
+    def __init__(self, terrain: Terrain, plane: Plane, side: int, words: Words) -> None:
+        self.plane, self.sign, self.ticks = plane, terrain.sign, plane.ticks(side)
+        self.flat = len(self.ticks) == 2
+        grid = np.stack(np.meshgrid(*self.ticks), axis=-1)
+        self.heights = terrain.heights(map(plane.points, grid.reshape(-1, len(self.ticks))))
+        self.heights = self.heights.reshape(grid.shape[:-1])
+        self.names = [terrain.names[k] for k in plane.variables] or [words("plane_across"), words("plane_up")]
+        self.reach = _reach(self.heights)
+        self.depths = self._depth(self.heights).clip(0, 1)
+        median = np.nanmedian(self.depths) if np.isfinite(self.depths).any() else 1.0
+        crowdings = np.geomspace(0.01, 1e4, 60)
+        misses = np.abs(np.log1p(crowdings * median) / np.log1p(crowdings) - MEDIAN_SHADE)
+        self.crowding = crowdings[misses.argmin()]
+        self.shades = (LEVELS * np.log1p(self.crowding * self.depths) / np.log1p(self.crowding)).round(3)
+
+    def _depth(self, heights: Vector) -> Vector:
+        """0 at the best height on the scale, and 1 at the worst."""
+        best, worst = self.reach[:: self.sign]
+        return (heights - best) / (worst - best)
+
+    def _colour_bar(self) -> Spec:
+        best, worst = self.reach[:: self.sign]
+        shades = np.linspace(0, LEVELS, 5)
+        heights = best + (worst - best) * np.expm1(shades / LEVELS * np.log1p(self.crowding)) / self.crowding
+        digits = 2 + int(np.log10(max(np.abs(heights).max() / (self.reach[1] - self.reach[0]), 1)))
+        heights[np.abs(heights) < 0.2 * abs(heights[1] - heights[0])] = 0
+        ticks = {"tickvals": self.sign * shades, "ticktext": [number(h, digits + 1) for h in heights]}
+        return ticks | {"title": {"text": "f"}, "thickness": 10, "outlinewidth": 0, "xpad": 4, "len": 0.9}
+
+    def _colours(self) -> list[list[Any]]:
+        """Darker towards the optimum. Shades carry the sign, so that the bar reads upwards either way."""
+        return [[k / (len(SHADES) - 1), colour] for k, colour in enumerate(SHADES[:: self.sign])]
+
+    def ground(self, *, filled: bool = True, scale: bool = False) -> Spec:
+        """The contours, or on a line the curve."""
+        if not self.flat:
+            return draw.line(self.ticks[0], draw.rounded(self.heights, 6), draw.BLUE) | {"hoverinfo": "skip"}
+        start, end = sorted((0.5 * self.sign, (LEVELS - 0.5) * self.sign))
+        return {
+            "type": "contour",
+            "x": self.ticks[0],
+            "y": self.ticks[1],
+            "z": self.sign * self.shades,
+            "contours": {"start": start, "end": end, "size": 1, "coloring": "fill" if filled else "none"},
+            "line": {"color": "rgba(28,39,51,0.28)", "width": 0.7},
+            "colorscale": self._colours(),
+            "colorbar": self._colour_bar(),
+            "connectgaps": False,
+            "showscale": scale,
+            "showlegend": False,
+            "hoverinfo": "skip",
+        }
+
+    def surface(self) -> Spec:
+        """The true heights, at every other grid point."""
+        return {
+            "type": "surface",
+            "x": self.ticks[0][::2],
+            "y": self.ticks[1][::2],
+            "z": draw.rounded(np.clip(self.heights, *draw.span(self.reach, 1)))[::2, ::2],
+            "surfacecolor": np.nan_to_num(self.sign * self.shades[::2, ::2]),
+            "colorscale": [[0, "#1f6ba8"], [0.5, "#86b8dc"], [1, "#e4eff8"]],
+            "reversescale": self.sign < 0,
+            "lighting": {"ambient": 0.8, "diffuse": 0.4, "specular": 0},
+            "opacity": 0.85,
+            "showscale": False,
+        }
+
+    def layout(self) -> Spec:
+        window, names = self.plane.window, [draw.label(name) for name in self.names]
+        if not self.flat:
+            return draw.layout(
+                draw.axis(names[0], range=window[0]), draw.axis("f", range=draw.span(self.reach))
+            )
+        x, y = (draw.axis(name, range=side, showgrid=False) for name, side in zip(names, window, strict=True))
+        if np.isclose(*self.plane.widths, rtol=0.3, atol=0):
+            x, y = x | {"constrain": "domain"}, y | {"constrain": "domain", "scaleanchor": "x"}
+        return draw.layout(x, y, plot_bgcolor="#e9e9e9" if np.isnan(self.heights).any() else "white")
+
+    def place(self, points: Vector, values: Vector) -> Vector:
+        """Where points stand on the map: a row across and a row up."""
+        return self.mark(self.plane.coordinates(points), values)
+
+    def mark(self, coordinates: Vector, values: Vector) -> Vector:
+        """The same from coordinates on the plane. A point far out of sight is drawn nearer, on its bearing."""
+        centre = self.plane.window.mean(axis=1)
+        away = np.abs((coordinates - centre) / self.plane.widths).max(axis=1, keepdims=True) / FAR
+        at = np.where(away > 1, centre + (coordinates - centre) / away, coordinates)
+        return at.T if self.flat else np.array([at[:, 0], np.clip(values, *draw.span(self.reach, FAR**2))])
+
+
+def _reach(heights: Vector) -> list[float]:
+    """The range of heights to show: all of them, less any few that lie far beyond the others."""
+    finite = heights[np.isfinite(heights)]
+    if not finite.size or finite.min() == finite.max():
+        return draw.span(finite)
+    low, high = np.quantile(finite, [OUTLIERS, 1 - OUTLIERS])
+    room = 0.5 * (high - low) or np.inf
+    return [float(max(finite.min(), low - room)), float(min(finite.max(), high + room))]

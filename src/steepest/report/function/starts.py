@@ -1,0 +1,140 @@
+"""Where you start matters: many starts, coloured by the minimum that each one reaches."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from steepest.report import drawing as draw
+from steepest.report.choice import Choice, Slider
+from steepest.report.function.basins import NO_MINIMUM, UNDEFINED, Basins, Start
+from steepest.report.function.relief import Relief
+from steepest.report.function.view import View
+from steepest.report.section import Chart, Section, Spec, Table
+from steepest.report.words import number
+
+# Starts each way, on a line and on a plane.
+MOST_STARTS, FEWEST_STARTS = {1: 25, 2: 11}, {1: 5, 2: 3}
+# Vermilion is left for the path. Further minima share one colour.
+COLOURS = (draw.BLUE, draw.ORANGE, draw.GREEN, draw.PINK, draw.SKY, "#b8a900")
+OTHER_COLOUR, NONE_COLOUR = "#6b5b95", draw.GREY
+LETTERS = "ABCDEF"
+# Another minimum is worth naming if it is better by this share of the heights in the picture.
+CLEARLY = 1e-6
+HEIGHT = 520
+
+
+def starts(view: View) -> Section | None:
+    """None where the function is defined at none of the starts."""
+    terrain, words, axes = view.terrain, view.words, len(view.plane.window)
+    runs = terrain.affordable(
+        FEWEST_STARTS[axes] ** axes, MOST_STARTS[axes] ** axes, steps=view.reference.nit + 5
+    )
+    basins = Basins(terrain, view.plane, int(runs ** (1 / axes)))
+    if not basins.starts:
+        return None
+    basins.sharpen()
+    legend = _Legend(view, basins)
+    if basins.minima and terrain.sign * (view.run.fun - basins.minima[0].fun) > CLEARLY * np.ptp(
+        view.relief.reach
+    ):
+        view.better = basins.minima[0]
+
+    def each(part: Any) -> Choice:
+        return Choice("start", [part(start) for start in basins.starts])
+
+    count, own = len(basins.starts), view.plane.coordinates(view.trace.x[0])
+    nearest = np.argmin([draw.length((start.path[0] - own) / view.plane.widths) for start in basins.starts])
+    labels = [words("start_of", index=k + 1, count=count) for k in range(count)]
+    descent = draw.path(each(lambda start: start.steps), each(lambda start: start.values))
+    frame = draw.layout(draw.axis(words("step")), draw.axis("f"))
+    readings = {
+        words("start"): each(lambda start: terrain.describe(view.plane.points(start.path[0]), words)),
+        words("reaches"): each(legend.outcome),
+        words("last_value"): each(lambda start: number(start.values[-1], 6)),
+    }
+    return Section(
+        "starts",
+        words("starts_title"),
+        words("starts_text"),
+        [
+            _map(view, view.relief, basins, legend),
+            Chart("start_values", words("chart_start_values"), [descent], frame),
+        ],
+        [Slider("start", words("start"), labels, int(nearest))],
+        readings,
+        words("one_basin") if len(basins.minima) == 1 else "",
+        legend.table(),
+        [words("basins_note", count=sum(start is not None for start in basins.tried.values()))],
+    )
+
+
+class _Legend:
+    """Sorts labels into groups: the best few minima, best first; then the other minima; then failure."""
+
+    def __init__(self, view: View, basins: Basins) -> None:
+        self.view, self.basins = view, basins
+        self.best = basins.minima[: len(COLOURS)]
+        count, words = len(self.best), view.words
+        self.names = [*LETTERS[:count], words("basin_other"), words("basin_none")]
+        self.colours = [*COLOURS[:count], OTHER_COLOUR, NONE_COLOUR]
+        self.symbols = [*draw.SYMBOLS[:count], "hexagram", "x"]
+
+    def group(self, label: int) -> int:
+        return len(self.best) + 1 if label == NO_MINIMUM else min(label, len(self.best))
+
+    def outcome(self, start: Start) -> str:
+        if start.run.success:
+            return self.names[self.group(self.basins.label(start))]
+        return self.view.words(f"status_{start.run.status.name.lower()}")
+
+    def table(self) -> Table | None:
+        terrain, words = self.view.terrain, self.view.words
+        counts = Counter(map(self.basins.label, self.basins.starts))
+        rows = [
+            [self.names[label], number(run.fun, 6), terrain.describe(run.w, words), str(counts[label])]
+            for label, run in enumerate(self.best)
+        ]
+        return Table([words("basin"), "f", words("position"), words("starts_count")], rows) if rows else None
+
+
+def _map(view: View, relief: Relief, basins: Basins, legend: _Legend) -> Chart:
+    places = [relief.mark(start.path, start.values) for start in basins.starts]
+    first, groups = (
+        np.array([place[:, 0] for place in places]),
+        np.array([legend.group(basins.label(s)) for s in basins.starts]),
+    )
+    chosen = [Choice("start", [draw.rounded(place[side]) for place in places]) for side in (0, 1)]
+    traces = [
+        _shading(relief, basins, legend),
+        relief.ground(filled=False),
+        draw.path(*chosen) | {"hoverinfo": "skip"},
+    ]
+    for group in np.unique(groups):
+        members = np.flatnonzero(groups == group)
+        dots = draw.dots(
+            *first[members].T, legend.colours[group], legend.names[group], symbol=legend.symbols[group]
+        )
+        traces.append(dots | {"meta": "start", "customdata": members, "hoverinfo": "x+y"})
+    ring = (Choice("start", [place[side, :1] for place in places]) for side in (0, 1))
+    traces.append(draw.dots(*ring, draw.YELLOW, **draw.NOW) | {"hoverinfo": "skip"})
+    if legend.best:
+        x, y = relief.place(
+            np.array([run.w for run in legend.best]), np.array([run.fun for run in legend.best])
+        )
+        letters = {"mode": "markers+text", "text": legend.names[: len(x)], "textfont": {"color": "white"}}
+        traces.append(draw.dots(x, y, draw.INK, size=21) | letters | {"hoverinfo": "skip"})
+    return Chart("basins", view.words("chart_basins"), traces, relief.layout(), HEIGHT)
+
+
+def _shading(relief: Relief, basins: Basins, legend: _Legend) -> Spec:
+    groups = np.where(basins.lattice == UNDEFINED, np.nan, np.vectorize(legend.group)(basins.lattice))
+    up = basins.ticks[1] if relief.flat else draw.span(relief.reach)
+    shading = {
+        "type": "heatmap",
+        "x": basins.ticks[0],
+        "y": up,
+        "z": np.atleast_2d(groups.T),
+        "hoverinfo": "skip",
+    }
+    return shading | draw.bands([draw.tint(colour, 0.25) for colour in legend.colours])

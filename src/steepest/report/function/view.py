@@ -1,0 +1,58 @@
+"""What the sections share: the function, its run, the map, and the steps on the slider."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.descent.line import Vector
+from steepest.descent.result import Trace
+from steepest.functions.optimum import Optimum
+from steepest.report import drawing as draw
+from steepest.report.choice import Slider
+from steepest.report.function.plane import Plane
+from steepest.report.function.relief import Relief
+from steepest.report.function.terrain import Terrain
+from steepest.report.words import Words
+
+
+@dataclass
+class View:
+    terrain: Terrain
+    run: Optimum
+    reference: Optimum
+    """The default method from the same start."""
+    relief: Relief
+    positions: int
+    """The most steps that the slider may have."""
+    words: Words
+    repeated: bool = False
+    """Whether ``run`` is a repeat, for want of a trace, that ended elsewhere."""
+    better: Optimum | None = None
+    """A better minimum than the run's, once some other start has found one."""
+
+    @property
+    def plane(self) -> Plane:
+        return self.relief.plane
+
+    @property
+    def trace(self) -> Trace:
+        return self.run.path
+
+    @cached_property
+    def steps(self) -> NDArray[np.intp]:
+        """The step at each position of the slider."""
+        return draw.spaced(len(self.trace.fun), self.positions)
+
+    @cached_property
+    def moves(self) -> list[int]:
+        """For each position, the step that leaves it; for the end, the one that led there."""
+        return np.minimum(self.steps, len(self.trace.fun) - 2).tolist()
+
+    def slider(self) -> list[Slider]:
+        labels = [str(step) for step in self.steps]
+        return [Slider("step", self.words("step"), labels, plays=True)] if len(labels) > 1 else []
+
+    def stride(self, step: int) -> Vector:
+        return self.trace.x[step + 1] - self.trace.x[step]

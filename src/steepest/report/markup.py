@@ -1,0 +1,117 @@
+"""Sections as HTML. Every piece of text goes through `escape`, and all data through `_json`."""
+
+import json
+import math
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from steepest.report.choice import Choice, Slider
+from steepest.report.section import Chart, Section, Summary, Table
+from steepest.report.words import Words
+
+
+def document(summary: Summary, sections: list[Section], words: Words) -> str:
+    from plotly.offline import get_plotlyjs
+
+    assets = files("steepest.report") / "assets"
+    data = {
+        "sliders": {each.name: vars(each) for section in sections for each in section.sliders},
+        "sections": {section.name: _moving_parts(section) for section in sections},
+    }
+    return Template((assets / "page.html").read_text(encoding="utf-8")).substitute(
+        language=words("html_language"),
+        title=escape(f"{summary.title} · {summary.subject}"),
+        style=(assets / "page.css").read_text(encoding="utf-8"),
+        body=_summary(summary, sections, words) + "".join(_section(each, words) for each in sections),
+        data=_json(data),
+        plotly=get_plotlyjs(),
+        script=(assets / "page.js").read_text(encoding="utf-8"),
+    )
+
+
+def _moving_parts(section: Section) -> dict[str, Any]:
+    return {
+        "sliders": [slider.name for slider in section.sliders],
+        "charts": {chart.name: {"data": chart.traces, "layout": chart.layout} for chart in section.charts},
+        "readings": list(section.readings.values()),
+        "comment": section.comment,
+    }
+
+
+def _json(data: Any) -> str:
+    """JSON that cannot close the script element it stands in."""
+    return json.dumps(_plain(data), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _plain(value: Any) -> Any:
+    """Lists and dicts only, with null for what is not finite, which Plotly leaves as a gap."""
+    if isinstance(value, Choice):
+        return {"$slider": value.slider, "options": _plain(value.options)}
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value]
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        return np.where(np.isfinite(value), value.astype(object), np.array(None)).tolist()
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _tag(name: str, text: str, kind: str = "") -> str:
+    """An element that holds text, or nothing if there is no text."""
+    attribute = f' class="{kind}"' if kind else ""
+    return f"<{name}{attribute}>{escape(text)}</{name}>" if text else ""
+
+
+def _pairs(pairs: dict[str, str], kind: str) -> str:
+    items = "".join(f"<div>{_tag('dt', key)}<dd>{escape(value)}</dd></div>" for key, value in pairs.items())
+    return f'<dl class="{kind}">{items}</dl>' if items else ""
+
+
+def _summary(summary: Summary, sections: list[Section], words: Words) -> str:
+    links = "".join(f'<a href="#{section.name}">{escape(section.title)}</a>' for section in sections)
+    return f"""<header>{_tag("h1", summary.title)}{_tag("p", summary.subject, "subject")}</header>
+<section id="verdict" class="{"success" if summary.success else "failure"}">
+{_tag("h2", summary.headline)}{_tag("p", summary.finding)}
+<p>{_tag("strong", words("next"))} {escape(summary.advice)}</p>{_pairs(summary.facts, "facts")}
+<details>{_tag("summary", words("message"))}<p lang="en">{escape(summary.message)}</p></details>
+</section><nav>{links}</nav>"""
+
+
+def _section(section: Section, words: Words) -> str:
+    sliders = "".join(_slider(slider, words) for slider in section.sliders)
+    readings = _pairs(dict.fromkeys(section.readings, ""), "readings")
+    return f"""<section id="{section.name}">{_tag("h2", section.title)}{_tag("p", section.text)}
+<div class="sliders">{sliders}</div><div class="charts">{"".join(map(_chart, section.charts))}</div>
+{readings}<p class="comment"></p>{_table(section.table) if section.table else ""}
+{"".join(_tag("p", note, "note") for note in section.notes)}</section>"""
+
+
+def _chart(chart: Chart) -> str:
+    plot = f'<div id="chart-{chart.name}" style="height:{chart.height}px"></div>'
+    return f"<figure>{_tag('figcaption', chart.title)}{plot}</figure>"
+
+
+def _slider(slider: Slider, words: Words) -> str:
+    last, title = len(slider.labels) - 1, escape(slider.title)
+    button = f'<button type="button">{_tag("span", words("play"))}{_tag("span", words("pause"))}</button>'
+    mark = ""
+    if slider.mark:
+        position, name = slider.mark
+        mark = f'<span class="mark" style="--at:{position / last:.4f}">{escape(name)}</span>'
+    return f"""<div class="slider" data-slider="{slider.name}">
+<span class="name">{title} <output></output></span>{button if slider.plays else ""}
+<span class="track"><input type="range" min="0" max="{last}" aria-label="{title}">{mark}</span></div>"""
+
+
+def _table(table: Table) -> str:
+    def row(cell: str, texts: Any) -> str:
+        return f"<tr>{''.join(f'<{cell}>{escape(text)}</{cell}>' for text in texts)}</tr>"
+
+    body = "".join(row("td", texts) for texts in table.rows)
+    return f'<div class="table"><table>{row("th", table.header)}{body}</table></div>'

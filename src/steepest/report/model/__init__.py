@@ -1,0 +1,1 @@
+"""The sections that explain a fitted model."""

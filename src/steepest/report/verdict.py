@@ -1,0 +1,27 @@
+"""The verdict in plain words, built from a result's status, variables and numbers."""
+
+from collections.abc import Sequence
+
+from steepest.descent.result import Result
+from steepest.report.section import Summary
+from steepest.report.words import TABLE, Words, number
+
+
+def summary(
+    result: Result, values: Sequence[float], words: Words, *, title: str, subject: str, model: bool = False
+) -> Summary:
+    """``values`` starts with the value at the start, and ends with the value at the end."""
+
+    def phrase(part: str) -> str:
+        key = f"{part}_{result.status.name.lower()}"
+        return words(f"model_{key}" if model and f"model_{key}" in TABLE["strings"] else key)
+
+    sentences = [phrase("finding")]
+    if len(values) > 1:
+        what = words("the_loss" if model else "the_function")
+        sentences.insert(0, words("went", what=what, first=number(values[0], 6), last=number(values[-1], 6)))
+    if result.variables:
+        sentences.append(words("concerns", names=words.listed(result.variables)))
+    advice = words("advice_rate", rate=result.advised_rate) if result.advised_rate else phrase("advice")
+    finding = words("space").join(sentences)
+    return Summary(title, subject, result.success, phrase("verdict"), finding, advice, {}, result.message)

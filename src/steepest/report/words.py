@@ -1,0 +1,53 @@
+"""The page's words in each language, from the table in ``assets/words.toml``, and its numbers."""
+
+import math
+import tomllib
+from collections.abc import Iterable
+from importlib.resources import files
+
+LANGUAGES = ("en", "zh")
+TABLE = tomllib.loads((files("steepest.report") / "assets" / "words.toml").read_text(encoding="utf-8"))
+# A list in a sentence stops here, so that a thousand variables do not bury the verdict.
+MOST_LISTED = 8
+
+
+class Words:
+    """Looks a string up and fills it in. Terms such as ``{minimum}`` turn round for an ascent.
+
+    >>> Words("en", ascent=True)("verdict_minimum")
+    'Found a maximum.'
+    """
+
+    def __init__(self, language: str, ascent: bool = False) -> None:
+        if language not in LANGUAGES:
+            raise ValueError(f"Unknown language {language!r}. Choose from {', '.join(LANGUAGES)}.")
+        self.language = language
+        self.terms = {term: pairs[language][ascent] for term, pairs in TABLE["terms"].items()}
+
+    def __call__(self, key: str, /, **values: object) -> str:
+        shown = {name: number(value) if isinstance(value, float) else value for name, value in values.items()}
+        return TABLE["strings"][key][self.language].format(**self.terms, **shown)
+
+    def listed(self, items: Iterable[str], total: int = 0) -> str:
+        """``total`` is the length of the whole list, if ``items`` is only its beginning.
+
+        >>> Words("en").listed("abcdefghij")
+        'a, b, c, d, e, f, g, h and 2 more'
+        """
+        items = list(items)
+        shown = self("comma").join(items[:MOST_LISTED])
+        more = max(len(items), total) - MOST_LISTED
+        return self("and_more", items=shown, count=more) if more > 0 else shown
+
+
+def number(value: float, digits: int = 4) -> str:
+    """
+    >>> number(-0.000012345), number(12345.6), number(float("nan"))
+    ('−1.234e−5', '12346', '—')
+    """
+    if math.isnan(value):
+        return "—"
+    text = f"{value:.0f}" if 10**digits <= abs(value) < 1e6 else f"{value + 0.0:.{digits}g}"
+    return (
+        text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−").replace("inf", "∞")
+    )
