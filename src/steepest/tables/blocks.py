@@ -1,21 +1,27 @@
-"""Encoded blocks put together: into one in memory, or side by side in a scratch file."""
+"""Encoding the frames of a table into one block in memory, or into many in a scratch file."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+import polars as pl
 
-from steepest.tables.rows import Block
+from steepest.tables.ahead import ahead
+from steepest.tables.encode import Encoder
+from steepest.tables.rows import Block, Matrix
 from steepest.tables.scratch import Scratch, Stored
 
 T = TypeVar("T")
+# From a frame to its y, and its weights or None.
+Targets: TypeAlias = Callable[[pl.DataFrame], tuple[Any, Any]]
+# Frames, each after the number of rows before it.
+Slices: TypeAlias = Iterable[tuple[int, pl.DataFrame]]
 
 
 @dataclass(frozen=True)
 class StoredRows:
-    """Blocks on disk, of which only the one in use takes memory. The file goes when this does."""
+    """Blocks on disk, of which only those in use take memory. The file goes when this does."""
 
     blocks: list[Stored]
     shape: tuple[int, int]
@@ -31,34 +37,37 @@ class StoredRows:
             yield task(block.get(), *args)
 
 
-def spill(blocks: Iterable[Block]) -> StoredRows:
-    scratch, stored, rows, columns = Scratch(), [], 0, 0
-    for block in blocks:
+def on_disk(slices: Slices, rows: int, encoder: Encoder, targets: Targets) -> StoredRows:
+    scratch = Scratch()
+
+    def store(item: tuple[int, pl.DataFrame]) -> Stored:
+        start, frame = item
+        X = encoder.transform(frame)
         # Row by row, since a network reads a few rows at a time from every block.
-        X = np.ascontiguousarray(block.X) if isinstance(block.X, np.ndarray) else block.X
-        stored.append(scratch.put(Block(X, block.y, block.weights, rows)))
-        rows, columns = rows + block.shape[0], block.shape[1]
-    return StoredRows(stored, (rows, columns))
+        return scratch.put(_block(X if encoder.sparse else np.ascontiguousarray(X), targets(frame), start))
+
+    return StoredRows(list(ahead(store, slices)), (rows, len(encoder.names)))
 
 
-def gather(blocks: Iterator[Block], rows: int) -> Block:
-    """One block from several that have so many rows in all. A dense matrix is never held twice."""
-    first = next(blocks)
-    if first.shape[0] == rows:
-        return first
-    dense = isinstance(first.X, np.ndarray)
-    X: Any = np.empty((rows, first.shape[1]), first.X.dtype, order="F") if dense else []
-    ys, weights, start = [], [], 0
-    for block in chain([first], blocks):
-        if dense:
-            X[start : start + len(block.y)] = block.X
-        else:
-            X.append(block.X)
-        ys.append(block.y)
-        weights.append(block.weights)
-        start += len(block.y)
-    if not dense:
+def in_memory(slices: Slices, rows: int, encoder: Encoder, targets: Targets) -> Block:
+    X = None if encoder.sparse else np.zeros((rows, len(encoder.names)), order="F")
+
+    def encode(item: tuple[int, pl.DataFrame]) -> Block:
+        start, frame = item
+        part = encoder.transform(frame) if X is None else encoder.write(frame, X[start : start + len(frame)])
+        return _block(part, targets(frame), start)
+
+    blocks = list(ahead(encode, slices))
+    if X is None:
         from scipy.sparse import vstack
 
-        X = vstack(X, format="csr")
-    return Block(X, np.concatenate(ys), None if first.weights is None else np.concatenate(weights))
+        X = vstack([block.X for block in blocks], format="csr")
+    weights = [block.weights for block in blocks if block.weights is not None]
+    return Block(
+        X, np.concatenate([block.y for block in blocks]), np.concatenate(weights) if weights else None
+    )
+
+
+def _block(X: Matrix, targets: tuple[Any, Any], start: int) -> Block:
+    y, weights = targets
+    return Block(X, np.array(y, float), None if weights is None else np.array(weights, float), start)

@@ -5,29 +5,30 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steepest.tables.blocks import gather, spill
+from steepest.tables import blocks
+from steepest.tables.ahead import ahead
 from steepest.tables.encode import Encoder
 from steepest.tables.encoding.survey import Piece
 from steepest.tables.reading.chunk import Chunk
-from steepest.tables.reading.load import Loader, Progress, column_named
+from steepest.tables.reading.load import Loader, Progress, column_named, columns_named
 from steepest.tables.reading.options import Options
 from steepest.tables.reading.sources import Paths
-from steepest.tables.rows import Block, Rows
+from steepest.tables.rows import Matrix, Rows
 from steepest.tables.scratch import default_memory
 
 T = TypeVar("T")
-Targets: TypeAlias = Callable[[pl.DataFrame], tuple[Any, Any]]
 
 # The share of the budget that one encoded matrix may take.
 MATRIX_SHARE = 0.25
-BLOCK_SHARE = 1 / 16
-MAX_BLOCK_BYTES = 2**26
+# Of one block of it. Several are in hand at a time.
+BLOCK_SHARE = 1 / 32
+MAX_BLOCK_BYTES = 2**25
 
 
 @contextmanager
@@ -109,7 +110,14 @@ class Table:
 
     def name(self, typed: str) -> str:
         """The column that a user means by this name."""
-        return column_named(typed, list(self.schema))
+        name = column_named(typed, self.layout["names"])
+        if name not in self.schema:
+            raise ValueError(f"Column {name!r} is needed, but it is empty or --drop leaves it out.")
+        return name
+
+    def names(self, typed: Sequence[str]) -> list[str]:
+        """The columns meant by names or comma-separated lists of them, but for those that were not read."""
+        return [name for name in columns_named(typed, self.layout["names"]) if name in self.schema]
 
     def frames(self, columns: Iterable[str] | None = None) -> Iterator[pl.DataFrame]:
         """The rows, a chunk at a time. Only a table with no rows gives an empty frame."""
@@ -135,7 +143,7 @@ class Table:
         )
 
     def counts(self, column: str, limit: int) -> dict[Any, int] | None:
-        """The rows with each value other than null, or None as soon as there are more values than ``limit``."""
+        """The rows with each value but null, or None as soon as there are more values than ``limit``."""
         total: Counter[Any] = Counter()
         for frame in self.frames([column]):
             values = frame.to_series().drop_nulls().alias("value")
@@ -154,20 +162,22 @@ class Table:
         options["categorical"] = [*options.get("categorical", ()), *texts]
         return Encoder.learn_pieces(_Pieces(self, weights), example, **options)
 
-    def matrices(self, encoder: Encoder) -> Iterator[tuple[pl.DataFrame, Any]]:
+    def matrices(self, encoder: Encoder) -> Iterator[tuple[pl.DataFrame, Matrix]]:
         """The rows with their encoded matrix, in slices of a size that the budget allows."""
-        step = max(int(min(BLOCK_SHARE * self.memory, MAX_BLOCK_BYTES)) // _row_bytes(encoder), 1)
-        for frame in self.frames():
-            for start in range(0, max(len(frame), 1), step):
-                rows = frame.slice(start, step)
-                yield rows, encoder.transform(rows)
+        return ((frame, encoder.transform(frame)) for _, frame in self._slices(encoder))
 
-    def encode(self, encoder: Encoder, targets: Targets) -> Rows:
+    def encode(self, encoder: Encoder, targets: blocks.Targets) -> Rows:
         """The rows as numbers. ``targets`` gives a frame's y, and its weights or None."""
-        blocks = (_block(X, *targets(frame)) for frame, X in self.matrices(encoder))
-        if self.on_disk or len(self) * _row_bytes(encoder) > MATRIX_SHARE * self.memory:
-            return spill(blocks)
-        return gather(blocks, len(self))
+        fits = not self.on_disk and len(self) * _row_bytes(encoder) <= MATRIX_SHARE * self.memory
+        keep = blocks.in_memory if fits else blocks.on_disk
+        return keep(self._slices(encoder), len(self), encoder, targets)
+
+    def _slices(self, encoder: Encoder) -> blocks.Slices:
+        step = max(int(min(BLOCK_SHARE * self.memory, MAX_BLOCK_BYTES)) // _row_bytes(encoder), 1)
+        for start, frame in _numbered(self.frames()):
+            size = -(-len(frame) // (len(frame) // step + 1)) or 1  # Equal slices, with no small last one.
+            for offset in range(0, max(len(frame), 1), size):
+                yield start + offset, frame.slice(offset, size)
 
     def _frame(self, part: Part, names: list[str]) -> pl.DataFrame:
         frame = part.chunk.frame(names)
@@ -183,8 +193,11 @@ def _row_bytes(encoder: Encoder) -> int:
     return 8 + (12 * len(encoder.features) if encoder.sparse else 8 * len(encoder.names))
 
 
-def _block(X: Any, y: Any, weights: Any) -> Block:
-    return Block(X, np.array(y, float), None if weights is None else np.array(weights, float))
+def _numbered(frames: Iterable[pl.DataFrame]) -> blocks.Slices:
+    start = 0
+    for frame in frames:
+        yield start, frame
+        start += len(frame)
 
 
 @dataclass(frozen=True)
@@ -196,8 +209,8 @@ class _Pieces:
         return len(self.table)
 
     def map(self, task: Callable[..., T], columns: Sequence[str], *args: Any) -> Iterator[T]:
-        start = 0
-        for frame in self.table.frames([*columns, *filter(None, [self.weights])]):
-            weights = frame[self.weights].cast(pl.Float64).to_numpy() if self.weights else None
-            yield task(Piece(frame, weights, start), *args)
-            start += len(frame)
+        frames = self.table.frames([*columns, *filter(None, [self.weights])])
+        return ahead(lambda item: task(self._piece(*item), *args), _numbered(frames))
+
+    def _piece(self, start: int, frame: pl.DataFrame) -> Piece:
+        return Piece(frame, frame[self.weights].cast(pl.Float64).to_numpy() if self.weights else None, start)

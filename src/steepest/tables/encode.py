@@ -19,6 +19,8 @@ from steepest.tables.rows import Matrix
 # A sparse matrix pays once the rows are wide and at most a fifth of their cells are used.
 MIN_SPARSE_WIDTH = 256
 MAX_SPARSE_DENSITY = 0.2
+# Up to here, a call for each column costs more than an extra copy of them all.
+MAX_BATCH_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,13 @@ class Encoder:
             matrix = source.matrix(self.columns)
             if finite_columns(matrix).all():
                 return matrix if matrix.flags.forc else np.asfortranarray(matrix)
-        return self._sparse(source) if self.sparse else self._dense(source)
+        if self.sparse:
+            return self._sparse(source)
+        return self._dense(source, np.zeros((len(source), len(self.names)), order="F"))
+
+    def write(self, frame: Any, zeros: NDArray[np.float64]) -> NDArray[np.float64]:
+        """As ``transform``, but into an array of zeros, such as some rows of a larger matrix."""
+        return self._dense(self._open(frame), zeros)
 
     def unseen(self, frame: Any) -> dict[str, Counter[str]]:
         """For each category with levels that training did not have, how many rows have each."""
@@ -161,9 +169,11 @@ class Encoder:
         source.require(self.columns)
         return source
 
-    def _dense(self, frame: Frame) -> NDArray[np.float64]:
-        matrix = np.zeros((len(frame), len(self.names)), order="F")
+    def _dense(self, frame: Frame, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+        done = self._write_plain(frame, matrix) if matrix.size <= MAX_BATCH_CELLS else set()
         for feature, start in zip(self.features, self._starts, strict=True):
+            if start in done and isinstance(feature, Number):
+                continue
             if isinstance(feature, Number):
                 for offset, values in enumerate(_filled(feature, frame)):
                     matrix[:, start + offset] = values
@@ -172,6 +182,14 @@ class Encoder:
                 rows = np.flatnonzero(places >= 0)
                 matrix[rows, start + places[rows]] = 1
         return matrix
+
+    def _write_plain(self, frame: Frame, matrix: NDArray[np.float64]) -> set[int]:
+        """Write all plain number columns in one call, and return the places of those that have no gaps."""
+        pairs = zip(self.features, self._starts, strict=True)
+        plain = {f.column: at for f, at in pairs if isinstance(f, Number) and not f.part}
+        values, places = frame.matrix(list(plain)), np.array(list(plain.values()), np.intp)
+        matrix[:, places] = values
+        return set(places[finite_columns(values)].tolist())
 
     def _sparse(self, frame: Frame) -> Matrix:
         from scipy.sparse import csr_array

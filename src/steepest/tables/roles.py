@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -10,8 +10,9 @@ from steepest.tables.chunks import Table
 
 # Roles are judged on the first rows, and confirmed on all of them where one row could change the verdict.
 SAMPLE_ROWS = 20_000
-# In fewer rows, real columns are often all different, or count up by one.
+# In fewer rows than these, real columns are often all different, or count up by one.
 MIN_ROWS = 10
+MIN_COUNTER_ROWS = 50
 # Text is an id if this share of its cells are different; a few names will be shared.
 NEARLY_UNIQUE = 0.9
 MAX_CODES = 12
@@ -20,8 +21,9 @@ MIN_ROWS_PER_CODE = 5
 MIN_ROWS_PER_ID = 10
 ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid|key)$|[a-z](?:Id|ID)$|^[A-Z]ID$|^(?i:id)[\W_]|编号$")
 COUNTER_NAME = re.compile(
-    r"(?i)(?:no|nr|num|n°|#|index|idx|row\w*|obs|order|instant|column_1|unnamed.*|序号)\.?"
+    r"(?i)(?:no|nr|num|number|n°|#|index|idx|(?:row|record|serial|seq|obs).*|order|column_1|unnamed.*|序号)\.?"
 )
+AXIS_NAME = re.compile(r"(?i)^\w\d?$|time|sec|min|hour|day|week|month|year|period|step|epoch|age|trend")
 CODE_NAME = re.compile(r"(?i)code|zip|postal|type|class|category|region")
 
 
@@ -62,8 +64,10 @@ def _reason(table: Table, column: pl.Series, alone: bool) -> str | None:
         return "an id" if distinct >= NEARLY_UNIQUE * len(known) or (named and _is_sparse(known)) else None
     if not _is_whole(column):
         return None
-    # A column that counts the rows may be the time, or the x of a textbook's line.
-    if (named or COUNTER_NAME.fullmatch(name) or not alone) and _counts_rows(known, name, named):
+    # A column that counts the rows may also be the time, or the x of a textbook's line.
+    long = len(known) >= MIN_COUNTER_ROWS and known[0] in (0, 1) and not alone
+    counter = named or COUNTER_NAME.fullmatch(name) or (long and not AXIS_NAME.search(name))
+    if counter and _counts_rows(known):
         return "a row number"
     return "an id" if named and _is_sparse(known) else None
 
@@ -79,13 +83,10 @@ def _is_sparse(ids: pl.Series) -> bool:
     return distinct == len(ids) or (distinct > MAX_CODES and distinct * MIN_ROWS_PER_ID > len(ids))
 
 
-def _counts_rows(values: pl.Series, name: str, named: bool) -> bool:
-    """Rising from about 1, with at most the few gaps that rows with no target leave."""
-    first: Any = values[0]
-    last: Any = values[-1]
-    if not (named or COUNTER_NAME.fullmatch(name)) and (first not in (0, 1) or len(name) == 1):
-        return False
-    return last - first < len(values) / NEARLY_UNIQUE and bool((values.cast(pl.Float64).diff() > 0).all())
+def _counts_rows(values: pl.Series) -> bool:
+    """Rising by one, but for the few gaps that rows with no target leave."""
+    values = values.cast(pl.Float64)
+    return values[-1] - values[0] < len(values) / NEARLY_UNIQUE and bool((values.diff() > 0).all())
 
 
 def _is_code(table: Table, column: pl.Series) -> bool:

@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import tempfile
+import threading
 import weakref
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,16 +43,18 @@ class Scratch:
 
     def __init__(self) -> None:
         self.file = tempfile.TemporaryFile(prefix="steepest-")  # noqa: SIM115
+        self.lock = threading.Lock()
         self.close = weakref.finalize(self, self.file.close)
 
     def put(self, value: Any) -> "Stored":
         arrays: list[pickle.PickleBuffer] = []
         outline = pickle.dumps(value, protocol=5, buffer_callback=arrays.append)
+        parts = [memoryview(outline), *(array.raw() for array in arrays)]
         try:
-            start = self._align(mmap.ALLOCATIONGRANULARITY)
-            parts = [outline, *(array.raw() for array in arrays)]
-            spans = [(self._align(ALIGNMENT) - start, self.file.write(part)) for part in parts]
-            self.file.flush()
+            with self.lock:
+                start = self._align(mmap.ALLOCATIONGRANULARITY)
+                spans = [(self._align(ALIGNMENT) - start, self.file.write(part)) for part in parts]
+                self.file.flush()
         except OSError as error:
             raise OSError(
                 f"Cannot write scratch files in {tempfile.gettempdir()}: {error.strerror}. "

@@ -116,10 +116,12 @@ class Frame:
             clean = np.isfinite(np.array(sums, float)) & (np.array(nulls) == 0)
         else:
             clean = finite_columns(self.matrix(names))
-        return [names[j] for j in np.flatnonzero(~clean)]
+        return [names[j] for j in np.flatnonzero(~clean).tolist()]
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """One column as numbers, with NaN for gaps. A duration is in seconds."""
+        if self.is_polars and name in self.floats:
+            return np.asarray(self.native.get_column(name).cast(float).to_numpy())
         series = self._series(name)
         if name not in self.floats:
             if series.null_count() == len(series):

@@ -104,7 +104,7 @@ def _survey_piece(piece: Piece, numbers: list[Number], categories: list[Category
         codes, labels = category.read(frame)
         check_levels(len(labels), category.column)
         found.gaps[category] = int(np.count_nonzero((codes < 0) & counts))
-        found.levels[category] = levels = Counter()
+        levels = found.levels.setdefault(category, Counter())
         for level, weight in zip([MISSING, *labels], np.bincount(codes + 1, weights).tolist(), strict=False):
             if weight > 0:
                 levels[level] += weight

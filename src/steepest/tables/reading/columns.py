@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from steepest.tables.ahead import ahead
 from steepest.tables.encoding.frames import label
 from steepest.tables.names import counted, listing
 from steepest.tables.reading import markers
@@ -36,12 +37,13 @@ class Typist:
     def convert(
         self, kinds: dict[str, str | None], decimal: str | None, delimiter: str | None
     ) -> dict[str, Reading]:
-        """``kinds`` has each column's kind if that is settled; ``decimal`` is what the plain columns showed."""
-        for name, kind in kinds.items():
-            if kind == "category" or any(c.dtypes[name] in (pl.Categorical, pl.Enum) for c in self.chunks):
-                self._to_text(name)
+        """``kinds`` has each column's kind if that is known; ``decimal`` is what plain columns showed."""
+        for name in kinds:
+            if self.chunks[0].dtypes[name] in (pl.Categorical, pl.Enum):
+                kinds[name] = kinds[name] or "category"
+            self._to_text(name, always=kinds[name] == "category")
             if any(chunk.dtypes[name] == pl.String for chunk in self.chunks):
-                self.samples[name] = Sample(self.chunks, name, self._missing(name))
+                self.samples[name] = Sample(self.chunks, name, self._missing(name), kinds[name] == "number")
         found = {name: kind or self._kind(name) for name, kind in kinds.items()}
         readings = {name: Reading(kind) for name, kind in found.items()}  # type: ignore[arg-type]
         readings |= self._numbers(
@@ -51,9 +53,7 @@ class Typist:
         for name in self.samples:
             if found[name] in ("category", "boolean"):
                 readings[name] = self.trained.get(name) or self._levels(name)
-            for chunk in self.chunks:
-                if chunk.dtypes[name] == pl.String:
-                    self._convert(chunk, name, readings[name])
+        list(ahead(lambda chunk: self._convert_all(chunk, readings), self.chunks))
         self._check_numbers([name for name in found if found[name] == "number"])
         return readings
 
@@ -63,17 +63,16 @@ class Typist:
     def _keep(self, name: str) -> list[str]:
         return cells_for(name, self.options.keep, self.names)
 
-    def _to_text(self, name: str) -> None:
+    def _to_text(self, name: str, always: bool) -> None:
+        """Parquet has types of its own, which a column of codes or of labels gives up."""
         for chunk in self.chunks:
-            if chunk.dtypes[name] != pl.String:
+            dtype = chunk.dtypes[name]
+            if dtype != pl.String and (always or dtype in (pl.Categorical, pl.Enum)):
                 values = chunk.get(name)
-                distinct = (
-                    (values.fill_nan(None) if values.dtype.is_float() else values).unique().drop_nulls()
-                )
-                if values.dtype.is_float():
-                    values = values.replace_strict(
-                        distinct, [label(value) for value in distinct], default=None
-                    )
+                if dtype.is_float():
+                    distinct = values.unique().drop_nulls().drop_nans()
+                    labels = pl.Series([label(value) for value in distinct], dtype=pl.String)
+                    values = values.replace_strict(distinct, labels, default=None)
                 chunk.put(values.cast(pl.String))
 
     def _kind(self, name: str) -> str:
@@ -96,7 +95,7 @@ class Typist:
         )
 
     def _numbers(self, names: list[str], decimal: str | None, delimiter: str | None) -> dict[str, Reading]:
-        """A column's own cells settle its decimal mark, or else the other columns, or else the training file."""
+        """A column's cells settle its decimal mark; or else the other columns, or the training file."""
         shown_marks = ({self.samples[name].decimal for name in names} | {decimal}) - {None}
         usual = next(iter(shown_marks)) if len(shown_marks) == 1 else self.layout and self.layout.decimal
         readings = {}
@@ -105,9 +104,7 @@ class Typist:
             fractions = any(self._has_fractions(chunk, name) for chunk in self.chunks)
             mark = self.options.decimal or ("." if fractions else sample.decimal) or usual
             mark = mark or self._only_mark(name, delimiter)
-            unit = trained.unit if trained and trained.unit else sample.unit
-            if trained and not trained.unit and unit == "%":
-                unit = ""  # 12% may be the training file's 12 or its 0.12.
+            unit = trained.unit if trained else "" if sample.numeric else sample.unit
             readings[name] = Reading("number", mark, unit)
             if not trained and sample.numbers["cell"].str.contains(r"^\s*0\d\d+\s*$").any():
                 self.notes.append(
@@ -131,13 +128,14 @@ class Typist:
             return None
         # Points are usual, but not among semicolons, nor where only the larger numbers have one.
         if not unclear["cell"].str.contains(",").any() and (
-            delimiter in (",", None) or (delimiter != ";" and len(unclear) == len(sample.numbers))
+            delimiter in (",", None)
+            or (delimiter != ";" and not sample.numeric and len(unclear) == len(sample.numbers))
         ):
             return "."
         cell = unclear["cell"][0]
         raise ValueError(
-            f"{locate(self.chunks, name, cell)}: {shown(cell)} depends on the decimal mark, and the file does not "
-            "show which it uses. Give --decimal . or --decimal ,"
+            f"{locate(self.chunks, name, cell)}: {shown(cell)} depends on the decimal mark, and the file "
+            "does not show which it uses. Give --decimal . or --decimal ,"
         )
 
     def _dates(self, names: list[str]) -> dict[str, Reading]:
@@ -181,11 +179,16 @@ class Typist:
                 "first. Give --dates dmy or --dates mdy."
             )
 
+    def _convert_all(self, chunk: Chunk, readings: dict[str, Reading]) -> None:
+        for name in self.samples:
+            if chunk.dtypes[name] == pl.String:
+                self._convert(chunk, name, readings[name])
+
     def _convert(self, chunk: Chunk, name: str, reading: Reading) -> None:
         cells, missing = chunk.get(name), self._missing(name)
         if reading.kind not in NOUNS:
             levels = to_levels(cells, reading, missing, self._keep(name))
-            if reading.kind == "boolean" and not self.layout:
+            if reading.kind == "boolean" and levels.is_in(reading.levels or ["false", "true"]).all():
                 levels = levels == "true"
             if levels is not cells:
                 chunk.put(levels)
@@ -196,6 +199,7 @@ class Typist:
             values = to_numbers(cells, reading.decimal or ".", reading.unit, unit_needed=not self.layout)
         elif reading.kind == "date":
             values = to_dates(cells, reading.order or "ymd", short_years_first=self.options.dates == "ymd")
+            values = values.dt.date() if (values.dt.truncate("1d") == values).all() else values
         else:
             values = to_times(cells)
         failed = (values.is_null() & cells.is_not_null()).arg_true()
@@ -214,8 +218,8 @@ class Typist:
         more = f", like {counted(len(rows) - 1, 'later cell')}" if len(rows) > 1 else ""
         otherwise = "" if self.layout else f", or --categorical {name!r} if the column holds labels"
         return ValueError(
-            f"{chunk.where(rows[0])}, column {name!r}: {shown(cell)} is not {NOUNS[reading.kind]}{form}{more}. "
-            f"Mend it, or give --missing {shown(cell)} if it means missing{otherwise}."
+            f"{chunk.where(rows[0])}, column {name!r}: {shown(cell)} is not {NOUNS[reading.kind]}{form}"
+            f"{more}. Mend it, or give --missing={shown(cell)} if it means missing{otherwise}."
         )
 
     def _check_numbers(self, names: list[str]) -> None:
@@ -227,3 +231,4 @@ class Typist:
                 ranges[name] = min(low for low, _ in ends), max(high for _, high in ends)
         if not self.layout:
             markers.question_extremes(self.chunks, ranges, self._keep, self.notes)
+            markers.question_dates(ranges, self.notes)

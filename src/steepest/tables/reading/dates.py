@@ -1,5 +1,7 @@
 """Dates and times of day as people write them. An offset from UTC is dropped, leaving the local clock."""
 
+import re
+
 import polars as pl
 
 from steepest.tables.reading.cells import plain
@@ -20,7 +22,8 @@ DATE = (
     r"(?<mark>[-/.年년 ]) ?(?<b>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
     rf"(?:[-/.,月월 ] ?(?<c>\d{{1,4}})[日일.]?(?:(?:t|,? +){CLOCK})?|月)?$"
 )
-ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+# Forms that Polars parses by itself, several times as fast.
+SIMPLE = re.compile(r"(?:(\d{4})([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})(?:([ T])\d\d?:\d\d(:\d\d)?)?")
 # As in POSIX, 69 is 1969 and 68 is 2068.
 CENTURY_PIVOT = 69
 
@@ -33,15 +36,27 @@ def to_dates(cells: pl.Series, order: str, short_years_first: bool = False) -> p
     [datetime.datetime(2024, 2, 1, 0, 0), datetime.datetime(2024, 2, 1, 18, 30),
      datetime.datetime(2024, 2, 1, 0, 0), None]
     """
-    lengths = cells.str.len_bytes()
-    if lengths.min() == lengths.max() and (format := ISO_FORMATS.get(lengths.max())):  # type: ignore[arg-type]
-        spaced = cells.str.replace("T", " ", literal=True)
-        if spaced.str.contains(r"^\d{4}-").all():
-            return spaced.str.to_datetime(format, time_unit="us", strict=False, cache=False)
+    if (moments := _simple_dates(cells, order)) is not None:
+        return moments
     distinct = cells.unique()
     parts = plain(distinct).str.to_lowercase().str.extract_groups(DATE).struct.unnest()
     moments = parts.select(_moment(_day(order, short_years_first))).to_series()
     return cells.replace_strict(distinct, moments, return_dtype=moments.dtype)
+
+
+def _simple_dates(cells: pl.Series, order: str) -> pl.Series | None:
+    """The moments, if all cells have the same simple form."""
+    first = cells.drop_nulls().first()
+    if not (found := SIMPLE.fullmatch(str(first))):
+        return None
+    year, iso_mark, mark, joint, seconds = found.groups()
+    shape = re.sub(r"\d{4}|\d\d?", lambda digits: r"[12]\d{3}" if len(digits[0]) == 4 else r"\d\d?", found[0])
+    if not cells.str.contains(f"^{shape.replace('.', '[.]')}$").all():
+        return None
+    fields = {"y": "%Y", "m": "%m", "d": "%d"}
+    form = (iso_mark or mark).join(fields[letter] for letter in ("ymd" if year else order))
+    form += (f"{joint}%H:%M" if joint else "") + (":%S" if seconds else "")
+    return cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
 
 
 def to_times(cells: pl.Series) -> pl.Series:

@@ -18,8 +18,8 @@ MIN_WIDTH_FOR_TITLES = 3
 class Sweeper:
     """Passes on the data rows of one file.
 
-    A row of bare delimiters counts as data when ``every_row`` is set, so that predictions line up with their
-    rows; but not a run of them at the end, which is a spreadsheet's unused range.
+    With ``every_row``, any row of full width that could be data is, so that predictions line up with their
+    rows; but not a run of empty ones at the end, which is a spreadsheet's unused range.
     """
 
     def __init__(self, parser: Parser, every_row: bool, notes: list[str]) -> None:
@@ -43,10 +43,19 @@ class Sweeper:
             following = kinds[settled[np.searchsorted(settled, np.arange(end))]]
             yield self._keep(frame[:end], kinds[:end], following == HEADER, self.every_row)
         if held is not None and (kinds := self._kinds(held)) is not None:
-            yield self._keep(held, kinds, np.ones(len(held), bool), self.every_row and len(held) == 1)
+            yield self._finish(held, kinds)
         for what, count in self.skipped.items():
             where = f"line {self.first[what]}" if count == 1 else f"from line {self.first[what]}"
             self.notes.append(f"{self.parser.name}: skipped {counted(count, what)} ({where}).")
+
+    def _finish(self, frame: pl.DataFrame, kinds: np.ndarray) -> pl.DataFrame:
+        """What is left of the empty and lone rows at the file's end."""
+        short = self._short(frame)
+        misplaced = self.head.names[0] in self.parser.numbers
+        one_empty = np.count_nonzero((kinds == EMPTY) & ~short) == 1 and self.head.width > 1
+        return self._keep(
+            frame, kinds, short | misplaced | (not self.every_row), self.every_row and one_empty
+        )
 
     def _kinds(self, frame: pl.DataFrame) -> np.ndarray | None:
         """Each row's kind, or None if a glance at one column shows that all are data."""

@@ -142,7 +142,8 @@ class _Top:
         first = next((place for place in top if self._is_full(place)), top[0])
         if not self.numeric:
             all_text = self.layout is not None and not shared[first]
-            return first if self.options.header or not (all_text or self._recurs(first)) else None
+            recurs = any(cell and self._recurs(first, cell) for cell in self.rows[first].cells)
+            return first if self.options.header or not (all_text or recurs) else None
         data = next((a for a, b in pairwise([*top, top[-1]]) if self._is_data(a) and self._is_data(b)), None)
         above = [place for place in top if data is None or place < data]
         if named := [place for place in above if self._words(place) and not self._is_title(place)]:
@@ -176,16 +177,19 @@ class _Top:
         fits = len(self.rows[place].cells) == self.width and self._is_full(place)
         return fits and not self._words(place) and any(map(is_value, self._cells(place)))
 
-    def _recurs(self, place: int) -> bool:
-        """Whether some cell of the row comes again further down its column, as no name would."""
+    def _recurs(self, place: int, cell: str) -> bool:
+        """Whether a cell of the row comes again further down its column, as no name or unit would."""
         cells = self.rows[place].cells
+        column = cells.index(cell)
         below = (row.cells for row in self.rows[place + 1 :] if row.cells != cells)
-        return any(cell and cell == other for row in below for cell, other in zip(cells, row, strict=False))
+        return any(other[column : column + 1] == [cell] for other in below)
 
     def _is_units(self, place: int) -> bool:
-        words = self._words(place)
-        clear = len(words) > 1 or any(word[0] in "([" for word in words)
-        return clear and not any(map(is_value, self._cells(place))) and not self._recurs(place)
+        row, cells, words = self.rows[place], self._cells(place), self._words(place)
+        if not row.filled or any(map(is_value, cells)) or any(self._recurs(place, word) for word in words):
+            return False
+        only_units = row.filled == len(words) + cells.count("-")
+        return only_units or len(words) > 1 or any(word[0] in "([" for word in words)
 
     def _counts_up(self, place: int) -> bool:
         """Whether columns are named by years or by 0, 1, 2…, in a way that the rows below do not repeat."""

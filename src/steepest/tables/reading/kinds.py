@@ -8,7 +8,7 @@ import polars as pl
 from steepest.tables.reading.cells import absent, shown
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.dates import ORDERS, to_dates, to_times
-from steepest.tables.reading.numbers import OTHER_MARK, is_currency, split
+from steepest.tables.reading.numbers import CURRENCY, OTHER_MARK, is_currency, split
 
 # A column's first distinct cells decide its kind. Every cell is then checked against that.
 SAMPLE_CELLS = 5000
@@ -21,18 +21,29 @@ NEARLY_ALL = 0.9
 
 
 class Sample:
-    """The distinct cells of a column, in order of appearance, from the chunks that hold it as text."""
+    """The distinct cells of a column, in order of appearance, from the chunks that hold it as text.
 
-    def __init__(self, chunks: Sequence[Chunk], name: str, missing: list[str]) -> None:
-        self.missing = missing
+    If the column is known to be ``numeric``, only its decimal mark is in question, and whole numbers,
+    which say nothing of that, are passed over.
+    """
+
+    def __init__(self, chunks: Sequence[Chunk], name: str, missing: list[str], numeric: bool) -> None:
+        self.missing, self.numeric = missing, numeric
         self.counts = pl.DataFrame(schema={"cell": pl.String, "rows": pl.Int64})
         for chunk in chunks:
             if chunk.dtypes[name] == pl.String and self.complete:
-                cells = chunk.get(name).alias("cell").to_frame().drop_nulls()
-                found = cells.group_by("cell", maintain_order=True).agg(rows=pl.len().cast(pl.Int64))
-                if len(self.counts):
-                    found = pl.concat([self.counts, found]).group_by("cell", maintain_order=True).sum()
-                self.counts = found.head(SAMPLE_CELLS)
+                cells = chunk.get(name).drop_nulls()
+                self._add(cells[: 2 * SAMPLE_CELLS])  # A column of measurements needs no more.
+                self._add(cells[2 * SAMPLE_CELLS :])
+
+    def _add(self, cells: pl.Series) -> None:
+        if self.complete and self.numeric:
+            cells = cells.filter(cells.cast(pl.Int64, strict=False).is_null())
+        if self.complete and len(cells):
+            found = cells.to_frame("cell").group_by("cell", maintain_order=True).agg(rows=pl.len().cast(int))
+            if len(self.counts):
+                found = pl.concat([self.counts, found]).group_by("cell", maintain_order=True).sum()
+            self.counts = found.head(SAMPLE_CELLS)
 
     @property
     def complete(self) -> bool:
@@ -76,12 +87,15 @@ class Sample:
         return {order: self._rows(to_dates(self.present["cell"], order)) for order in ORDERS}
 
     def kind(self) -> str:
-        cells, total = self.present["cell"], self.present["rows"].sum()
+        cells, total = self.present["cell"], int(self.present["rows"].sum())
         if cells.is_empty():  # None and NA alone may be the levels of a column that is mostly empty.
             return "category" if self.counts["cell"].str.contains("None|NA").any() else "number"
         if not cells.str.contains(r"\d").any():
             return "category"
-        if self._holds_numbers():
+        if cells.str.contains(r"^\s*\d{4}-\d\d-\d\d").all() and self.orders["ymd"] == total:
+            return "date"
+        # The tests for a number or a date are costly, and most text fails at its first letters.
+        if cells.str.contains(rf"^\W*(?:{CURRENCY}\W*)?\d").any() and self._holds_numbers():
             return "number"
         if not cells.str.contains(r"\w[-/.:年년 ] ?\w").any():
             return "category"
@@ -108,7 +122,7 @@ class Sample:
         spaced = kinds == 1 and units.filter(lettered).str.starts_with(" ").all()
         if kinds > MAX_UNITS or (len(numbers) < MANY and not spaced):  # 1st, 2nd, 3rd; 2WD, 4WD
             numbers = numbers.filter(~lettered)
-        share = numbers["rows"].sum() / self.present["rows"].sum()
+        share = int(numbers["rows"].sum()) / int(self.present["rows"].sum())
         others = len(self.present) - len(numbers)
         if share >= NEARLY_ALL or (len(numbers) >= MANY and others < MANY):
             return True

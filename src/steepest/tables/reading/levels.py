@@ -58,11 +58,9 @@ def _spellings(name: str, group: Counter[str], keep: Collection[str], notes: lis
     short = len(key(usual)) <= MAX_CODE_LENGTH and key(usual).isalpha() and key(usual) not in ANSWERS
     apart = [o for o in others if o in keep or (short and group[o] > RARE_SPELLING * group.total())]
     for other in others:
-        notes.append(
-            f"Column {name!r}: kept {shown(other)} and {shown(usual)} as two levels."
-            if other in apart
-            else f"Column {name!r}: read {shown(other)} as {shown(usual)}; --keep {shown(other)} keeps them apart."
-        )
+        pair = f"{shown(other)} and {shown(usual)}"
+        done = f"kept {pair} apart" if other in apart else f"took {pair} as one level (see --keep)"
+        notes.append(f"Column {name!r}: {done}.")
     return [usual, *apart]
 
 

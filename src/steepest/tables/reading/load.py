@@ -4,12 +4,13 @@ import io
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, repeat, takewhile
 
 import polars as pl
 
+from steepest.tables.ahead import ahead
 from steepest.tables.limits import check_columns
-from steepest.tables.names import find, listing, match
+from steepest.tables.names import find, fold, listing, match
 from steepest.tables.reading.cells import LINE
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.columns import Typist
@@ -35,14 +36,27 @@ Progress = Callable[[int, int | None], object]
 # A fit holds the table, its matrix, and about as much again for a fold, so the table gets this share.
 TABLE_SHARE = 0.25
 # Parsing a block takes several times its size. Larger blocks than this are no faster.
-BLOCK_SHARE = 1 / 32
-MAX_BLOCK_BYTES = 2**25
+BLOCK_SHARE = 1 / 64
+MAX_BLOCK_BYTES = 2**24
 FOOTER_ROWS = 6
 
 
 def column_named(typed: str, names: Sequence[str], where: str = "") -> str:
     """The column that a user means. In a file with no header, 3 is column_3."""
     return find(typed, names) or find(f"column_{typed}", names) or match(typed, names, where=where)
+
+
+def columns_named(typed: Sequence[str], names: Sequence[str], where: str = "") -> list[str]:
+    """The columns meant by items that are each one name, which may hold a comma, or else a list of them.
+
+    >>> columns_named(["A,b", "c, d"], ["a", "b", "c, d"])
+    ['a', 'b', 'c, d']
+    """
+    known = set(names)
+    items = (
+        [item] if item in known or find(item, names) else filter(str.strip, item.split(",")) for item in typed
+    )
+    return [name if name in known else column_named(name.strip(), names, where) for name in chain(*items)]
 
 
 class Loader:
@@ -75,6 +89,8 @@ class Loader:
             with opened(path) as source:
                 self._read(source)
                 self.done += os.path.getsize(path) if source.file else 0
+            if self.progress:
+                self.progress(self.done, self.total)
         if not self.chunks:
             if not self.trained:
                 raise ValueError(f"{source.name} has no rows of data.")
@@ -94,7 +110,8 @@ class Loader:
             for frame in self._parquet(source):
                 self._add(Chunk(frame, source.name, "row"), frame, source)
             return
-        options, first, last = self.options, len(self.chunks), []
+        options, first = self.options, len(self.chunks)
+        last: list[pl.DataFrame] = []
         counter = "row" if source.format == "workbook" else "line"
         if source.format == "workbook":
             from steepest.tables.reading.workbook import sheet_as_text
@@ -110,7 +127,9 @@ class Loader:
                 self._add(Chunk(frame, source.name, counter), frame, source)
         if last:
             own = self.chunks[first:]
-            drop_totals(own, pl.concat(last, how="vertical_relaxed").tail(FOOTER_ROWS), self.notes)
+            drop_totals(
+                own, pl.concat(last, how="vertical_relaxed").tail(FOOTER_ROWS), bool(self.trained), self.notes
+            )
             self.chunks[first:] = own
 
     def _start(self, source: Source, options: Options) -> tuple[Parser, Iterator[bytes]]:
@@ -123,7 +142,7 @@ class Loader:
         earlier = Layout(self.names, delimiter=self.delimiter) if self.names else None
         head = read_head(text, source.name, options, self.trained or earlier, self.notes)
         head.names = self._adopt(head.names, source.name)
-        numbers, point = plain_columns(head, options.decimal, self.trained and self.trained.decimal)
+        numbers, point = plain_columns(head, options.decimal, self.trained.decimal if self.trained else None)
         numbers = {
             name: dtype for name, dtype in numbers.items() if self.kinds.get(name, "") in (None, "number")
         }
@@ -132,6 +151,8 @@ class Loader:
         if pl.Float64 in numbers.values():
             self.decimal = "."
         data = b"".join(top.splitlines(keepends=True)[head.first_line - 1 :])
+        if len(top) >= HEAD_BYTES:  # Read and unzip the next block while this one is parsed.
+            rest = takewhile(bool, ahead(lambda stream: next(stream, b""), repeat(rest), threads=1))
         return Parser(source.name, head, numbers, point), chain([data] if data else [], rest)
 
     def _parquet(self, source: Source) -> Iterator[pl.DataFrame]:
@@ -156,23 +177,23 @@ class Loader:
 
     def _adopt(self, names: list[str], source: str) -> list[str]:
         """A file's columns under the names that they have in the training file or the first file."""
-        known = self.names or (self.trained.names if self.trained else [])
-        if not set(names) <= set(known):
-            renamed = {find(name, names): name for name in known if name not in names}
-            names = [name if name in known else renamed.get(name, name) for name in names]
+        known = set(self.names or (self.trained.names if self.trained else ()))
+        unmatched = {fold(name): name for name in sorted(known - set(names))}
+        names = [name if name in known else unmatched.pop(fold(name), name) for name in names]
         if not self.names:
             self.names = names
             self._choose(source)
-        if lacking := [name for name in self.kinds if name not in set(names)]:
+        if lacking := sorted(self.kinds.keys() - set(names)):
             raise ValueError(f"{source} lacks columns that the first file has: {listing(lacking)}.")
         return names
 
     def _choose(self, source: str) -> None:
         def resolve(typed: Sequence[str]) -> list[str]:
-            return [column_named(name, self.names, f" in {source}") for name in typed]
+            return columns_named(typed, self.names, f" in {source}")
 
         options = self.options
-        if self.trained and (lacking := [name for name in options.columns if not find(name, self.names)]):
+        needed = set(options.columns) - set(self.names) if self.trained else ()
+        if lacking := sorted(name for name in needed if not find(name, self.names)):
             raise ValueError(f"{source} lacks columns that the model needs: {listing(lacking)}.")
         wanted = set(resolve(options.columns) or self.names) - set(resolve(options.drop))
         self.options = replace(options, categorical=resolve(options.categorical))

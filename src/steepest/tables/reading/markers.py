@@ -1,4 +1,4 @@
-"""Numbers that are not measurements: NaN, infinity, and markers such as -999 for a missing value."""
+"""Numbers that are not measurements: NaN, infinity, markers such as -999 for a missing value, and dates."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from steepest.tables.names import counted, listing
+from steepest.tables.names import counted
 from steepest.tables.reading.chunk import Chunk, locate
 from steepest.tables.reading.numbers import split
 
@@ -19,6 +19,9 @@ MIN_REPEATS = 3
 APART = 0.5
 # Among fewer distinct values, one that stands apart is just one of the codes.
 MIN_DISTINCT = 10
+DATE_NAME = re.compile(r"date|datum|fecha|日期|(?<![a-z])(?:day|time|when|timestamp)(?![a-z])", re.IGNORECASE)
+# The ranges are those of about 1950 to 2060.
+DATE_NUMBERS = {"a spreadsheet's day numbers": (18_000, 59_000), "YYYYMMDD": (19_500_101, 20_601_231)}
 
 
 class Suspect(NamedTuple):
@@ -82,11 +85,22 @@ def question_extremes(
                 f"--missing {suspect.column + '=' + suspect.text!r}."
             )
         elif NINES.fullmatch(suspect.text) or len(shared) > 1 or suspect.nearest >= 0:
-            others = f", as it is in {listing(shared[1:])}" if len(shared) > 1 else ""
+            others = f", as in {counted(len(shared) - 1, 'other column')}" if len(shared) > 1 else ""
+            where = locate(chunks, suspect.column, suspect.value)
             raise ValueError(
-                f"{locate(chunks, suspect.column, suspect.value)}: {found}{others}. If it means missing, give "
+                f"{where}: {found}{others}. If it means missing, give "
                 f"--missing={suspect.text}; if it is a real value, give --keep={suspect.text}."
             )
+
+
+def question_dates(ranges: dict[str, tuple[float, float]], notes: list[str]) -> None:
+    for name, (low, high) in ranges.items():
+        for form, (first, last) in DATE_NUMBERS.items():
+            if first <= low <= high <= last and DATE_NAME.search(name):
+                notes.append(
+                    f"Column {name!r} is read as a number, but may hold dates as {form}. "
+                    "Save them like 2024-01-31 to use their month and weekday too."
+                )
 
 
 def _is_round(value: float, lowest: bool) -> bool:
@@ -96,7 +110,8 @@ def _is_round(value: float, lowest: bool) -> bool:
 
 
 def _suspect(chunks: Sequence[Chunk], name: str, value: float) -> Suspect | None:
-    rows, nearest, distinct = 0, None, set()
+    rows, nearest = 0, None
+    distinct: set[float] = set()
     for chunk in chunks:
         values = chunk.get(name).drop_nulls()
         others = values.filter(values != value)

@@ -12,6 +12,7 @@ PARTS = (
 )
 # What may stand round the digits, and the sign that it gives them.
 SIGNS = {"|": 1.0, "+|": 1.0, "-|": -1.0, "|-": -1.0, "(|)": -1.0}
+GLANCE = 100
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -49,8 +50,10 @@ def to_numbers(cells: pl.Series, mark: str, unit: str, unit_needed: bool) -> pl.
 
     Any number may lack its currency sign, and 0 needs no unit.
     """
-    if not unit and (whole := cells.cast(pl.Int64, strict=False)).null_count() == cells.null_count():
-        return whole
+    if not unit and cells.head(GLANCE).str.contains("^[-+0-9]+$").all():
+        whole = cells.cast(pl.Int64, strict=False)  # Exact beyond 2**53, where floats are not.
+        if whole.null_count() == cells.null_count():
+            return whole
     values = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True) if unit else _bare(cells, mark)
     rest = (values.is_null() & cells.is_not_null()).arg_true()
     if len(rest):
@@ -60,11 +63,14 @@ def to_numbers(cells: pl.Series, mark: str, unit: str, unit_needed: bool) -> pl.
         fits |= (found == "") & (is_currency(wanted) | (value == 0) | (not unit_needed))
         parsed = split(distinct).select(pl.when(fits).then(value)).to_series()
         values = values.scatter(rest, cells[rest].replace_strict(distinct, parsed, return_dtype=pl.Float64))
-    return values.alias(cells.name)
+    whole = values.cast(pl.Int64, strict=False)
+    return (whole if whole.eq_missing(values).all() else values).alias(cells.name)
 
 
 def _bare(cells: pl.Series, mark: str) -> pl.Series:
     """The quick way, for cells that are only digits and a decimal mark."""
     if mark == ",":
-        cells = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
+        if (grouped := cells.str.contains(".", literal=True)).any():
+            cells = cells.set(grouped.fill_null(False), None)
+        cells = cells.str.replace(",", ".", literal=True)
     return cells.cast(pl.Float64, strict=False)

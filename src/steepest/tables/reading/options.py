@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from steepest.tables.names import find
 
 if TYPE_CHECKING:
-    from steepest.tables.encode import Encoder
+    from steepest.tables.encode import Description, Encoder
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 CHOICES = {"decimal": (".", ","), "dates": ("dmy", "mdy", "ymd")}
@@ -102,12 +102,18 @@ def layout_of(encoder: "Encoder") -> dict[str, Any]:
     """The layout for a model that was fitted to a data frame, and so has seen no file."""
     readings = {
         column.column: Reading(
-            "time" if list(column.parts) == ["hour"] else column.kind,  # type: ignore[arg-type]
+            _kind_of(column),
             levels=column.levels,
         )
         for column in encoder.describe()
     }
     return Layout(encoder.columns, readings).to_dict()
+
+
+def _kind_of(column: "Description") -> Any:
+    if column.levels[:2] == ("false", "true") and len(column.levels) == 2 + bool(column.filled):
+        return "boolean"
+    return "time" if list(column.parts) == ["hour"] else column.kind
 
 
 def cells_for(column: str, given: Iterable[str], names: Sequence[str]) -> list[str]:

@@ -68,7 +68,8 @@ class Parser:
         for name in self.numbers.keys() & wanted:
             if frame[name].dtype == pl.String:
                 cells, self.schema[name] = frame[name], pl.String
-                for dtype in dict.fromkeys([self.numbers[name], *[pl.Float64] * self.point]):
+                first = self.numbers[name]
+                for dtype in [first, pl.Float64] if self.point and first == pl.Int64 else [first]:
                     values = cells.cast(dtype, strict=False)
                     failed = cells.filter(values.is_null()).drop_nulls()
                     if absent(failed.unique(), []).all():
@@ -128,9 +129,8 @@ class Parser:
                 yield self.line + done, cells
                 done = reader.line_num
         except csv.Error:
-            raise ValueError(
-                f'{self.name}, line {self.line + done}: a quote (") opens a cell and is not closed. Mend the line.'
-            ) from None
+            where = f"{self.name}, line {self.line + done}"
+            raise ValueError(f'{where}: a quote (") opens a cell and is not closed. Mend the line.') from None
 
     def wrong_width(self, line: int, cells: int) -> ValueError:
         expected = "the header has" if self.head.header else "other rows have"

@@ -27,7 +27,8 @@ MAX_QUOTED_LINES = 10_000
 def expand(paths: Paths) -> list[str]:
     """The files meant, in order. A pattern's matches are sorted by name."""
     found = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(given)
         matches = [path] if path == "-" or os.path.exists(path) else sorted(glob.glob(path, recursive=True))
         if not matches:
             raise FileNotFoundError(f"There is no file {path!r}.")
@@ -59,11 +60,9 @@ class Source:
 @contextmanager
 def opened(path: str) -> Iterator[Source]:
     name = "standard input" if path == "-" else path
-    with (
-        io.BufferedReader(_Borrowed(sys.stdin.buffer), HEAD_BYTES)
-        if path == "-"
-        else open(path, "rb", HEAD_BYTES) as file
-    ):
+    with io.BufferedReader(
+        _Borrowed(sys.stdin.buffer) if path == "-" else io.FileIO(path), HEAD_BYTES
+    ) as file:
         try:
             zipped = file.peek().startswith(GZIP)
             stream = io.BufferedReader(gzip.GzipFile(fileobj=file), HEAD_BYTES) if zipped else file

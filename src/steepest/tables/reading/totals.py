@@ -3,16 +3,19 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from steepest.tables.reading.cells import is_word, shown
+from steepest.tables.reading.cells import is_value, is_word, shown
 from steepest.tables.reading.chunk import Chunk
-from steepest.tables.reading.numbers import OTHER_MARK, split
+from steepest.tables.reading.numbers import OTHER_MARK, split, to_numbers
+
+Row: TypeAlias = dict[str, Any]
 
 LABEL = re.compile(
-    r"\W*(?:(?:grand |overall )?totals?|sum|average|mean|totaal|totale|total g[eé]n[eé]ral|gesamt\w*|summe|suma"
-    r"|итого|всего|合计|总计|合計|總計|합계|총계)(?:[\s:(].*)?\W*",
+    r"\W*(?:(?:grand |overall )?totals?|sum|average|mean|totaal|totale|total g[eé]n[eé]ral"
+    r"|gesamt\w*|summe|suma|итого|всего|合计|总计|合計|總計|합계|총계)(?:[\s:(].*)?\W*",
     re.IGNORECASE,
 )
 # Totals are often of figures with more decimals than the file shows.
@@ -21,16 +24,22 @@ TOLERANCE = 2e-3
 MIN_ROWS = 3
 
 
-def drop_totals(chunks: list[Chunk], last_rows: pl.DataFrame, notes: list[str]) -> None:
-    """Shorten one file's chunks. ``last_rows`` has all the file's columns, as the label may be in any."""
+def drop_totals(chunks: list[Chunk], last_rows: pl.DataFrame, every_row: bool, notes: list[str]) -> None:
+    """Shorten one file's chunks. ``last_rows`` has all the file's columns, as the label may be in any.
+
+    With ``every_row``, only a row that says it is a total is dropped.
+    """
     rows = last_rows.rows(named=True)
     labels = [next(filter(_is_label, row.values()), None) for row in rows]
-    while rows and sum(chunk.rows for chunk in chunks) > 1:
+    while len(rows) > 1:
         row, label = rows.pop(), labels.pop()
         # Below a total there may be an average, of the rows above both.
-        footers = 1 + next((k for k, other in enumerate(reversed(labels)) if other is None), 0)
+        footers = next((count for count, other in enumerate(reversed(labels)) if other is None), 0)
+        count = sum(chunk.rows for chunk in chunks) - footers - 1
         where = chunks[-1].where(chunks[-1].rows - 1)
-        if not _is_total(row, label, rows[: len(rows) - footers + 1], chunks, footers):
+        if (every_row and label is None) or not _is_total(
+            row, label, rows[: len(rows) - footers], chunks, count
+        ):
             if label is not None and label not in labels:
                 notes.append(f"{where}: kept the row {shown(label)}, as it is not the sum of those above it.")
             return
@@ -44,42 +53,37 @@ def _is_label(cell: object) -> bool:
     return isinstance(cell, str) and LABEL.fullmatch(cell.strip()) is not None
 
 
-def _is_blank(cell: object) -> bool:
-    return cell is None or not str(cell).strip()
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell).strip()
 
 
-def _is_total(row: dict, label: str | None, above: list[dict], chunks: list[Chunk], footers: int) -> bool:
-    texts = [
-        name for name in row if any(isinstance(r[name], str) and is_word(r[name].strip()) for r in above)
-    ]
-    unnamed = all(_is_blank(row[name]) or row[name] == label for name in texts)
+def _is_total(row: Row, label: str | None, above: list[Row], chunks: list[Chunk], count: int) -> bool:
+    columns = {name: [_text(other[name]) for other in above] for name in row}
+    texts = [name for name, cells in columns.items() if any(map(is_word, cells))]
+    values = [name for name, cells in columns.items() if name not in texts and any(map(is_value, cells))]
+    unnamed = all(row[name] == label or not _text(row[name]) for name in texts)
+    figures = [name for name in values if name in chunks[0].columns and _text(row[name])]
+    sums = (_adds_up(chunks, name, row[name], count, label) for name in figures)
     if label is None:
-        if not unnamed or not any(map(_is_blank, row.values())):
-            return False
-    elif above and not any(row[name] == label for name in texts):
-        return True  # The label stands among numbers or dates.
-    count = sum(chunk.rows for chunk in chunks) - footers
-    figures = [name for name in chunks[0].columns if name in row and name not in texts]
-    sums = [_adds_up(chunks, name, row[name], count, label) for name in figures if not _is_blank(row[name])]
-    if label is None:
-        return count >= MIN_ROWS and len(sums) > 1 and all(sums)
-    return (unnamed and len(texts) > 1) or (
-        count > 1 and any(sums) and (unnamed or 2 * sum(sums) > len(sums))
-    )
+        has_gap = not all(_text(row[name]) for name in (*texts, *values))
+        return unnamed and has_gap and count >= MIN_ROWS and len(figures) > 1 and all(sums)
+    if any(row[name] == label for name in values) or (unnamed and len(texts) > 1):
+        return True
+    return count > 1 and 2 * sum(sums) >= max(len(figures), 1) + (not unnamed)
 
 
 def _adds_up(chunks: Sequence[Chunk], name: str, cell: object, count: int, label: str | None) -> bool:
     """Whether the cell is the sum of the first ``count`` in its column, or the mean that its label claims."""
-    mean = label is not None and label.strip().lower() in ("average", "mean")
-    for mark in OTHER_MARK:
-        claimed, total, left = _values(pl.Series([cell]), mark)[0], 0.0, count
-        for chunk in chunks if claimed else ():
-            total += _values(chunk.get(name).head(max(left, 0)), mark).sum()  # type: ignore[operator]
+    divisor = count if _text(label).lower() in ("average", "mean") else 1
+    claim = split(pl.Series([_text(cell)])).row(0, named=True)
+    for mark in filter(claim.get, OTHER_MARK):
+        total, left = 0.0, count
+        for chunk in chunks:
+            values = chunk.get(name).head(max(left, 0))
+            if values.dtype == pl.String:
+                values = to_numbers(values, mark, claim["unit"].strip(), unit_needed=False)
+            total += float(values.cast(pl.Float64).sum())
             left -= chunk.rows
-        if claimed and math.isclose(total / count if mean and count else total, claimed, rel_tol=TOLERANCE):
+        if math.isclose(total / divisor, claim[mark], rel_tol=TOLERANCE):
             return True
     return False
-
-
-def _values(cells: pl.Series, mark: str) -> pl.Series:
-    return split(cells)[mark] if cells.dtype == pl.String else cells.cast(pl.Float64)

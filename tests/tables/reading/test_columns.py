@@ -1,0 +1,196 @@
+"""What the cells of a column are taken to mean."""
+
+from datetime import date, datetime, time
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,234.5", "12", "1,000,000"], [1234.5, 12, 1e6]),
+        (["1.234,5", "12", "1.000"], [1234.5, 12, 1000]),
+        (["1 234,5", "1\u202f000", "1'000"], [1234.5, 1000, 1000]),
+        (["12,34,567", "1,000"], [1234567, 1000]),
+        (["$2.39 ", "-$1.50", "($3.00)", "4"], [2.39, -1.5, -3, 4]),
+        (["2,50 €", "3 €"], [2.5, 3]),
+        (["-24%", "+13 %", "0"], [-24, 13, 0]),
+        (["12 kg", "7.5 kg"], [12, 7.5]),
+        (["−1.5", "(2)", "3-", "１２", "٤٢"], [-1.5, -2, -3, 12, 42]),
+        (["1e3", "1.5E-2", ".5", "5."], [1000, 0.015, 0.5, 5]),
+        (["1", "NA", "n/a", "?", "", " ", "NULL", "nan", "#DIV/0!", "-"], [1, *[None] * 9]),
+        (["9007199254740993", "1"], [9007199254740993, 1]),
+        (["1.234", "2.500"], [1.234, 2.5]),
+    ],
+)
+def test_numbers_as_people_write_them(column, cells, values):
+    assert column(cells) == values
+
+
+@with_files
+@given(
+    st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=6),
+    st.sampled_from([("", "."), (",", "."), (" ", "."), ("", ","), (".", ","), ("\xa0", ",")]),
+    st.sampled_from(["{}", "${}", "{} €", "{}%", " {} "]),
+    st.sampled_from(",;\t"),
+)
+def test_any_amount_in_any_convention_comes_back(column, cents, marks, frame, delimiter):
+    convention = str.maketrans(dict(zip(",.", marks, strict=True)))
+    cells = [frame.format(f"{amount / 100:,.2f}".translate(convention)) for amount in cents]
+    assert column(cells, delimiter) == [amount / 100 for amount in cents]
+
+
+@pytest.mark.parametrize(("late", "delimiter"), [("2.5", ","), ("2,5", ";"), ("2.5", ";")])
+def test_a_late_decimal_is_kept(column, late, delimiter):
+    assert column([*range(50_000), late], delimiter)[-2:] == [49_999, 2.5]
+
+
+@pytest.mark.parametrize("rows", [2, 30, 50_000])
+@pytest.mark.parametrize("typo", ["12..5", "1O", "about 3", "1,5", "4%", "1 2", "--3"])
+def test_a_typo_is_named_and_never_makes_a_category(column, rows, typo):
+    with pytest.raises(ValueError, match=f"line {rows + 2}, column 'x': '{typo}' is not a number"):
+        column([*(f"{k}.5" for k in range(rows)), typo])
+
+
+def test_options_settle_a_word_among_numbers(column):
+    cells = ["1", "2", "unknown", "2"]
+    assert column(cells, missing="unknown") == column(cells, missing="X=unknown") == [1, 2, None, 2]
+    assert column(cells, categorical="x") == cells
+    with pytest.raises(ValueError, match="--missing='unknown'"):
+        column([*["unknown"] * 90, *range(10)])
+
+
+@pytest.mark.parametrize("cells", [["$5", "€6", "$7"], [f"{k} {'kg' if k % 2 else 'g'}" for k in range(20)]])
+def test_mixed_units_are_refused(column, cells):
+    with pytest.raises(ValueError, match="is not a number in"):
+        column(cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1st", "2nd", "3rd"],
+        ["18-25", "26-40", "18-25"],
+        ["2WD", "4WD"],
+        ["1.2.10", "1.3.11"],
+        ["May", "June"],
+        ["nan bread", "inf", "rice"],
+        [*(str(k) for k in range(1000, 1030)), *(f"PC {k}" for k in range(12))],
+    ],
+)
+def test_labels_with_digits_stay_text(column, cells):
+    assert column(cells) == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter"), [(["950", "1.234"], ";"), (["950", "1.234"], "\t"), (["950", "1,234"], ",")]
+)
+def test_an_unclear_decimal_mark_is_asked_for(column, cells, delimiter):
+    with pytest.raises(ValueError, match=r"line 3, column 'x'.*--decimal"):
+        column(cells, delimiter)
+    assert {column(cells, delimiter, decimal=mark)[1] for mark in ".,"} == {1.234, 1234}
+
+
+def test_another_column_can_show_the_decimal_mark_or_the_date_order(read):
+    assert read("a;b\n1.234;0,5\n")["a"] == read('a,b\n"1,234",0.5\n')["a"] == [1234]
+    assert read("a,b\n01/02/2024,01/13/2024\n")["a"] == [date(2024, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-01-31",
+        "2024/1/31",
+        "31/01/2024",
+        "1/31/24",
+        "31.01.2024",
+        "31-Jan-24",
+        "January 31st, 2024",
+        "2024年1月31日",
+    ],
+)
+def test_dates_as_people_write_them(column, cell):
+    assert column([cell, "NA"]) == [date(2024, 1, 31), None]
+
+
+@pytest.mark.parametrize(
+    "cell", ["2024-01-31T18:05:00", "2024-01-31 18:05:00.000+09:00", "1/31/2024 6:05 PM", "31.01.2024 18:05"]
+)
+def test_dates_with_times(column, cell):
+    assert column([cell]) == [datetime(2024, 1, 31, 18, 5)]
+
+
+def test_months_and_times_of_day(column):
+    assert column(["2024-01", "Feb 2024"]) == [date(2024, 1, 1), date(2024, 2, 1)]
+    assert column(["18.00.00", "7:30", "12:15 am"]) == [time(18), time(7, 30), time(0, 15)]
+
+
+def test_an_unclear_date_order_is_asked_for(column):
+    cells = ["01/01/2024", "01/02/2024"]
+    with pytest.raises(ValueError, match=r"line 3, column 'x': '01/02/2024'.*--dates"):
+        column(cells)
+    assert [column(cells, dates=order)[1].month for order in ("dmy", "mdy")] == [2, 1]
+    assert column(["24/01/02"], dates="ymd") == [date(2024, 1, 2)]
+
+
+def test_the_last_row_can_show_the_date_order(column):
+    cells = [f"01/02/2024 {k // 3600}:{k // 60 % 60:02}:{k % 60:02}" for k in range(6000)]
+    assert column([*cells, "01/13/2024 0:00:00"])[0] == datetime(2024, 1, 2)
+
+
+def test_an_impossible_date_is_named(column):
+    with pytest.raises(ValueError, match="line 4, column 'x': '2024-02-30' is not a date"):
+        column(["2024-02-27", "2024-02-28", "2024-02-30"])
+
+
+@pytest.mark.parametrize(
+    "cells", [["EU", "NA", "APAC"], ["None", "Attached"], ["AA", "Aa", "aa"], ["Nan", "Bo"]]
+)
+def test_real_levels_are_kept(column, cells):
+    assert column(cells) == cells
+
+
+def test_missing_text(column):
+    assert column(["yes", "NA", "?", "", "n/a", "NO"]) == ["yes", None, None, None, None, "NO"]
+    assert column(["Asia", "NA", "?"], keep=["NA", "?"]) == ["Asia", "NA", "?"]
+
+
+def test_spellings_of_a_level_are_merged(column):
+    assert column(["Café", "Café", " CAFÉ ", "Cafe\u0301", "café."]) == ["Café"] * 5
+    assert column(["Polish", "Polish", "polish"], keep="polish") == ["Polish", "Polish", "polish"]
+    assert column(["TRUE", "false", "True", ""]) == [True, False, True, None]
+    assert column(["007", "7", "7.0"], categorical="x") == ["007", "7", "7"]
+
+
+@pytest.mark.parametrize("marker", [-200, -999])
+def test_a_likely_marker_is_asked_about(column, marker):
+    cells = [*range(20), marker, f"{marker}.0", marker]
+    with pytest.raises(ValueError, match=f"line 22, column 'x': {marker} is in 3 rows.*--missing={marker}"):
+        column(cells)
+    assert column(cells, missing=marker)[-4:] == [19, None, None, None]
+    assert column(cells, keep=marker)[-1] == marker
+
+
+def test_ordinary_negative_numbers_are_not_markers(column):
+    for cells in ([*range(20), -1, -1, -1], [*range(-100, 100), -100, -100], [*range(20), -200]):
+        assert column(cells) == cells
+
+
+def test_infinity_is_refused(column):
+    with pytest.raises(ValueError, match=r"line 4, column 'x'.*infinite"):
+        column(["1.5", "2", "inf"])
+    assert column(["1.5", "2", "inf"], missing="inf") == [1.5, 2, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("date,y\n45000,1\n45001,2\n", "day numbers"), ("zip,y\n01234,1\n20011,2\n", "leading zeros")],
+)
+def test_numbers_that_may_be_something_else_are_noted(read, text, words):
+    notes = []
+    read(text, notes=notes)
+    assert words in notes[0]
