@@ -42,7 +42,7 @@ class Estimator(BaseEstimator):
         """Set the public attributes from a record, after a fit or a load."""
         self._fitted = fitted
         self.result_ = fitted.result
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if fitted.encoder is None:
             self.n_features_in_ = len(fitted.layers[0].weights)
         else:

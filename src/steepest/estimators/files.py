@@ -54,7 +54,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         model._publish(fitted)
         for key, value in wrapper.description.get("attributes", {}).items():
             if _is_learnt(key):
-                vars(model)[key] = _unpack(value, wrapper.arrays)
+                model.__dict__[key] = _unpack(value, wrapper.arrays)
         if _shapes(fitted.layers) != _shapes(model._layers()):
             raise ValueError("its estimator does not match its layers")
         if (fitted.task == "regression") == hasattr(model, "classes_"):

@@ -66,7 +66,7 @@ def code_columns(frame: Any, categorical: Any) -> list[Any]:
         if len(asked) != len(columns):
             raise ValueError(f"categorical has {len(asked)} marks, but X has {len(columns)} columns.")
         return [column for column, mark in zip(columns, asked, strict=True) if mark]
-    positions = dict(enumerate(columns))
+    positions: dict[Any, Any] = dict(enumerate(columns))
     return [name if name in columns else positions.get(name, name) for name in asked]
 
 

@@ -163,6 +163,10 @@ class Ridge(LinearRegressor):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {data.outputs} targets.")
         return self._adopt(self._record(data, alphas, self._start(data, coef_init, intercept_init)), data)
 
+    def _publish(self, fitted: Fitted) -> None:
+        super()._publish(fitted)
+        self.solver_ = self.solver
+
     def _record(self, data: Training, alphas: list[float], start: Layer | None = None) -> Fitted:
         """The fit at one alpha, or at one for each target."""
         if len(set(alphas)) == 1:

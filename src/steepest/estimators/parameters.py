@@ -10,7 +10,8 @@ import numpy as np
 
 def number(name: str, value: Any, low: float = 0, high: float = math.inf, *, whole: bool = False) -> Any:
     """``value``, if it is a finite number from ``low`` to ``high``."""
-    if isinstance(value, Integral if whole else Real) and low <= value <= high and math.isfinite(value):  # type: ignore[operator]
+    kind: type = Integral if whole else Real
+    if issubclass(type(value), kind) and low <= value <= high and math.isfinite(value):
         return int(value) if whole else float(value)
     span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
     raise ValueError(f"{name} must be a {'whole' if whole else 'finite'} number {span}, not {value!r}.")

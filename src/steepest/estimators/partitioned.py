@@ -21,11 +21,9 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
     """As `training.read`, with rows that stay on the workers."""
     if X.ndim != 2:
         raise ValueError(f"X must have rows and columns, but has {X.ndim} dimension(s).")
-    parts = cluster.partitions(X)
-    lengths = cluster.on_each(_length, parts)
-    if not (filled := np.flatnonzero(lengths).tolist()):
+    parts, lengths = cluster.filled(X)
+    if not parts:
         raise ValueError("X has no rows.")
-    parts, lengths = [parts[index] for index in filled], [lengths[index] for index in filled]
     ys = cluster.aligned(y, lengths, "y")
     weights = _weights(sample_weight, lengths)
     encoder = how.encoder
@@ -93,10 +91,6 @@ def _weights(sample_weight: Any, lengths: list[int]) -> list[Any]:
 
 def _is_column(y: Any) -> bool:
     return np.ndim(y) == 2 and np.shape(y)[1] == 1
-
-
-def _length(part: Any) -> int:
-    return part.shape[0]
 
 
 def _example(frame: Any) -> Any:

@@ -47,7 +47,7 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
     """Data in memory. Floats in C or Fortran order, CSR and CSC are not copied."""
     encoder = how.encoder
     tabular = encoder is not None or inputs.is_frame(X) or how.categorical is not None
-    X = inputs.as_frame(X, encoder and encoder.columns) if tabular else inputs.matrix(X)
+    X = inputs.as_frame(X, encoder.columns if encoder else None) if tabular else inputs.matrix(X)
     rows, y = X.shape[0], targets.shaped(y)
     if y.shape[:1] != (rows,):
         raise ValueError(f"Inconsistent numbers of samples: X has {rows} rows, but y has shape {y.shape}.")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steepest.descent.result import Result
 from steepest.models import prediction
 from steepest.models.settings import Penalty, Task
-from steepest.tables.rows import Matrix, Rows
+from steepest.tables.rows import Block, Matrix, Rows
 
 if TYPE_CHECKING:
     from steepest.tables.encode import Encoder
@@ -55,6 +55,12 @@ class Fitted:
     rows: Rows | None = field(default=None, repr=False)
     """The training rows, not copied, for robust errors and reports. Never pickled or saved."""
 
+    def __post_init__(self) -> None:
+        # Standard errors outlive the rows, so what they need of the weights is counted while those are here.
+        if self.rows is not None and "inverse_factor" in self.statistics and "rows" not in self.statistics:
+            rows, fractional = np.sum(list(self.rows.map(_count_weights)), axis=0, dtype=np.float64)
+            self.statistics.update(rows=np.array(rows), fractional=np.array(fractional))
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "rows": None}
 
@@ -84,3 +90,10 @@ class Fitted:
             return (scores > 0).astype(int)
         index = (scores[:, 0] > 0).astype(np.intp) if self.task == "binary" else scores.argmax(axis=1)
         return index if self.classes is None else self.classes.take(index)
+
+
+def _count_weights(block: Block) -> tuple[Any, Any]:
+    """The number of rows that carry weight, and of weights that are not whole."""
+    if block.weights is None:
+        return block.shape[0], 0
+    return np.count_nonzero(block.weights), np.count_nonzero(block.weights != np.floor(block.weights))

@@ -217,8 +217,22 @@ def _check_agreement(fitted: Fitted) -> None:
         not fitted.encoder or len(fitted.encoder.names) == columns, "its columns do not match its weights"
     )
     _require(fitted.task != "binary" or width == 1, "two classes take one score")
+    if "inverse_factor" in fitted.statistics:
+        _check_statistics(fitted, columns + 1, width)
     if fitted.classes is not None:
         _require(fitted.classes.shape == (width + (fitted.task == "binary"),), "its classes do not match")
+
+
+def _check_statistics(fitted: Fitted, size: int, outputs: int) -> None:
+    """What a summary reads."""
+    sums, classes = fitted.statistics, outputs if fitted.task == "multiclass" else 1
+    shapes: dict[str, tuple[int, ...]] = {
+        "inverse_factor": (size * classes, sums["inverse_factor"].shape[-1]),
+        "flat": (size, sums["flat"].shape[-1]),
+    }
+    shapes |= dict.fromkeys(("weight", "rows", "fractional", "rank"), ())
+    shapes |= {"residual_squares": (outputs,)} if fitted.task == "regression" else {}
+    _require(all(sums[name].shape == shape for name, shape in shapes.items()), "its statistics do not match")
 
 
 def _require(condition: bool, fault: str) -> None:

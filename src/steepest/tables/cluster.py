@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any
 from uuid import uuid4
 
@@ -67,15 +67,30 @@ def partitions(data: Any) -> list[Any]:
     return parts if (client := _client()) is None else client.compute(parts)
 
 
+def filled(data: Any) -> tuple[list[Any], list[int]]:
+    """The partitions that have rows, and how many each has."""
+    parts = partitions(data)
+    known = isinstance(data, da.Array) and not np.isnan(data.shape[0])
+    lengths = data.chunks[0] if known else on_each(_length, parts)
+    return list(compress(parts, lengths)), [length for length in lengths if length]
+
+
+def _length(part: Any) -> int:
+    return part.shape[0]
+
+
 def whole_rows(data: Any) -> Any:
     return data.rechunk({1: -1}) if isinstance(data, da.Array) and data.ndim == 2 else data
 
 
-def aligned(values: Any, lengths: Sequence[int], name: str) -> list[Any]:
+def aligned(values: Any, lengths: list[int], name: str) -> list[Any]:
     """Partitions with these numbers of rows, from a Dask or local array or column."""
     if not dask.is_dask_collection(values):
         values = da.from_array(np.asarray(values), chunks=-1, name=False)
     elif not isinstance(values, da.Array):
+        parts, own = filled(values)
+        if own == lengths:
+            return parts
         values = values.to_dask_array(lengths=True)
     elif np.isnan(values.shape).any():
         values = values.copy().compute_chunk_sizes()
@@ -125,7 +140,8 @@ def _starts(lengths: list[int]) -> list[int]:
 
 
 def _on_block(X: Any, targets: Any, start: int, task: Callable[..., T], *args: Any) -> T:
-    return task(Block(X, *targets, start), *args)
+    y, weights = targets
+    return task(Block(X, y, weights, start), *args)
 
 
 def _on_piece(frame: Any, weights: Any, start: int, task: Callable[..., T], *args: Any) -> T:
@@ -152,7 +168,7 @@ def on_cluster(rows: Rows, address: str) -> Iterator[Rows]:
 class _Scattered:
     """Local blocks copied to workers. Dask cannot rebuild what it was handed, so a lost one is sent again."""
 
-    def __init__(self, client: Client, rows: Rows) -> None:
+    def __init__(self, client: Client, rows: Any) -> None:
         self.client, self.shape = client, rows.shape
         self.blocks: Any = [rows] if isinstance(rows, Block) else rows
         self.copies = [self._send(index) for index in range(len(self.blocks))]

@@ -46,7 +46,7 @@ def robust(fitted: Fitted, rows: Rows, kind: str, counts: bool) -> Array:
 
 def tied(fitted: Fitted) -> Array:
     """For each column and the intercept, whether collinearity leaves its coefficient undetermined."""
-    return fitted.statistics["flat"].any(axis=1)
+    return np.count_nonzero(fitted.statistics["flat"], axis=1) > 0
 
 
 def _by_output(fitted: Fitted, vectors: Array) -> Array:
