@@ -66,7 +66,8 @@ def _dispatcher(function: Any) -> Any:
     for callee in callees:
         _register(callee)
     # Numba's cache notices edits to the kernel's own file only, so the name carries the callees' too.
-    files = sorted({__file__, *(_callees[callee][0].__code__.co_filename for callee in callees)})
+    files = sorted({_callees[callee][0].__code__.co_filename for callee in callees})
+    files += [__file__, str(Path(__file__).with_name("simd.py"))]
     digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
     named = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     named.__qualname__ = f"{function.__qualname__}_{digest}"

@@ -30,8 +30,15 @@ def squared(score: Any, target: Any) -> tuple[Any, Any]:
 def logistic(score: Any, target: Any) -> tuple[Any, Any]:
     """The log-loss ``ln(1 + eˢ) − ys``, and its slope ``σ(s) − y``; both keep their digits in the tails."""
     odds = exp(-np.abs(score))
-    hard_slope = (score > 0) - target
-    return log1p(odds) + hard_slope * score, hard_slope + (0.5 - (score > 0)) * 2 * odds / (1 + odds)
+    hinge, slope = _given_odds(score, target, odds)
+    return hinge + log1p(odds), slope
+
+
+@inlined
+def _given_odds(score: Any, target: Any, odds: Any) -> tuple[Any, Any]:
+    """The loss less ``ln(1 + odds)``, and the slope, from the odds of the less likely class."""
+    hard_slope = 0.5 + np.copysign(0.5, score) - target
+    return hard_slope * score, hard_slope - np.copysign(odds / (1 + odds), score)
 
 
 def softmax(scores: Any, target: Any) -> tuple[Any, Any]:
@@ -56,18 +63,24 @@ def loss_and_slopes(loss: int, scores: Any, targets: Any, weights: Any) -> float
 def _loss_and_slopes(loss: int, scores: Any, targets: Any, weights: Any) -> float:
     if loss == SOFTMAX:
         return _softmax_loops(scores, targets, weights)
-    total = 0.0
-    for k in range(scores.shape[0]):
+    total, rows = 0.0, scores.shape[1]
+    odds = np.empty(rows)
+    for k in range(len(scores)):
         if loss == SQUARED:
-            for i in range(scores.shape[1]):
+            for i in range(rows):
                 value, slope = squared(scores[k, i], targets[k, i])
                 total += weights[i] * value
                 scores[k, i] = weights[i] * slope
-        else:
-            for i in range(scores.shape[1]):
-                value, slope = logistic(scores[k, i], targets[k, i])
-                total += weights[i] * value
-                scores[k, i] = weights[i] * slope
+            continue
+        # Three short loops, which the processor overlaps far better than one long one.
+        for i in range(rows):
+            odds[i] = exp(-np.abs(scores[k, i]))
+        for i in range(rows):
+            total += weights[i] * log1p(odds[i])
+        for i in range(rows):
+            value, slope = _given_odds(scores[k, i], targets[k, i], odds[i])
+            total += weights[i] * value
+            scores[k, i] = weights[i] * slope
     return total
 
 

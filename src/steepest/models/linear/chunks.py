@@ -5,13 +5,13 @@ shape ``(columns + 1, outputs)``, and their last row is the score at the centre.
 """
 
 from collections.abc import Iterator
+from functools import cache, cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steepest.models.linear import kernels
-from steepest.models.losses import loss_and_slopes
+from steepest.models.losses import SQUARED, loss_and_slopes
 from steepest.tables.rows import Matrix
 
 Array: TypeAlias = NDArray[np.float64]
@@ -19,7 +19,11 @@ Array: TypeAlias = NDArray[np.float64]
 # Numbers in a tile that is centred and then multiplied: half a typical level-2 cache.
 TILE = 2**15
 # Below this share of entries off their centre, adding pairs one by one beats a dense product.
-PAIRS_DENSITY = 0.15
+PAIRS_DENSITY, PAIRS_WIDTH = 0.15, 64
+# The widths past which BLAS beats the kernels at a Gram matrix, and at a gradient.
+GRAM_WIDTH, SWEEP_WIDTH = 160, 2048
+# Numbers that BLAS reads twice in a row, for scores and then for the gradient: a share of the last cache.
+BAND = 2**18
 
 
 class Chunk:
@@ -58,26 +62,34 @@ class Chunk:
         weights = self.weights if self.weighted else None
         return type(self)(self.X[:, columns], self.centre[columns], self.y, weights, self.compiled)
 
-    def sweep(self, loss: int, coefficients: Array) -> tuple[float, Array, Array]:
-        """The sums of the loss and of its gradient, and each row's weighted slopes."""
+    def moments(self) -> tuple[Array, Array]:
+        """The weighted sums of each centred column, and of its squares."""
+        return self.combine(self.row_weights()[None])[:-1, 0], self.squares(self.row_weights())
+
+    def sweep(
+        self, loss: int, coefficients: Array, probes: Any = None, keep: bool = True
+    ) -> tuple[float, Array, Array]:
+        """The sums of the loss and of its gradient, and each row's weighted slopes.
+
+        The scores of the columns of ``probes`` follow the slopes. Without ``keep``, both may be left out.
+        """
         slopes = self.scores(coefficients)
-        return self.loss(loss, slopes), self.combine(slopes), slopes
+        value, gradient = self.loss(loss, slopes), self.combine(slopes)
+        return value, gradient, slopes if probes is None else np.vstack([slopes, self.scores(probes)])
 
     def loss(self, loss: int, scores: Array) -> float:
         """The sum of the loss. The scores are overwritten by the weighted slopes."""
         if not self.compiled:
             return loss_and_slopes(loss, scores, self.y, self.weights)
-        return kernels.block_loss(loss, scores, frozen(self.y), frozen(self.row_weights()))
+        return _kernels().block_loss(loss, scores, frozen(self.y), frozen(self.row_weights()))
 
-    def add_pairs(self, kernel: Any, parts: tuple[Any, ...], weights: Any, extra: Array | None) -> Array:
+    def add_pairs(self, kernel: Any, parts: list[Any], weights: Any, extra: Array | None) -> Array:
         """The Gram matrix from a kernel that visits only non-zero entries."""
         ones = np.ones((1, self.X.shape[0]))
         extra = ones if extra is None else np.vstack([ones, extra])
         lower = np.zeros((len(self.centre) + len(extra),) * 2)
-        kernel(*map(frozen, (*parts, extra, ones[0] if weights is None else weights)), lower)
-        gram = lower + lower.T
-        np.fill_diagonal(gram, lower.diagonal())
-        return gram
+        kernel(*parts, frozen(extra), frozen(ones[0] if weights is None else weights), lower)
+        return _symmetric(lower)
 
 
 class DenseChunk(Chunk):
@@ -87,8 +99,25 @@ class DenseChunk(Chunk):
     """Whether products must centre first. False once no column's centre is known to dwarf its spread."""
     density = 1.0
     """The share of entries that differ from their centre."""
-    whole: tuple[Any, bool, int] | None = None
-    """The contiguous matrix that this is a view of, as the kernels take it."""
+
+    @cached_property
+    def source(self) -> tuple[Any, int, bool, Array] | None:
+        """The rows as the kernels take them, if either the rows or the columns are runs of memory."""
+        X, size = self.X, self.X.itemsize
+        down, across = X.strides
+        by_column = across != size or (down == size and X.shape[1] == 1)
+        stride, run = (across, down) if by_column else (down, across)
+        if not (self.compiled and X.size and X.flags.aligned and run == size and stride >= 0):
+            return None
+        span = 1 + ((X.shape[0] - 1) * down + (X.shape[1] - 1) * across) // size
+        cells = np.lib.stride_tricks.as_strided(X, (span,), (size,), writeable=False)
+        return cells, stride // size, by_column, frozen(self.centre)
+
+    @property
+    def fused(self) -> bool:
+        """Whether the kernels are the quickest way through these rows."""
+        wide = len(self.centre) > SWEEP_WIDTH
+        return self.source is not None and not (wide and (self.source[2] or self.direct))
 
     def tiles(self, least: int = 64, spare: int = 0) -> Iterator[tuple[slice, Array]]:
         """Spans of rows with their design, transposed, and ``spare`` more rows. The buffer is reused."""
@@ -104,6 +133,8 @@ class DenseChunk(Chunk):
             yield slice(top, top + height), tile
 
     def scores(self, coefficients: Array) -> Array:
+        if self.fused:
+            return self.sweep(SQUARED, coefficients[:, :0], coefficients)[2]
         if self.direct:
             scores = coefficients[:-1].T @ self.X.T
             scores += (coefficients[-1] - self.centre @ coefficients[:-1])[:, None]
@@ -118,42 +149,74 @@ class DenseChunk(Chunk):
 
     @property
     def direct(self) -> bool:
-        return not self.far and self.whole is not None and self.X.dtype == np.float64
+        return not self.far and self.source is not None and self.X.dtype == np.float64
 
     def squares(self, weights: Array) -> Array:
-        return sum(np.square(tile, out=tile) @ weights[span] for span, tile in self.tiles(8))[:-1]  # type: ignore[index]
+        return self.moments(weights)[1]
+
+    def moments(self, weights: Array | None = None) -> tuple[Array, Array]:
+        weights, columns = self.row_weights() if weights is None else weights, len(self.centre)
+        sums, squares = np.zeros((2, _padded(columns + 1, 4)))
+        if self.source is not None and (columns <= SWEEP_WIDTH or not self.source[2]):
+            _kernels().moments(self.source, frozen(weights), sums, squares)
+        else:
+            for span, tile in self.tiles():
+                sums[: columns + 1] += tile @ weights[span]
+                squares[: columns + 1] += np.square(tile, out=tile) @ weights[span]
+        return sums[:columns], squares[:columns]
 
     def gram(self, weights: Array | None, extra: Array | None = None) -> Array:
-        if self.compiled and self.density < PAIRS_DENSITY and self.X.flags.c_contiguous:
-            return self.add_pairs(kernels.pairs_of_dense, (self.X, self.centre), weights, extra)
-        gram: Any = 0.0
-        for span, tile in self.tiles(512, 0 if extra is None else len(extra)):
-            if extra is not None:
-                tile[-len(extra) :] = extra[:, span]
+        columns, extra = len(self.centre), np.empty((0, len(self.X))) if extra is None else extra
+        size = columns + 1 + len(extra)
+        if self.source is not None and self.density < PAIRS_DENSITY and columns > PAIRS_WIDTH:
+            return self.add_pairs(_kernels().pairs_of_dense, [self.source], weights, extra)
+        if self.source is not None and size <= GRAM_WIDTH:
+            lower = np.zeros((_padded(size, 8),) * 2)
+            _kernels().lower_gram(self.source, frozen(extra), _weights(weights), lower)
+            return _symmetric(lower[:size, :size])
+        gram = np.zeros((size, size))
+        for span, tile in self.tiles(1024, len(extra)):
+            tile[columns + 1 :] = extra[:, span]
             if weights is not None:
                 tile *= np.sqrt(weights[span])
             gram += tile @ tile.T
         return gram
 
-    def sweep(self, loss: int, coefficients: Array) -> tuple[float, Array, Array]:
-        if not self.compiled or self.whole is None or coefficients.shape[1] > 1:
-            return super().sweep(loss, coefficients)
-        slopes, gradient = np.empty(len(self.X)), np.zeros(len(coefficients))
-        w, y, weights = frozen(coefficients[:, 0]), frozen(self.y[0]), frozen(self.row_weights())
-        value = kernels.sweep(*self.whole, frozen(self.centre), w, loss, y, weights, slopes, gradient)
-        return value, gradient[:, None], slopes[None]
+    def sweep(
+        self, loss: int, coefficients: Array, probes: Any = None, keep: bool = True
+    ) -> tuple[float, Array, Array]:
+        if not self.fused:
+            if len(self.bands) < 2 or probes is not None:
+                return super().sweep(loss, coefficients, probes)
+            parts = [Chunk.sweep(band, loss, coefficients) for band in self.bands]
+            values, gradients, slopes = zip(*parts, strict=True)
+            return sum(values), sum(gradients), np.hstack(slopes)
+        size, outputs = coefficients.shape
+        columns = coefficients if probes is None else np.hstack([coefficients, probes])
+        vectors, gradient = (
+            np.zeros((columns.shape[1], _padded(size, 4))),
+            np.zeros((outputs, _padded(size, 4))),
+        )
+        vectors[:, :size] = columns.T
+        kept = np.empty((len(vectors) if keep else 0, len(self.X)))
+        value = _kernels().sweep(
+            self.source, vectors, loss, frozen(self.y), _weights(self.weights), gradient, kept
+        )
+        return value, gradient[:, :size].T, kept
 
-    def squared_lengths(self, scales: Array) -> Array:
-        """Each row's ``1 + Σ scaleⱼ·(xⱼ − centreⱼ)²``."""
-        lengths = np.ones(len(self.X))
-        whole = self.whole or (frozen(self.X), False, 0)
-        kernels.squared_lengths(*whole, frozen(self.centre), frozen(scales), lengths)
-        return lengths
+    @cached_property
+    def bands(self) -> list["DenseChunk"]:
+        """Views of wide rows, few enough to be in cache when they are read for the second time."""
+        if not self.direct or not self.X.flags.c_contiguous:
+            return []
+        height = max(BAND // len(self.centre), 16)
+        return [self.take(slice(top, top + height), self.weights) for top in range(0, len(self.X), height)]
 
-    def take(self, index: NDArray[np.intp]) -> "DenseChunk":
-        """A copy of some rows, without their weights."""
-        chunk = DenseChunk(self.X[index], self.centre, self.y[:, index], None, self.compiled)
-        chunk.density = self.density
+    def take(self, index: Any, weights: Array | None = None) -> "DenseChunk":
+        """Some of the rows, with their part of ``weights``."""
+        weights = None if weights is None else weights[index]
+        chunk = DenseChunk(self.X[index], self.centre, self.y[:, index], weights, self.compiled)
+        chunk.density, chunk.far = self.density, self.far
         return chunk
 
 
@@ -199,12 +262,39 @@ class SparseChunk(Chunk):
     def gram(self, weights: Array | None, extra: Array | None = None) -> Array:
         X = self.X
         if self.compiled:
-            return self.add_pairs(kernels.pairs_of_sparse, (X.indptr, X.indices, X.data), weights, extra)
+            return self.add_pairs(
+                _kernels().pairs_of_sparse,
+                [frozen(part) for part in (X.indptr, X.indices, X.data)],
+                weights,
+                extra,
+            )
         from scipy import sparse
 
         columns = np.ones((1, X.shape[0])) if extra is None else np.vstack([np.ones(X.shape[0]), extra])
         design = sparse.hstack([X, sparse.csr_array(columns.T)], format="csr")
         return (design.T @ (design if weights is None else design.multiply(weights[:, None]))).toarray()
+
+
+@cache
+def _kernels() -> Any:
+    from steepest.models.linear import kernels
+
+    return kernels
+
+
+def _padded(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def _weights(weights: Array | None) -> Array:
+    return frozen(np.empty(0) if weights is None else weights)
+
+
+def _symmetric(lower: Array) -> Array:
+    return np.where(_lower_triangle(len(lower)), lower, lower.T)
+
+
+_lower_triangle = lru_cache(maxsize=2)(lambda size: np.tri(size, dtype=bool))
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from steepest.models.fitted import Layer
-from steepest.models.linear.chunks import Array, Chunk, DenseChunk, SmallChunk, SparseChunk, frozen
+from steepest.models.linear.chunks import Array, Chunk, DenseChunk, SmallChunk, SparseChunk
 from steepest.models.threads import single_threaded_blas, thread_map
 from steepest.tables.rows import Block, Rows
 
@@ -17,7 +17,9 @@ SMALL_ROWS = 5000
 SMALL_ENTRIES = 2**19
 # The entries that make a chunk worth a thread, and the rows that keep its temporaries small.
 CHUNK_ENTRIES = 2**17
-CHUNK_ROWS = 2**15
+CHUNK_ROWS = 2**16
+# Past four chunks, each is at least this large, so that the Python around a kernel hardly counts.
+LARGE_CHUNK = 2**19
 # The median of this many rows is within the bulk of each column, which is all that centring needs.
 CENTRE_ROWS = 31
 
@@ -94,7 +96,7 @@ class Design:
         )
 
 
-def split(block: Block, centre: Array, density: float, small: bool) -> list[Chunk]:
+def split(block: Block, centre: Array, density: float, small: bool, pieces: int = 0) -> list[Chunk]:
     """Cut a block in a way that depends on its shape alone, so sums are the same on any number of threads."""
     X, (count, width) = block.X, block.shape
     y = block.y.reshape(count, -1).T
@@ -103,20 +105,22 @@ def split(block: Block, centre: Array, density: float, small: bool) -> list[Chun
         return [SmallChunk(X, centre, y, block.weights, False)]
     if not dense:
         X = centred_csr(X, centre)
-    entries = count * (width + 8) if dense else X.nnz + 8 * count
-    # Each chunk may return a width × width sum, so wide data is cut less finely.
-    pieces = min(entries // CHUNK_ENTRIES, max(count // (20 * width + 1), 4 if dense else 2), 64)
-    pieces = 1 if small else 2 ** int(np.log2(max(pieces, 1))) * -(-count // (64 * CHUNK_ROWS))
+    pieces = pieces or (1 if small else _pieces(count, width, count * width if dense else X.nnz, dense))
     chunks: list[Chunk] = []
     for top, end in pairwise(sorted({count * piece // pieces for piece in range(pieces + 1)})):
         weights = None if block.weights is None else block.weights[top:end]
         chunk = (DenseChunk if dense else SparseChunk)(X[top:end], centre, y[:, top:end], weights, not small)
         if isinstance(chunk, DenseChunk):
             chunk.density = density
-            if X.flags.c_contiguous or X.flags.f_contiguous:
-                chunk.whole = (frozen(X), False, top) if X.flags.c_contiguous else (frozen(X.T), True, top)
         chunks.append(chunk)
     return chunks
+
+
+def _pieces(count: int, width: int, entries: int, dense: bool) -> int:
+    """A power of two, so that threads get equal shares."""
+    # Each chunk may return a width × width sum, so wide data is cut less finely.
+    pieces = min((entries + 8 * count) // CHUNK_ENTRIES, max(count // (20 * width + 1), 4 if dense else 2))
+    return 2 ** int(np.log2(max(min(pieces, max(4, entries // LARGE_CHUNK), 64), 2 * count // CHUNK_ROWS, 1)))
 
 
 def centred_csr(X: Any, centre: Array) -> Any:

@@ -12,7 +12,7 @@ from steepest.descent.verdict import Status, Verdict
 from steepest.models.linear.metric import Kind, Metric
 from steepest.models.linear.objective import Objective
 
-# Relative gaps. With an exact Hessian the last digits cost a step or two, so they are taken.
+# Relative gaps. The last digits are taken where they cost little, or where standard errors need them.
 TIGHT = 1e-18
 # A fifth of the 1e-8 that is promised, which leaves room for the error of a sampled Hessian.
 USUAL = 2e-9
@@ -45,13 +45,13 @@ class Decrement(Judge):
     def __init__(self, tol: float, baseline: float) -> None:
         """``baseline`` is the objective with no columns, the yardstick where the minimum is zero."""
         self.tol, self.baseline = tol, baseline
-        self.gap = math.inf
+        self.gap, self.margin = math.inf, 1
 
     def goal(self, point: Point, tol: float) -> float:
         return tol * (point.value + min(tol, USUAL) * self.baseline)
 
     def check(self, line: Line) -> Verdict | None:
-        last, self.gap = self.gap, abs(line.slope) / 2
+        last, self.gap = self.gap, self.margin * abs(line.slope) / 2
         # Newton's steps shrink a gap this small many times over, unless only rounding is left.
         at_floor = last / 2 <= self.gap <= self.goal(line.start, USUAL)
         if self.tol and (self.gap <= self.goal(line.start, self.tol) or at_floor):
@@ -87,7 +87,8 @@ class Certifier(Decrement):
     """For a metric that may be rough, whose own estimate of the gap only says when to look for proof."""
 
     def __init__(self, metric: Metric, tol: float | None, baseline: float) -> None:
-        exact = metric.exact and metric.wanted is Kind.FULL
+        objective = metric.objective
+        exact = metric.wanted is Kind.FULL and (objective.design.small or not objective.penalised)
         super().__init__((TIGHT if exact else USUAL) if tol is None else tol, baseline)
         self.metric = metric
         self.optimism = 1.0
@@ -95,8 +96,10 @@ class Certifier(Decrement):
 
     def check(self, line: Line) -> Verdict | None:
         goal = self.goal(line.start, self.tol)
-        self.metric.plan(line.start.value, abs(line.slope) / 2, goal)
+        self.metric.plan(line.start.value, abs(line.slope) / 2)
         if self.metric.reliable:
+            # Curvature falls no faster than the gradient does, which limits what an older Hessian can hide.
+            self.margin = 1 + self.metric.age
             return super().check(line)
         self.gap = abs(line.slope) / 2
         if self.gap * self.optimism >= goal:

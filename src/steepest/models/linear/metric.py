@@ -10,6 +10,7 @@ import numpy as np
 from steepest.descent.line import Point, Vector
 from steepest.descent.quasi_newton import LBFGS
 from steepest.models.linear.chunks import Array
+from steepest.models.linear.design import split
 from steepest.models.linear.factor import Factor, factorize, least_norm
 from steepest.models.linear.objective import Objective, Position, Request
 from steepest.models.linear.sums import Moments, column_moments
@@ -19,8 +20,10 @@ from steepest.models.losses import SOFTMAX, SQUARED
 MAX_HESSIAN = 5000
 # Rows drawn for each coefficient. A step then leaves about one part in this of the gap.
 ROWS_PER_COEFFICIENT = 20
-# Rows from which the columns' spreads are estimated, where they only steer a sample.
-SPREAD_ROWS = 2048
+# Random directions along which leverage is measured, and the rows that give the first metric for them.
+PROBES, FIRST_ROWS = 4, 1024
+# Up to this many coefficients, the exact Hessian costs less than the choice of a sample.
+ALWAYS_EXACT = 32
 # Multiplications that a matrix product does in the time a pass spends on one entry, and on one score.
 ENTRY_COST, SCORE_COST = 20, 250
 # A Hessian that costs no more passes than this is used from the first step.
@@ -46,11 +49,10 @@ class Metric(LBFGS):
         super().__init__(memory=20 if size * outputs < 50_000 else 6)
         self.objective, self.flat = objective, flat
         design = objective.design
-        self.exact = not objective.penalised or design.sparse or design.small
-        self.rows_per_coefficient = ROWS_PER_COEFFICIENT
+        self.exact = not objective.penalised or design.sparse or size * outputs <= ALWAYS_EXACT
         self.kind = self.wanted = Kind.DIAGONAL
         self.factor: Factor | None = None
-        self.age, self.gap = 0, math.inf
+        self.age, self.gap, self.progress = 0, math.inf, 0.0
 
     def begin(self) -> None:
         """Ask for the Hessian to start with. Where passes are slow or a penalty proves nothing, the best."""
@@ -71,7 +73,7 @@ class Metric(LBFGS):
         if self.exact:
             return 1.0
         order = self.order(kind)
-        needed = (self.rows_per_coefficient * order + 500) / self.objective.design.count
+        needed = (ROWS_PER_COEFFICIENT * order + 500) / self.objective.design.count
         return min(max(needed, min(1 / 16, 6 / order)), 1.0)
 
     def price(self, kind: Kind) -> float:
@@ -97,18 +99,24 @@ class Metric(LBFGS):
         self.wanted = kind
         if kind is not Kind.DIAGONAL:
             share = self.share(kind)
-            precisions = self.precisions if share < 1 else None
-            self.objective.request = Request(kind is Kind.SHARED, share, precisions, self.objective.calls)
+            probes = self.probes() if share < 1 else None
+            self.objective.request = Request(kind is Kind.SHARED, share, probes, self.objective.calls)
 
-    @cached_property
-    def precisions(self) -> Array:
-        design = self.objective.design
-        if design.chunks is not None and self.objective.shape[1] == 1:
-            squares = np.square(design.sample(SPREAD_ROWS).X - design.centre).mean(axis=0)
+    def probes(self) -> Array | None:
+        """Random directions of equal length in the latest metric, or at first in that of a few rows."""
+        objective, design, (size, outputs) = self.objective, self.objective.design, self.objective.shape
+        if self.factor is not None:
+            axes = self.factor.axes
+        elif design.chunks is None:
+            return None
         else:
-            squares = self.moments.variance + (self.moments.mean - design.centre) ** 2
-        # A column that seemed constant gets so large a precision that any row that differs is drawn.
-        return 1 / np.maximum(squares, 1e-100)
+            sample = design.sample(FIRST_ROWS + 2 * size)
+            (chunk, *_) = split(sample, design.centre, design.density, design.small, pieces=1)
+            gram = chunk.gram(None) * (0.25 / outputs / sample.shape[0])
+            axes = factorize(objective.with_penalty(np.nan_to_num(gram, posinf=0.0, neginf=0.0))).axes
+        draws = np.random.default_rng(objective.calls).standard_normal((size * outputs, PROBES))
+        draws *= math.sqrt(design.count / design.weight / draws.size)
+        return (axes @ draws.reshape(len(axes), -1)).reshape(size, -1)
 
     def arrive(self, point: Point) -> None:
         self.objective.request = None
@@ -127,27 +135,21 @@ class Metric(LBFGS):
         if self.count:
             self.reset()
 
-    def plan(self, value: float, gap: float, goal: float) -> None:
+    def plan(self, value: float, gap: float) -> None:
         """Decide whether the next pass should bring a Hessian, given the gap that this metric estimates."""
-        progress, self.gap = gap / self.gap if self.gap else 1.0, gap
+        self.progress, self.gap = gap / self.gap if self.gap else 1.0, gap
         if self.kind is not Kind.FULL and (better := self.best_within(2 * self.objective.calls)) > self.kind:
             self.ask(better)
         elif self.kind is not Kind.DIAGONAL:
-            stale = gap > BIG_STEP * value or progress > SLOW
+            stale = gap > BIG_STEP * value or self.progress > SLOW
             due = self.age + 1 >= self.price(self.kind) / (CHEAP if self.kind is Kind.FULL else 0.5)
-            # A verdict needs a Hessian from the point that it is about.
-            last = (
-                self.kind is Kind.FULL
-                and not self.exact
-                and gap * (progress or 1 / ROWS_PER_COEFFICIENT) < goal
-            )
-            if (stale and due) or last or not self.objective.penalised:
+            if (stale and due) or not self.objective.penalised:
                 self.ask(self.kind)
 
     @property
     def reliable(self) -> bool:
-        """Whether the estimated gap is a Newton decrement."""
-        return self.kind is Kind.FULL and (self.age == 0 or self.exact)
+        """Whether the estimated gap is a Newton decrement: the Hessian is new, or still predicts well."""
+        return self.kind is Kind.FULL and (self.age == 0 or self.progress <= SLOW)
 
     def factorize(self, hessian: Array) -> Factor:
         """Directions that change no probability are given some curvature, then kept out of the axes."""

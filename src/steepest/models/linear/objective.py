@@ -8,7 +8,7 @@ import numpy as np
 from steepest.descent.line import Point, Problem, Vector
 from steepest.models.linear.chunks import Array, Chunk, DenseChunk
 from steepest.models.linear.design import Design
-from steepest.models.linear.sums import hessian, slope_sizes
+from steepest.models.linear.sums import class_probabilities, hessian, loss_sums, slope_sizes
 from steepest.models.losses import LOSSES
 from steepest.models.settings import LinearSettings
 
@@ -20,8 +20,8 @@ class Request(NamedTuple):
     """One matrix for all outputs, from their mean curvature."""
     share: float = 1.0
     """About this share of the rows is drawn; 1 takes them all."""
-    precisions: Array | None = None
-    """One over each column's variance, by which a row's length is measured."""
+    probes: Array | None = None
+    """Random directions, scaled so that a row's leverage along them is 1 on average."""
     seed: int = 0
 
 
@@ -82,12 +82,13 @@ class Objective(Problem):
 
 
 def _sums(chunk: Chunk, loss: int, coefficients: Array, request: Request | None) -> tuple:
-    value, gradient, slopes = chunk.sweep(loss, coefficients)
     if request is None:
-        return value, gradient, None
-    sizes, weights = slope_sizes(chunk, slopes), chunk.weights if chunk.weighted else None
-    if request.share < 1 and isinstance(chunk, DenseChunk):
-        index, weights = _draw(chunk, sizes, request)
+        return *loss_sums(chunk, loss, coefficients), None
+    value, gradient, scores = chunk.sweep(loss, coefficients, request.probes)
+    outputs = coefficients.shape[1]
+    sizes, weights = slope_sizes(chunk, scores[:outputs]), chunk.weights if chunk.weighted else None
+    if request.probes is not None and isinstance(chunk, DenseChunk):
+        index, weights = _draw(chunk, _leverages(chunk, sizes, scores[outputs:]), request)
         chunk, sizes = chunk.take(index), sizes[:, index]
     if not request.shared:
         return value, gradient, hessian(chunk, loss, sizes, weights)
@@ -95,18 +96,24 @@ def _sums(chunk: Chunk, loss: int, coefficients: Array, request: Request | None)
     return value, gradient, chunk.gram(curvature if weights is None else curvature * weights)
 
 
-def _draw(chunk: DenseChunk, sizes: Array, request: Request) -> tuple[Array, Array]:
+def _leverages(chunk: Chunk, sizes: Array, probed: Array) -> Array:
+    """Each row's curvature along the probes: an estimate of its part in the Hessian, in that one's metric."""
+    if len(sizes) == 1:
+        return np.einsum("ri,ri->i", probed, probed) * sizes[0] * (1 - sizes[0])
+    probabilities, probed = class_probabilities(chunk, sizes), probed.reshape(len(sizes), -1, sizes.shape[1])
+    probed -= np.einsum("ki,kri->ri", probabilities, probed)
+    return np.einsum("ki,kri,kri->i", probabilities, probed, probed)
+
+
+def _draw(chunk: Chunk, leverages: Array, request: Request) -> tuple[Array, Array]:
     """Rows, and weights that make their Hessian an unbiased estimate of all the rows'.
 
-    A row's chance is in proportion to what it adds: its curvature times its squared standardised length.
-    So the few rows of a rare level, which a uniform sample would miss, are nearly always drawn.
+    A row's chance is in proportion to its leverage. So the few rows of a rare level, which a uniform sample
+    would miss, are nearly always drawn, and so is any row that the last sample wrongly left out.
     """
-    assert request.precisions is not None
-    chances = np.einsum("ki,ki->i", sizes, 1 - sizes)
-    if chunk.weighted:
-        chances *= chunk.weights
-    chances *= request.share / (chances.mean() * (len(chunk.centre) + 1))
-    chances *= chunk.squared_lengths(request.precisions)
+    chances = leverages * chunk.weights if chunk.weighted else leverages
+    # Curvature falls as a fit sharpens, and the older metric of the probes would then draw too few.
+    chances *= request.share / min(chances.mean(), 1.0)
     index = np.flatnonzero(np.random.default_rng(request.seed).random(len(chances)) < chances)
     weights = 1 / np.minimum(chances[index], 1.0)
     return index, weights * chunk.weights[index] if chunk.weighted else weights

@@ -33,19 +33,12 @@ def column_moments(design: Design) -> Moments:
 
 
 def _moment_sums(chunk: Chunk) -> tuple[Array, Array]:
-    weights = chunk.row_weights()
-    if not isinstance(chunk, DenseChunk):
-        return chunk.combine(weights[None])[:-1, 0], chunk.squares(weights)
-    sums = np.zeros((2, len(chunk.centre) + 1))
-    for span, tile in chunk.tiles(8):
-        sums[0] += tile @ weights[span]
-        sums[1] += np.square(tile, out=tile) @ weights[span]
-    return sums[0, :-1], sums[1, :-1]
+    return chunk.moments()
 
 
 def loss_sums(chunk: Chunk, loss: int, coefficients: Array) -> tuple[float, Array]:
     """The loss and its gradient."""
-    return chunk.sweep(loss, coefficients)[:2]
+    return chunk.sweep(loss, coefficients, keep=False)[:2]
 
 
 def gram_sums(chunk: Chunk, target_centre: Array, columns: Any = None) -> Array:
@@ -82,8 +75,11 @@ def hessian(chunk: Chunk, loss: int, sizes: Array, weights: Array | None) -> Arr
         curvature = sizes[0] * (1 - sizes[0])
         return chunk.gram(curvature if weights is None else curvature * weights)
     assert loss == SOFTMAX
-    chosen = np.arange(len(sizes))[:, None] == chunk.y
-    return softmax_hessian(chunk, np.where(chosen, np.maximum(1 - sizes, 0.0), sizes), weights)
+    return softmax_hessian(chunk, class_probabilities(chunk, sizes), weights)
+
+
+def class_probabilities(chunk: Chunk, sizes: Array) -> Array:
+    return np.abs((np.arange(len(sizes))[:, None] == chunk.y) - sizes)
 
 
 def softmax_hessian(chunk: Chunk, probabilities: Array, weights: Array | None) -> Array:

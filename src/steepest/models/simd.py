@@ -1,0 +1,126 @@
+"""Four float64 numbers as one value in compiled code. LLVM maps it to whatever registers the machine has.
+
+Numba vectorises only long, simple loops. Rows of ten or twenty numbers need the lanes spelt out. Arrays here
+are flat and contiguous, and places are not checked. Importing this module imports Numba.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 4
+_INT = ir.IntType(32)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+# Choices from the eight lanes of two values.
+_EVEN, _ODD, _LOW, _HIGH = [0, 4, 2, 6], [1, 5, 3, 7], [0, 1, 4, 5], [2, 3, 6, 7]
+
+
+class Lanes(types.Type):
+    """The Numba type. It has ``+``, ``-`` and ``*``, which may fuse but are never reordered."""
+
+
+_lanes = Lanes("Lanes")
+register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Of four entries of the array ``args[0]``, from place ``args[1]``."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    entries = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+    return builder.bitcast(builder.gep(data, [args[1]]), entries.as_pointer()), entries
+
+
+def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, LANES), lanes))
+
+
+@intrinsic
+def load(_: Any, array: Any, place: Any) -> Any:
+    """``array[place : place + 4]``, from float32 or float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, entries = _address(context, builder, signature, args)
+        value = builder.load(address, align=1, typ=entries)
+        return value if entries == _DOUBLES else builder.fpext(value, _DOUBLES)
+
+    return _lanes(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, place: Any, value: Any) -> Any:
+    """``array[place : place + 4] = value``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args)[0], align=1)
+
+    return types.none(array, types.intp, _lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Start to bring ``array[place]`` into the cache. A place past the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args)[0], ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        hint = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, _INT(0), _INT(2), _INT(1)])
+
+    return types.none(array, types.intp), emit
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    """The number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = builder.insert_element(ir.Constant(_DOUBLES, None), args[0], _INT(0))
+        return _pick(builder, value, value, [0] * LANES)
+
+    return _lanes(types.float64), emit
+
+
+@intrinsic
+def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The sums of the lanes of ``a``, ``b``, ``c`` and ``d``, side by side."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def fold(x: Any, y: Any, left: list[int], right: list[int]) -> Any:
+            return builder.fadd(_pick(builder, x, y, left), _pick(builder, x, y, right))
+
+        pairs = [fold(*pair, _EVEN, _ODD) for pair in (args[:2], args[2:])]
+        return fold(pairs[0], pairs[1], _LOW, _HIGH)
+
+    return _lanes(_lanes, _lanes, _lanes, _lanes), emit
+
+
+@intrinsic
+def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The four rows of the matrix with these columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = [[_pick(builder, *two, lanes) for two in (args[:2], args[2:])] for lanes in (_EVEN, _ODD)]
+        rows = [_pick(builder, *two, lanes) for lanes in (_LOW, _HIGH) for two in pairs]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return types.UniTuple(_lanes, LANES)(_lanes, _lanes, _lanes, _lanes), emit
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    type_callable(symbol)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(symbol, Lanes, Lanes)(
+        lambda _, builder, __, args: getattr(builder, instruction)(*args, flags=("contract",))
+    )
+
+
+for _symbol, _instruction in [
+    (operator.add, "fadd"),
+    (operator.iadd, "fadd"),
+    (operator.sub, "fsub"),
+    (operator.mul, "fmul"),
+]:
+    _define(_symbol, _instruction)
