@@ -1,0 +1,76 @@
+"""Checks that what a file holds is a model. Each raises ValueError with the fault."""
+
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.models.fitted import Fitted
+from steepest.models.prediction import ACTIVATIONS
+from steepest.models.settings import Task
+from steepest.tables.encoding.features import CALENDAR, Category, Number
+
+
+def check_agreement(fitted: Fitted) -> None:
+    """Parts that disagree would fail later and obscurely, or predict wrongly."""
+    require(fitted.task in get_args(Task) and fitted.activation in ACTIVATIONS, "unknown kind of model")
+    width = columns = len(fitted.layers[0].weights)
+    for weights, bias in fitted.layers:
+        require(weights.shape == (width, len(bias)) and weights.size > 0, "its layers do not join up")
+        width = len(bias)
+    require(len(fitted.names) in (0, columns), "its names do not match its weights")
+    require(
+        not fitted.encoder or len(fitted.encoder.names) == columns, "its columns do not match its weights"
+    )
+    require(fitted.task != "binary" or width == 1, "two classes take one score")
+    require(fitted.task != "multiclass" or width > 1, "several classes take several scores")
+    for feature in fitted.encoder.features if fitted.encoder else ():
+        _check_feature(feature)
+    if "inverse_factor" in fitted.statistics:
+        _check_statistics(fitted, columns + 1, width)
+    if fitted.classes is not None:
+        require(fitted.classes.shape == (width + (fitted.task == "binary"),), "its classes do not match")
+
+
+def _check_feature(feature: Number | Category) -> None:
+    typed(feature.column, str)
+    typed(feature.filled, int)
+    if isinstance(feature, Number):
+        require(
+            feature.part in ("", "trend") and np.isfinite(typed(feature.median, float)), "a bad number column"
+        )
+    else:
+        levels = texts(list(feature.levels))
+        require(feature.part in ("", *CALENDAR) and feature.reference in (None, *levels), "a bad category")
+        require(len(set(levels)) == len(levels), "a repeated level")
+
+
+def _check_statistics(fitted: Fitted, size: int, outputs: int) -> None:
+    """What a summary reads."""
+    sums, classes = fitted.statistics, outputs if fitted.task == "multiclass" else 1
+    shapes: dict[str, tuple[int, ...]] = {
+        "inverse_factor": (size * classes, sums["inverse_factor"].shape[-1]),
+        "flat": (size, sums["flat"].shape[-1]),
+    }
+    shapes |= dict.fromkeys(("weight", "rows", "fractional", "rank"), ())
+    shapes |= {"residual_squares": (outputs,)} if fitted.task == "regression" else {}
+    require(all(sums[name].shape == shape for name, shape in shapes.items()), "its statistics do not match")
+
+
+def require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def typed(value: Any, kind: type) -> Any:
+    require(type(value) is kind, f"{type(value).__name__} where {kind.__name__} belongs")
+    return value
+
+
+def texts(values: Any) -> tuple[str, ...]:
+    return tuple(typed(value, str) for value in typed(values, list))
+
+
+def numbers(array: NDArray[Any], dimensions: int) -> NDArray[Any]:
+    require(array.dtype.kind in "fiub" and array.ndim == dimensions, "an array of the wrong type or shape")
+    return array
