@@ -65,6 +65,9 @@ def solvers(case: Case) -> dict[str, Solver]:
         found |= _glum(case) | _skglm(case)
     if case.task == "binary" and not (case.l1 and case.l2):
         found["LIBLINEAR"] = lambda tol: _liblinear(case, tol)
+    if case.l1 and case.task == "binary":
+        likeliest = ["skglm", "LIBLINEAR", "glum irls-cd"]
+        found = {name: found[name] for name in likeliest if name in found} | found
     return found
 
 
@@ -150,7 +153,7 @@ def _liblinear(case: Case, tol: float) -> tuple[np.ndarray, np.ndarray]:
     return found[:-1], found[-1]
 
 
-def fastest(case: Case, optimum: Callable[[], float]) -> dict[str, Any]:
+def fastest(case: Case, optimum: Callable[[], float], seconds: float = MAX_SECONDS) -> dict[str, Any]:
     """``{"optimum": …, "peers": [{"name", "tol", "seconds"}, …]}``, fastest first on one thread.
 
     ``optimum`` is called only if the search is not cached. A peer that does better corrects it.
@@ -162,7 +165,7 @@ def fastest(case: Case, optimum: Callable[[], float]) -> dict[str, Any]:
     for name, solver in solvers(case).items():
         if name in ("skglm", "LIBLINEAR"):
             _compile(case, name)
-        limit = min([MAX_SECONDS, *(MAX_BEHIND * peer["seconds"] + 0.05 for peer in search["peers"])])
+        limit = min([seconds, *(MAX_BEHIND * peer["seconds"] + 0.05 for peer in search["peers"])])
         if found := _loosest(case, solver, search, limit):
             search["peers"].append({"name": name, **found})
     search["peers"].sort(key=lambda peer: peer["seconds"])
@@ -205,15 +208,15 @@ def _limited(case: Case, solver: Solver, tol: float, limit: float) -> tuple[floa
             # Quick runs are repeated, since the first one in a new process is slow.
             for _ in range(3):
                 signal.setitimer(signal.ITIMER_PROF, limit)
-                start = time.process_time()
+                start = time.thread_time()
                 try:
                     answer = solver(tol)
                 except (ValueError, np.linalg.LinAlgError):
                     return
-                seconds = time.process_time() - start
+                seconds = time.thread_time() - start
                 signal.setitimer(signal.ITIMER_PROF, 0)
                 outcome[:] = np.nan_to_num(case.objective(*answer), nan=np.inf), min(seconds, outcome[1])
-                if seconds > 0.03:
+                if seconds > 0.15:
                     return
 
     process = context.Process(target=work)

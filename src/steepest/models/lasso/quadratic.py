@@ -1,9 +1,11 @@
 """The exact minimum of a quadratic with a kink at zero in each coordinate.
 
-The quadratic is ``g·(x − w) + ½(x − w)ᵀH(x − w)``. A coordinate costs ``above·x`` when positive and
-``below·|x|`` when negative; an infinite ``below`` forbids negative values. Coordinate descent guesses the
-signs cheaply, then an active-set method corrects them and solves for the values by a Cholesky factor, which
-ill-conditioning does not slow.
+The quadratic is ``g·(x − w) + ½(x − w)ᵀH(x − w)``. Its ``kinks`` have three rows. A coordinate costs
+``above·x`` when positive and ``below·|x|`` when negative, so an infinite ``below`` forbids negative values;
+and a pull that beats those by less than ``noise`` may be rounding, so does not move a zero.
+
+Coordinate descent guesses the signs cheaply. An active-set method then corrects them, and solves for the
+values by a Cholesky factor, which ill-conditioning does not slow.
 """
 
 from contextlib import suppress
@@ -30,17 +32,16 @@ MAX_PIVOTS = 20
 
 
 def minimize_quadratic(
-    hessian: Vector, gradient: Vector, w: Vector, above: Vector, below: Vector, noise: Vector
-) -> tuple[Vector, Vector]:
-    """The minimiser, and the quadratic's gradient there. A pull within ``noise`` of a kink counts as held.
+    hessian: Vector, gradient: Vector, w: Vector, kinks: Vector
+) -> tuple[Vector, Vector, float]:
+    """The minimiser, the quadratic's gradient there, and about the factor by which rounding grew.
 
-    >>> ones = np.ones(2)
-    >>> x, _ = minimize_quadratic(np.eye(2), np.array([-3.0, 0.5]), 0 * ones, ones, ones, 0 * ones)
-    >>> x
+    >>> kinks = np.array([[1.0, 1.0], [1.0, 1.0], [0.0, 0.0]])
+    >>> minimize_quadratic(np.eye(2), np.array([-3.0, 0.5]), np.zeros(2), kinks)[0].round(9)
     array([2., 0.])
     """
     x, slopes = w.copy(), gradient.copy()
-    if not _solve_small(hessian, slopes, x, above, below, noise):
+    if not (inflation := _solve_small(hessian, slopes, x, kinks)):
         support = np.flatnonzero(x)
         block = hessian[support][:, support]
         block.flat[:: len(block) + 1] *= 1 + DAMPING
@@ -48,30 +49,29 @@ def minimize_quadratic(
         with suppress(np.linalg.LinAlgError):
             factor[: len(block), : len(block)] = np.linalg.cholesky(block.T).T
             known = len(block)
-        _solve_large(hessian, slopes, x, above, below, noise, factor, known)
-    return x, slopes
+        inflation = _solve_large(hessian, slopes, x, kinks, factor, known)
+    return x, slopes, inflation
 
 
 @kernel
-def _solve_small(H: Vector, slopes: Vector, x: Vector, above: Vector, below: Vector, noise: Vector) -> bool:
-    """Guess the signs, and finish unless there are enough non-zeros to call LAPACK for."""
-    _sweep(H, slopes, x, above, below, noise)
-    if np.count_nonzero(x) >= LAPACK_SIZE:
-        return False
-    _pivot(H, slopes, x, above, below, noise, np.empty_like(H), 0)
-    return True
+def _solve_small(H: Vector, slopes: Vector, x: Vector, kinks: Vector) -> float:
+    """Guess the signs, then finish; or return 0 if there are enough non-zeros to call LAPACK for."""
+    _sweep(H, slopes, x, kinks)
+    size = np.intp(0)
+    for value in x:
+        size += value != 0
+    return 0.0 if size >= LAPACK_SIZE else _pivot(H, slopes, x, kinks, np.empty(H.shape), size * 0)
 
 
 @kernel
-def _solve_large(
-    H: Vector, slopes: Vector, x: Vector, above: Vector, below: Vector, noise: Vector, R: Vector, known: int
-) -> None:
-    _pivot(H, slopes, x, above, below, noise, R, known)
+def _solve_large(H: Vector, slopes: Vector, x: Vector, kinks: Vector, R: Vector, known: int) -> float:
+    return _pivot(H, slopes, x, kinks, R, known)
 
 
 @jitable
-def _sweep(H: Vector, slopes: Vector, x: Vector, above: Vector, below: Vector, noise: Vector) -> None:
+def _sweep(H: Vector, slopes: Vector, x: Vector, kinks: Vector) -> None:
     """Coordinate descent, until the signs stop changing."""
+    above, below, noise = kinks[0], kinks[1], kinks[2]
     quiet = 0
     for _ in range(MAX_SWEEPS):
         quiet += 1
@@ -92,13 +92,12 @@ def _sweep(H: Vector, slopes: Vector, x: Vector, above: Vector, below: Vector, n
 
 
 @jitable
-def _pivot(
-    H: Vector, slopes: Vector, x: Vector, above: Vector, below: Vector, noise: Vector, R: Vector, known: int
-) -> None:
+def _pivot(H: Vector, slopes: Vector, x: Vector, kinks: Vector, R: Vector, known: int) -> float:
     """Solve on the non-zeros, drop one that reaches zero on the way, admit the zero pulled hardest; repeat.
 
     ``RᵀR`` is H on the ``active`` coordinates, and on entry on the first ``known`` non-zeros.
     """
+    above, below = kinks[0], kinks[1]
     active, signs, step = np.empty(len(x), np.intp), np.zeros(len(x)), np.empty(len(x))
     size = 0
     for j in range(len(x)):
@@ -128,25 +127,33 @@ def _pivot(
             _remove(R, active[:size], blocked)
             size -= 1
             continue
-        j = _hardest_pulled(H, slopes, signs, above, below, noise)
+        j = _hardest_pulled(H, slopes, signs, kinks)
         if j < 0:
-            return
+            break
         active[size], signs[j] = j, -np.sign(slopes[j])
         size += 1
         _extend(R, H, active[:size], step)
+    inflation = 1.0
+    for i in range(size):
+        inflation = max(inflation, H[active[i], active[i]] / R[i, i] ** 2)
+    return inflation
 
 
 @jitable
-def _hardest_pulled(
-    H: Vector, slopes: Vector, signs: Vector, above: Vector, below: Vector, noise: Vector
-) -> int:
+def _hardest_pulled(H: Vector, slopes: Vector, signs: Vector, kinks: Vector) -> int:
     """The zero that would lower the value most by moving alone, or −1 if the kinks hold them all."""
     best, most = -1, 0.0
     for j in range(len(signs)):
-        excess = max(-slopes[j] - above[j], slopes[j] - below[j]) - noise[j]
+        excess = excess_pull(slopes[j], kinks[0, j], kinks[1, j]) - kinks[2, j]
         if signs[j] == 0 and excess > 0 and excess * excess > most * H[j, j]:
             best, most = j, excess * excess / H[j, j]
     return best
+
+
+@inlined
+def excess_pull(slope: Any, above: Any, below: Any) -> Any:
+    """How much harder a zero is pulled than its kink can hold."""
+    return np.maximum(-slope - above, slope - below)
 
 
 @jitable

@@ -1,0 +1,169 @@
+"""Logistic regression that chooses its own penalty."""
+
+import math
+import warnings
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import get_scorer
+
+from steepest.descent.result import Result
+from steepest.descent.verdict import Status
+from steepest.estimators import targets
+from steepest.estimators.cross_validated.search import numbers, score_path, search_grid
+from steepest.estimators.linear_base import LinearClassifier
+from steepest.estimators.logistic import SOLVERS
+from steepest.estimators.parameters import choice, flag, number
+from steepest.models.fitted import Fitted, Layer
+from steepest.models.selection.paths import Grid, Search, best_of, refit
+from steepest.models.selection.scores import accuracies
+from steepest.models.settings import LinearSettings, Penalty
+
+# The powers of ten between which scikit-learn spreads a count of Cs.
+C_EXPONENTS = (-4, 4)
+
+
+class LogisticRegressionCV(LinearClassifier):
+    """`LogisticRegression` with the ``C`` and ``l1_ratio`` whose held-out score is best.
+
+    ``Cs`` is a list, or how many to try from 1e-4 to 1e4. The score is accuracy unless ``scoring`` names
+    another. The parameters and attributes are scikit-learn's, with ``categorical`` and ``result_`` added.
+    """
+
+    _distributed = False
+    C_: Any
+    l1_ratio_: Any
+    scores_: Any
+    coefs_paths_: Any
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        l1_ratios: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = "deprecated",
+        scoring: Any = None,
+        solver: str = "lbfgs",
+        tol: float | None = None,
+        max_iter: int | None = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool = True,
+        categorical: Any = None,
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+        self.categorical = categorical
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Choose ``C_`` and ``l1_ratio_``, then fit all the rows. ``groups`` goes to the splitter."""
+        if choice("solver", self.solver, SOLVERS) == "liblinear" and self.fit_intercept:
+            warnings.warn("LIBLINEAR penalises the intercept; this fit leaves it free.", stacklevel=2)
+        Cs, shares = self._Cs(), self._shares()
+        data = self._read(X, y, sample_weight)
+        settings = self._settings(data, Penalty(), caps_steps=self.solver == "lbfgs")
+        grid = Grid(shares, np.tile(1 / Cs, (len(shares), 1)), summed=True)
+        score = accuracies
+        if self.scoring not in (None, "accuracy"):
+            score = partial(score_path, get_scorer(self.scoring), data.classes)
+        # Class weights shape the fit, but not its score.
+        block: Any = data.rows
+        scored = replace(block, weights=targets.row_weights(sample_weight, block.shape[0]))
+        search = search_grid(self.cv, groups, data, settings, grid, score, scored, keep=True)
+        # Of equal scores the earliest C wins, and then the earliest ratio.
+        by_C = search.scores.swapaxes(1, 2)
+        if flag("refit", self.refit):
+            place, path = best_of(by_C)
+            fitted = refit(data.rows, settings, grid, (path, place), data.names)
+        else:
+            place, path = np.transpose([best_of(fold[None]) for fold in by_C])
+            fitted = _averaged(search, settings, path, place)
+        self.Cs_, self.C_, self.l1_ratio_ = (
+            Cs,
+            float(np.mean(Cs[place])),
+            float(np.mean(np.take(shares, path))),
+        )
+        share = self.l1_ratio_
+        fitted.penalty = Penalty(share / self.C_ / data.weight, (1 - share) / self.C_ / data.weight)
+        self._adopt(fitted, data)
+        self._publishsearch_grid(search, shares)
+        return self
+
+    def _Cs(self) -> NDArray[Any]:
+        if isinstance(self.Cs, Integral):
+            return np.logspace(*C_EXPONENTS, number("Cs", self.Cs, 1, whole=True))
+        Cs = np.array(self.Cs, dtype=np.float64, ndmin=1)
+        if Cs.ndim > 1 or not Cs.size or not (Cs > 0).all():
+            raise ValueError(f"Cs must be a count, or a list of numbers above 0, not {self.Cs!r}.")
+        return Cs
+
+    def _shares(self) -> list[float]:
+        """The L1 ratios to try. Where ``penalty`` is given, it decides."""
+        penalty = choice("penalty", self.penalty, ("deprecated", "l2", "l1", "elasticnet"))
+        if self.l1_ratios is None and penalty == "elasticnet":
+            raise ValueError("l1_ratios must be given with penalty='elasticnet'.")
+        given = None if self.l1_ratios is None else numbers("l1_ratios", self.l1_ratios, 1).tolist()
+        shares = {"l2": [0.0], "l1": [1.0]}.get(penalty, given or [0.0])
+        if given not in (None, shares):
+            warnings.warn(f"penalty={penalty!r} overrides l1_ratios={given}. Leave it out.", stacklevel=3)
+        return shares
+
+    def _publishsearch_grid(self, search: Search, shares: list[float]) -> None:
+        """The scores and fits of the folds, in either of scikit-learn's two layouts."""
+        weights, bias = search.layers
+        paths = np.concatenate([weights, bias[..., None, :]], axis=3) if self.fit_intercept else weights
+        self.l1_ratios_ = np.array([None] if self.l1_ratios is None else shares)
+        self.scores_, self.n_iter_, self.coefs_paths_ = search.scores, search.steps, paths.swapaxes(3, 4)
+        if not flag("use_legacy_attributes", self.use_legacy_attributes):
+            return
+        scores, steps, paths = (
+            part[:, 0] if self.l1_ratios is None else part.swapaxes(1, 2)
+            for part in (search.scores, search.steps, paths)
+        )
+        classes = self.classes_[-paths.shape[-1] :].tolist()
+        self.scores_, self.n_iter_ = dict.fromkeys(classes, scores), steps[None]
+        self.coefs_paths_ = dict(zip(classes, np.moveaxis(paths, -1, 0), strict=True))
+        self.C_, self.l1_ratio_ = np.full(len(classes), self.C_), np.full(len(classes), self.l1_ratio_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The score by which the penalty was chosen."""
+        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return get_scorer(self.scoring or "accuracy")(self, X, y, **weighted)
+
+
+def _averaged(search: Search, settings: LinearSettings, paths: Any, places: Any) -> Fitted:
+    """The mean of each fold's best fit."""
+    layer = Layer(*(part[np.arange(len(paths)), paths, places].mean(axis=0) for part in search.layers))
+    message = (
+        f"The mean of the best fits to {len(paths)} folds, each at its own minimum; not a fit to all rows."
+    )
+    result = Result(np.vstack(layer).ravel(), math.nan, None, 0, Status.MINIMUM, message)
+    if search.failures:
+        result.status, result.message = search.failures[0].status, search.failures[0].message
+    return Fitted(settings.task, [layer], result, fit_intercept=settings.fit_intercept)

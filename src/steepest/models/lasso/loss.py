@@ -1,0 +1,238 @@
+"""The sums over the rows that the solver needs, each by the cheapest route that is exact enough."""
+
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.line import Point, Vector
+from steepest.models.compile import kernel
+from steepest.models.lasso import curvature
+from steepest.models.lasso.conjugate import Products
+from steepest.models.lasso.quadratic import Indices
+from steepest.models.linear.chunks import Array, frozen
+from steepest.models.linear.design import Design, split
+from steepest.models.linear.logistic import _null_model
+from steepest.models.linear.metric import ALWAYS_EXACT, ENTRY_COST, MAX_HESSIAN, PROBES, ROWS_PER_COEFFICIENT
+from steepest.models.linear.objective import Objective, Request
+from steepest.models.linear.sums import column_moments, gram_sums
+from steepest.models.losses import SQUARED
+from steepest.models.threads import thread_map
+from steepest.tables.rows import Block
+
+# A Gram matrix up to this many columns costs no more than the passes that a working set would take.
+CHEAP_GRAM = 200
+# For a whole path, or rows that are slow to read, one up to this many does.
+REUSED_GRAM = 2000
+# Columns are copied out, to be swept alone, once they are no more than this share.
+NARROW = 1 / 3
+# The share of the rows that a sampled Hessian draws at least, since fewer would save little.
+LEAST_SHARE = 1 / 16
+
+
+class Loss:
+    """The weighted mean loss, as a function of the flattened coefficients about the design's centre.
+
+    It does not depend on the penalty, so one serves a whole path; ``many`` says that it will.
+    """
+
+    def __init__(self, objective: Objective, many: bool = False) -> None:
+        self.design = self.view = design = objective.design
+        self.many = many
+        self.kind, self.shape, self.intercept = objective.loss, objective.shape, objective.intercept
+        self.columns: Indices | None = None
+        """The design's columns that ``view`` holds, and then the intercept's; None for all of them."""
+        self.errors: curvature.Errors = None if design.chunks is None else {}
+        self.swept: Vector | None = None
+        self.gram: Array | None = None
+        self.known: tuple[Indices, Array] = np.empty(0, np.intp), np.empty((0, 0))
+        if self.kind == SQUARED and _gram_is_worthwhile(design, many):
+            self.gram = design.sum(gram_sums, design.target_centre) / design.weight
+            if not np.isfinite(self.gram.trace()):
+                design.refuse_not_finite()
+            self.spreads = np.sqrt(self.gram.diagonal()[: self.shape[0]])
+        else:
+            mean, variance = column_moments(design)
+            self.spreads = np.sqrt(np.append(variance + (mean - design.centre) ** 2, 1.0))
+        self.null = self._null(objective)
+        """The best model with no columns."""
+
+    def _null(self, objective: Objective) -> Point:
+        design, size = self.design, self.shape[0]
+        null = np.zeros(self.shape) if self.kind == SQUARED else _null_model(objective)[0]
+        if self.kind == SQUARED and self.intercept:
+            sums = (
+                self.gram[size - 1, size:]
+                if self.gram is not None
+                else -self.sweep(null.ravel())[1][-self.shape[1] :]
+            )
+            null[-1] = sums + design.target_centre * (self.gram is not None)
+        w = null.ravel()
+        value, gradient = self.sweep(w) if self.gram is None else self.recall(w)[:2]
+        if not np.isfinite(value):
+            design.refuse_not_finite()
+        return Point(objective, w, value, gradient)
+
+    def recall(self, w: Vector) -> tuple[float, Vector, float]:
+        """The value and gradient from the Gram matrix, and the size of the terms that cancelled in it."""
+        return _recall(self.gram, self.design.target_centre, w)
+
+    def sweep(self, w: Vector) -> tuple[float, Vector]:
+        """The value and gradient from the rows. The gradient is zero outside the view."""
+        value, sums = self.view.sum(curvature.sweep_sums, self.kind, self._seen(w), self.errors)
+        self.swept = w
+        return value / self.design.weight, self._whole(sums)
+
+    def _seen(self, w: Vector) -> Array:
+        w = w.reshape(self.shape[0], -1)
+        return w if self.columns is None else w[self.columns]
+
+    def _whole(self, sums: Array) -> Vector:
+        if self.columns is None:
+            return sums.ravel() / self.design.weight
+        whole = np.zeros(self.shape)
+        whole[self.columns] = sums / self.design.weight
+        return whole.ravel()
+
+    def widen(self, w: Vector) -> Vector:
+        """The gradient by every column, whatever the view."""
+        return (
+            self.design.sum(curvature.sweep_sums, self.kind, w.reshape(self.shape), None)[1].ravel()
+            / self.design.weight
+        )
+
+    def focus(self, columns: Indices | None) -> None:
+        """Have later passes read only these columns, the intercept's last, if a copy of them is worthwhile."""
+        design, seen = self.design, self.columns
+        if columns is None or design.chunks is None or not 1 < len(columns) <= NARROW * design.width:
+            columns = None
+        if seen is columns or (seen is not None and columns is not None and np.isin(columns, seen).all()):
+            return
+        self.view = design if columns is None else _narrowed(design, columns[:-1])
+        self.columns, self.errors, self.swept = columns, {}, None
+
+    def _at(self, w: Vector) -> tuple[Any, ...]:
+        if self.errors is not None and self.swept is not w and self.kind != SQUARED:
+            self.sweep(w)
+        return self.kind, self._seen(w), self.errors
+
+    def gram_of(self, columns: Indices) -> Array:
+        """The squared loss's Hessian for any one target, on these columns, the intercept's last."""
+        known, gram = self.known if self.gram is None else (np.arange(self.shape[0]), self.gram)
+        if not np.isin(columns, known).all():
+            gram = self.design.sum(gram_sums, self.design.target_centre, columns[:-1]) / self.design.weight
+            self.known = known, gram = columns, gram
+        places = known.searchsorted(columns)
+        return gram[places][:, places]
+
+    def share(self, size: int) -> float:
+        """Of the rows, to draw for a Hessian with this many coefficients."""
+        if self.design.small or self.design.sparse or size <= ALWAYS_EXACT:
+            return 1.0
+        share = max((ROWS_PER_COEFFICIENT * size + 500) / self.design.count, LEAST_SHARE)
+        return share if share < 0.5 else 1.0
+
+    def hessian(self, w: Vector, working: Indices) -> Array:
+        """The log-loss's Hessian on a working set, from a sample of the rows if they are many."""
+        request, outputs, places = Request(), self.shape[1], working
+        if (share := self.share(len(working))) < 1:
+            draws = np.random.default_rng(self.view.passes).standard_normal((len(working), PROBES))
+            draws *= np.sqrt(
+                self.design.count / self.design.weight / draws.size / self.diagonal[working, None]
+            )
+            probes = np.zeros((len(w), PROBES))
+            probes[working] = draws
+            request = Request(False, share, self._seen(probes), self.view.passes)
+        if self.columns is not None:
+            places = self.columns.searchsorted(working // outputs) * outputs + working % outputs
+        hessian = self.view.sum(curvature.matrix_sums, *self._at(w), places, request) / self.design.weight
+        if not self.design.small:
+            self.diagonal[working] = np.maximum(hessian.diagonal(), 1e-3 * self.diagonal[working])
+        return hessian
+
+    @cached_property
+    def diagonal(self) -> Vector:
+        """The latest curvature seen for each coefficient, which steers the next sample."""
+        return np.maximum(self.spreads**2, 1e-200).repeat(self.shape[1]) / (4 * self.shape[1])
+
+    def products(self, w: Vector, working: Indices, ridge: Vector) -> Products:
+        """The Hessian on a working set as products, with ``ridge`` added to its diagonal."""
+        at = self._at(w)
+
+        def times(v: Vector) -> Vector:
+            whole = np.zeros(len(w))
+            whole[working] = v
+            return (
+                self._whole(self.view.sum(curvature.product_sums, *at, self._seen(whole)))[working]
+                + ridge * v
+            )
+
+        return Products(times, self._whole(self.view.sum(curvature.diagonal_sums, *at))[working] + ridge)
+
+
+def _gram_is_worthwhile(design: Design, many: bool) -> bool:
+    if (many or design.chunks is None) and design.width <= min(REUSED_GRAM, 2 * design.count):
+        return True
+    effective = design.width * min(
+        1.0,
+        ENTRY_COST * design.density**2 / (design.density if design.sparse else 1) if design.density else 0.0,
+    )
+    return effective <= CHEAP_GRAM and design.width <= min(
+        REUSED_GRAM, MAX_HESSIAN, max(design.count, CHEAP_GRAM)
+    )
+
+
+def _narrowed(design: Design, columns: Indices) -> Design:
+    block: Any = design.rows
+    if design.sparse or not block.X.flags.c_contiguous:
+        X = block.X[:, columns]
+    else:
+        X = np.empty((design.count, len(columns)), block.X.dtype, order="F")
+        cuts = np.linspace(0, design.count, len(design.chunks or ()) + 1).astype(int)
+        thread_map(
+            lambda i: _gather(frozen(block.X), columns, cuts[i], cuts[i + 1], X.T), range(len(cuts) - 1)
+        )
+    view = copy(design)
+    view.rows, view.width, view.centre = (
+        Block(X, block.y, block.weights),
+        len(columns),
+        design.centre[columns],
+    )
+    view.chunks = split(view.rows, view.centre, design.density, design.small)
+    return view
+
+
+@kernel
+def _gather(X: Any, columns: Indices, top: int, end: int, out: Any) -> None:
+    # A cache line's worth of rows at a time.
+    for first in range(top, end, 8):
+        for k, j in enumerate(columns):
+            for i in range(first, min(first + 8, end)):
+                out[k, i] = X[i, j]
+
+
+@kernel
+def _recall(gram: Array, centre: Array, w: Vector) -> tuple[float, Vector, float]:
+    targets = len(centre)
+    size = len(gram) - targets
+    gradient, products = np.empty(len(w)), np.empty(len(gram))
+    value = scale = 0.0
+    for k in range(targets):
+        # The residual is a mix of the design's columns and the target, whose weight in it is −1.
+        mix = np.zeros(len(gram))
+        for j in range(size):
+            mix[j] = w[j * targets + k]
+        mix[size - 1] -= centre[k]
+        mix[size + k], products[:], reach = -1.0, 0.0, 0.0
+        for j in range(len(gram)):
+            if mix[j] != 0:
+                reach += abs(mix[j]) * np.sqrt(gram[j, j])
+                for i in range(len(gram)):
+                    products[i] += mix[j] * gram[j, i]
+        for j in range(len(gram)):
+            value += mix[j] * products[j] / 2
+        for j in range(size):
+            gradient[j * targets + k] = products[j]
+        scale += reach * reach
+    return max(value, 0.0), gradient, scale

@@ -1,0 +1,116 @@
+"""The way in: the descent loop with a proximal Newton direction, and the judge of its gap."""
+
+import math
+
+import numpy as np
+
+from steepest.descent.line import Line, Point
+from steepest.descent.steps import Backtracking, Move
+from steepest.descent.verdict import Verdict
+from steepest.models.lasso.conjugate import Products
+from steepest.models.lasso.loss import Loss
+from steepest.models.lasso.newton import ProximalNewton
+from steepest.models.lasso.problem import Penalised
+from steepest.models.linear.chunks import Array
+from steepest.models.linear.judge import PROMISED, TIGHT, USUAL, VALUE_NOISE, Decrement
+from steepest.models.linear.objective import Objective
+from steepest.models.linear.run import Run, run
+from steepest.models.losses import SQUARED
+from steepest.models.settings import LinearSettings
+
+MAX_STEPS = 1000
+
+
+def solve_lasso(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
+    """Minimise an objective with an L1 penalty, or with coefficients held at or above zero."""
+    if not isinstance(settings.method, str) or settings.method != "auto":
+        raise ValueError(
+            f"method={settings.method!r} follows a gradient, which an L1 penalty or positive=True does not "
+            'have at zero. Use method="auto".'
+        )
+    return solve_with(Loss(objective), settings, start)
+
+
+def solve_with(loss: Loss, settings: LinearSettings, start: Array | None) -> Run:
+    """The same, for a loss that may have served other penalties."""
+    penalty = settings.penalty
+    if loss.kind != SQUARED and not (penalty.l1 or penalty.l2):
+        raise ValueError(
+            "A classifier with positive coefficients needs a penalty, or it may have no minimum."
+        )
+    problem = Penalised(loss, penalty)
+    judge = Gap(problem, settings.tol)
+    answer = run(_first_point(problem, start), judge.rule, ProximalStep(), judge, settings, MAX_STEPS)
+    answer.statistics["gap"] = np.array(judge.gap)
+    return answer
+
+
+def _first_point(problem: Penalised, start: Array | None) -> Point:
+    null = problem.loss.null
+    problem.loss.focus(None)
+    if start is not None:
+        _, below, noise = problem.kinks
+        w = start.ravel()
+        here = problem.evaluate(np.where(np.isinf(noise) | (np.isinf(below) & (w < 0)), 0.0, w))
+        # A start that is worse than knowing nothing may be where the curvature has vanished.
+        if here.value <= null.value:
+            return here
+    return Point(problem, null.w, null.value, null.gradient)
+
+
+class ProximalStep(Backtracking):
+    """The full step, if it gains what it should, or if what it should gain is too small for the value to show."""
+
+    def take(self, line: Line) -> Move | None:
+        return self.shorten(line, 1.0) if line.direction.any() else None
+
+    def accepts(self, line: Line, move: Move) -> bool:
+        noise = VALUE_NOISE * line.start.value
+        return max(-line.slope, move.point.value - line.start.value) < noise or super().accepts(line, move)
+
+
+class Gap(Decrement):
+    """The model's gain is the gap left. For least squares it is exactly a duality gap: the residual at the
+    model's minimiser is a feasible dual point. For the log-loss it is the proximal Newton decrement."""
+
+    def __init__(self, problem: Penalised, tol: float | None) -> None:
+        loss = problem.loss
+        exact = (loss.kind == SQUARED or loss.design.small) and not loss.many
+        super().__init__((TIGHT if exact else USUAL) if tol is None else tol, loss.null.value)
+        self.problem, self.waited = problem, False
+        self.rule = ProximalNewton(problem, self.enough)
+        self.evidence = "duality gap" if loss.kind == SQUARED else "proximal Newton decrement"
+        self.proven = False
+
+    def enough(self, point: Point) -> float:
+        """The largest gap that may end the run."""
+        return self.goal(point, max(self.tol, USUAL))
+
+    def check(self, line: Line) -> Verdict | None:
+        rule, point = self.rule, line.start
+        # Along the line, the value falls at least this fast; the smooth part's gradient alone does not say.
+        line.slope = rule.slope
+        last, self.gap = self.gap, min(abs(rule.gain), point.value)
+        self.proven = rule.complete and self.gap <= self.enough(point)
+        if point.value <= self.enough(point):
+            self.proven, self.gap = True, point.value
+        elif self.proven and isinstance(rule.hessian, Products):
+            # Conjugate gradients may have missed a direction, so a bound must back their estimate.
+            bound = self.problem.duality_gap(point)
+            self.proven = bound == math.inf or bound <= self.enough(point) * PROMISED / USUAL
+        # Newton's steps shrink a gap this small many times over, unless only rounding is left.
+        done = (
+            self.gap <= self.goal(point, self.tol)
+            or self.gap >= last / 2
+            or isinstance(rule.hessian, Products)
+        )
+        if not (self.tol and self.proven and done):
+            return None
+        # One more full step makes the last zeros exact.
+        if rule.settled or self.waited:
+            return self.settle(line)
+        self.waited = True
+        return None
+
+    def settle(self, line: Line) -> Verdict | None:
+        return self.minimum(line.start, self.gap, self.evidence) if self.proven else None

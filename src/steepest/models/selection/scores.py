@@ -1,0 +1,62 @@
+"""Held-out scores of all the fits on a path, from one pass over the rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steepest.models.fitted import Layer
+from steepest.models.linear.chunks import Array
+from steepest.models.losses import LOSSES, logistic, softmax, squared
+from steepest.models.prediction import forward
+from steepest.models.settings import Task
+from steepest.tables.rows import Block, Rows
+
+# Scores held at once, few enough to stay in cache.
+SCORES = 2**16
+
+
+def mean_losses(task: Task, rows: Rows, layers: list[Layer]) -> Array:
+    """The weighted mean loss of each fit, summed over its targets."""
+    return _means(rows, layers, _losses, LOSSES[task])
+
+
+def accuracies(rows: Rows, layers: list[Layer]) -> Array:
+    """The weighted share of rows whose class each fit gets right."""
+    return _means(rows, layers, _hits)
+
+
+def _losses(scores: Array, y: Array, loss: int) -> Array:
+    values = (squared, logistic, softmax)[loss](scores, y)[0]
+    return values if values.ndim == 2 else values.sum(axis=0)
+
+
+def _hits(scores: Array, y: Array) -> Any:
+    return (scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0)) == y[0]
+
+
+def _means(rows: Rows, layers: list[Layer], measure: Callable[..., Any], *args: Any) -> Array:
+    weights, bias = (np.stack(part, axis=-1) for part in zip(*layers, strict=True))
+    used = np.flatnonzero(weights.any(axis=(1, 2)))
+    together = Layer(weights[used].reshape(len(used), bias.size), bias.ravel())
+    sums = sum(rows.map(_sums, used, together, len(layers), measure, args))
+    if not sums[-1] > 0:
+        raise ValueError("A fold holds out no row that carries weight. Use fewer folds.")
+    return sums[:-1] / sums[-1]
+
+
+def _sums(block: Block, used: Any, together: Layer, fits: int, measure: Any, args: Any) -> Array:
+    """The weighted sum of the measure for each fit, and then the sum of the weights."""
+    if not isinstance(block.X, np.ndarray):
+        block = Block(block.X.tocsr(), block.y, block.weights)
+    carrying = np.arange(block.shape[0]) if block.weights is None else np.flatnonzero(block.weights)
+    height = max(SCORES // len(together.bias), 64)
+    sums = np.zeros(fits + 1)
+    for top in range(0, len(carrying), height):
+        part = block.take(slice(top, top + height) if block.weights is None else carrying[top : top + height])
+        count = part.shape[0]
+        scores = forward(part.X[:, used], [together], "identity").T.reshape(-1, fits, count)
+        weights = np.ones(count) if part.weights is None else part.weights
+        sums[:-1] += measure(scores, part.y.reshape(count, -1).T[:, None], *args) @ weights
+        sums[-1] += weights.sum()
+    return sums
