@@ -17,8 +17,8 @@ class Judge:
         """A verdict on ``line.start``, or None to take the step."""
         return None
 
-    def stuck(self, line: Line) -> Verdict:
-        """The verdict when no step goes downhill, even after a reset."""
+    def stuck(self, line: Line) -> Verdict | None:
+        """The verdict when no step goes downhill, even after a reset; None to try once more."""
         return Verdict(Status.STALLED, f"Stalled at f = {line.start.value:.6g}: no step lowers it.")
 
     def unfinished(self, line: Line, steps: int) -> Verdict:

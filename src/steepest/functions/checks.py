@@ -1,0 +1,56 @@
+"""Checks a gradient that was given or traced against the function's own values."""
+
+import math
+
+import numpy as np
+
+from steepest.descent.line import Point, Vector
+from steepest.descent.verdict import Verdict
+from steepest.functions.gauge import Gauge, mixture
+
+# A gradient may be off by this share, as one that is itself from differences or float32 is.
+FORGIVEN = 1e-3
+# Up to this many variables are each checked alone; more are checked together, and halved to find a culprit.
+ONE_BY_ONE = 20
+
+
+def check_gradient(gauge: Gauge, point: Point) -> Verdict | None:
+    """A verdict if a given or traced gradient is wrong at this point."""
+    if (gauge.objective.task.jac or gauge.objective.traced) and (slopes := wrong_slopes(gauge, point)):
+        return gauge.objective.say.wrong_gradient(point, slopes)
+    return None
+
+
+def wrong_slopes(gauge: Gauge, point: Point) -> dict[int, float]:
+    """The true slopes of variables whose gradient is wrong."""
+    objective, count = gauge.objective, len(point.w)
+    steps = np.minimum(1e-5 * gauge.size(point.w), (objective.upper - objective.lower) / 1e3) * mixture(count)
+    if gauge.loud:
+        steps *= 100
+
+    def search(low: int, high: int) -> dict[int, float]:
+        move = np.zeros(count)
+        move[low:high] = steps[low:high]
+        if (change := disagreement(gauge, point, move)) is None:
+            return {}
+        if high - low == 1:
+            return {low: change / steps[low]}
+        return search(low, (low + high) // 2) or search((low + high) // 2, high)
+
+    if count > ONE_BY_ONE:
+        return search(0, count)
+    return {i: slope for low in range(count) for i, slope in search(low, low + 1).items()}
+
+
+def disagreement(gauge: Gauge, point: Point, move: Vector) -> float | None:
+    """The change of ``f`` per move, if at two lengths of move it is the same and not what the gradient says."""
+    claimed, changes = float(point.gradient @ move), []
+    for share in (1.0, 0.1):
+        up = (gauge.objective.probe(point.w + share * move) - point.value) / share
+        down = (point.value - gauge.objective.probe(point.w - share * move)) / share
+        # At a kink, any slope between those of the two sides is right.
+        margin = abs(up - down) / 2 + 30 * gauge.noise / share + FORGIVEN * abs(claimed)
+        if not (math.isfinite(margin) and abs((up + down) / 2 - claimed) > margin):
+            return None
+        changes.append((up + down) / 2)
+    return changes[1] if abs(changes[0] - changes[1]) < abs(changes[1] - claimed) / 4 else None

@@ -1,0 +1,68 @@
+"""The default method for few variables: BFGS on a frame, and a full Hessian before any verdict."""
+
+from steepest.descent.line import Line, Point
+from steepest.descent.steps import Move, Search
+from steepest.descent.verdict import Verdict
+from steepest.functions.checks import check_gradient
+from steepest.functions.frame import Frame
+from steepest.functions.gauge import Gauge
+from steepest.functions.survey import Survey
+from steepest.functions.valleys import Exploration
+
+# The first trial of a step moves no variable by more than this share of its size, lest it land on a plateau.
+CAUTION = 0.5
+
+
+class CautiousSearch(Search):
+    """Tries the full step, unless that is both long and much longer than the last."""
+
+    def __init__(self, gauge: Gauge) -> None:
+        super().__init__(newton=True)
+        self.gauge = gauge
+        self.limit = CAUTION
+
+    def guess(self, line: Line) -> float:
+        self.reach = float((abs(line.direction) / self.gauge.size(line.start.w)).max())
+        return self.limit / max(self.reach, self.limit)
+
+    def take(self, line: Line) -> Move | None:
+        if move := super().take(line):
+            self.limit = max(CAUTION, 2 * move.step * self.reach)
+        return move
+
+
+class Few:
+    """The terrain as a frame knows it."""
+
+    def __init__(self, gauge: Gauge, start: Point, steering: bool) -> None:
+        self.frame = self.rule = Frame.at(gauge, start, central=not steering)
+        self.objective, self.gauge = self.frame.objective, self.frame.gauge
+        self.step = CautiousSearch(self.gauge)
+        self.steering = steering
+        """Whether the frame chooses the directions, or only follows a method that the user named."""
+
+    def gain(self, line: Line) -> float:
+        if self.steering:
+            return -line.slope / 2
+        self.frame.follow(line.start)
+        slopes = self.frame.slopes(line.start.gradient)
+        return float(slopes @ slopes) / 2
+
+    def sharpen(self, point: Point) -> None:
+        self.frame.listen(point)
+        if not self.objective.exact:
+            self.frame.countdown = 0
+            point.gradient = self.frame.differences(point)
+            self.frame.follow(point)
+
+    def examine(self, point: Point) -> Verdict | None:
+        frame = self.frame
+        frame.listen(point)
+        # A leap is not a step along the frame's direction, and must not undo what the survey measures.
+        frame.last, frame.countdown = None, 0
+        survey = Survey(frame, point)
+        if survey.bowl():
+            return self.objective.say.reached(point, self.gauge.tolerance)
+        if verdict := check_gradient(self.gauge, point):
+            return verdict
+        return None if survey.beaten() else Exploration(survey).verdict()

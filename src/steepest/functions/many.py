@@ -1,0 +1,213 @@
+"""The default method for many variables: L-BFGS, and probes of the Hessian in place of the whole of it."""
+
+import math
+
+import numpy as np
+
+from steepest.descent.line import Line, Point, Vector
+from steepest.descent.quasi_newton import LBFGS
+from steepest.descent.steps import Search
+from steepest.descent.verdict import Verdict
+from steepest.functions.boxed import boxed
+from steepest.functions.checks import check_gradient
+from steepest.functions.differences import Axes, first_lengths
+from steepest.functions.gauge import EPSILON, Gauge, mixture
+from steepest.functions.plateaus import Ray, Side
+
+# Units are first looked into at this step, so that easy problems never pay; then at 4 times as many, and so on.
+FIRST_BALANCE = 30
+# Random probes to each estimate of the curvatures. With fewer, some of a million would be far out by chance.
+PROBES = 4
+BALANCE_ROUNDS = 8
+# Hessian products in each test of a point: at least this many, or this share of the steps that led there.
+LEAST_PRODUCTS, PRODUCTS_PER_STEP = 8, 0.1
+# A start that is already stationary is often a saddle, and is tested at length.
+PRODUCTS_AT_START = 100
+# How many of the variables that f ignores are each scanned for the end of their plateau.
+SCANS = 3
+
+
+class Many:
+    """The terrain, in memory linear in the variables."""
+
+    def __init__(self, gauge: Gauge, start: Point, steering: bool) -> None:
+        self.gauge, self.objective, self.start = gauge, gauge.objective, start
+        self.steering = steering
+        """Whether L-BFGS chooses the directions, or this only follows a method that the user named."""
+        exact = self.objective.exact
+        lengths = np.ones(len(start.w)) if exact else first_lengths(gauge, start)
+        self.axes = Axes(gauge, lengths, central=not steering)
+        self.lbfgs = LBFGS()
+        self.rule, self.step = boxed(self.lbfgs, self.objective), Search(newton=True)
+        self.steps, self.next_balance = 0, FIRST_BALANCE
+        self.metric: Vector | float = 1.0
+        if not (exact and steering):
+            self.balance(start)
+
+    def gain(self, line: Line) -> float:
+        point = line.start
+        self.steps += 1
+        if self.steps == self.next_balance:
+            self.next_balance *= 4
+            self.balance(point)
+        gain = -line.slope / 2
+        if not self.steering:
+            slopes = self.free(point) * point.gradient * self.axes.axes
+            gain = float(slopes @ slopes) / 2
+        # Following costs several passes over the variables, and changes nothing until the end is near.
+        if self.objective.exact and gain > self.gauge.coarsest(point):
+            self.gauge.settle(point)
+        else:
+            self.gauge.follow(point, self.spans)
+        if self.gauge.stale(point):
+            self.axes.listen(point)
+        return gain
+
+    def spans(self, sizes: Vector) -> Vector:
+        """As the axes', or as those of L-BFGS's first guess if the axes have not been measured."""
+        return (
+            math.sqrt(self.lbfgs.scale) * np.sqrt(self.metric) / sizes
+            if self.steering
+            else self.axes.spans(sizes)
+        )
+
+    def free(self, point: Point) -> Vector | float:
+        return ~self.objective.blocked(point.w, point.gradient) if self.objective.bounded else 1.0
+
+    def sharpen(self, point: Point) -> None:
+        self.balance(point)
+        self.axes.listen(point)
+        if not self.objective.exact:
+            self.axes.central = True
+            point.gradient = self.axes.differences(point)
+
+    def response(self, point: Point, move: Vector) -> Vector:
+        """How the gradient changes over a short move: the Hessian times the move."""
+        objective = self.objective
+        w = point.w + move
+        if objective.bounded and not objective.inside(w):
+            # The part of the move that would leave the box is taken backward, and its response reversed.
+            out = move * (w != objective.project(w))
+            return self.change(point, point.w + (move - out)) - self.change(point, point.w - out)
+        return self.change(point, w)
+
+    def change(self, point: Point, w: Vector) -> Vector:
+        return self.objective.gradient_at(self.objective.project(w)) - point.gradient
+
+    def balance(self, point: Point) -> None:
+        """Measure each variable's own scale, and if they differ much, let L-BFGS work in those units."""
+        for _ in range(BALANCE_ROUNDS if self.objective.exact else 0):
+            before, self.axes.axes = self.axes.axes, self.lengths(point)
+            if not uneven(self.axes.axes / before):
+                break
+        metric = self.axes.axes**2
+        if uneven(np.sqrt(metric / self.metric)):
+            self.metric = metric
+            self.lbfgs.precondition = metric.__mul__
+            self.lbfgs.reset()
+
+    def lengths(self, point: Point) -> Vector:
+        """Better lengths, from how strongly each slope answers random moves along the present ones."""
+        sizes, lengths = self.gauge.size(point.w), self.axes.axes
+        moves = lengths * ((1e-3 if self.gauge.loud else 1e-6) / typical(lengths / sizes))
+        moves = np.minimum(np.maximum(moves, 1e4 * EPSILON * abs(point.w)), 1e-2 * sizes)
+        squares = sum(
+            self.response(point, np.copysign(moves, mixture(len(moves), k))) ** 2 for k in range(PROBES)
+        )
+        curvatures = np.sqrt(squares / PROBES) / moves
+        # Where f is straight or level, a step should change the variable by about its size.
+        least = np.maximum(abs(point.gradient * self.free(point)) * sizes, self.gauge.tolerance) / sizes**2
+        better = 1 / np.sqrt(np.maximum(curvatures, least))
+        return np.where((better > 0) & (better < math.inf), better, lengths)
+
+    def examine(self, point: Point) -> Verdict | None:
+        gauge, say = self.gauge, self.objective.say
+        self.axes.central = True
+        if not self.objective.exact:
+            point.gradient = self.axes.differences(point)
+        self.balance(point)
+        self.axes.listen(point)
+        if verdict := check_gradient(gauge, point):
+            return verdict
+        lengths = self.axes.axes * self.free(point)
+        idle = np.flatnonzero(lengths**2 * gauge.tolerance > (0.1 * gauge.size(point.w)) ** 2)
+        lengths[idle] = 0.0
+        expected = self.newton(point, lengths, -lengths * point.gradient)
+        if not gauge.beaten(point):
+            self.newton(point, lengths, (lengths > 0) * mixture(len(lengths), PROBES))
+        rays = [] if gauge.beaten(point) else self.rays(point, idle)
+        sides = [side for ray in rays for side in ray.sides()]
+        if gauge.beaten(point):
+            return None
+        if len(idle) == len(lengths) and Side.WALL not in sides and Side.SLOPE not in sides:
+            return say.constant(point)
+        if Side.SLOPE in sides:
+            return say.levels_off(point, idle if len(idle) else np.argsort(-abs(point.w))[:SCANS])
+        if not expected <= gauge.rise:
+            return say.rough(point, gauge.noise)
+        return say.reached(point, gauge.tolerance, idle if Side.LEVEL in sides else ())
+
+    def rays(self, point: Point, idle: Vector) -> list[Ray]:
+        """The ways along which ``f`` may have levelled off: some idle variables, and the way the run came."""
+        rays = [Ray.of_variable(self.gauge, point, i) for i in idle[:: max(len(idle) // SCANS, 1)][:SCANS]]
+        onward = Ray(self.gauge, point, (point.w - self.start.w) * self.free(point), -1.0)
+        if onward.heading.any() and onward.change(0.1) <= self.gauge.tolerance:
+            rays.append(onward)
+        return rays
+
+    def newton(self, point: Point, lengths: Vector, target: Vector) -> float:
+        """Solve ``Hu = target`` along the axes by conjugate gradients, and search where that points.
+
+        The answer leans toward the softest directions, and the iteration meets any that curve downward.
+        Returns the gain that the quadratic model expects.
+        """
+        products = max(LEAST_PRODUCTS, int(PRODUCTS_PER_STEP * self.steps))
+        scale = lengths / self.gauge.size(point.w)
+        short = 1e-6 if self.objective.exact and not self.gauge.loud else 1e-3
+        solution, residual, heading = np.zeros(len(target)), target, target
+        first = square = float(target @ target)
+        for _ in range(PRODUCTS_AT_START if point is self.start else products):
+            if not square > 1e-3 * first / len(target):
+                break
+            step = short / abs(scale * heading).max()
+            product = self.response(point, step * lengths * heading) * lengths / step
+            if not (curvature := float(heading @ product)) > 0:
+                self.search(point, lengths * heading)
+                break
+            solution += square / curvature * heading
+            residual = residual - square / curvature * product
+            square, before = float(residual @ residual), square
+            heading = residual + square / before * heading
+        direction = lengths * solution
+        if (
+            (slope := float(direction @ point.gradient)) ** 2
+            > 2 * self.gauge.tolerance * (bend := float(solution @ target))
+            > 0
+        ):
+            Search(newton=True).take(Line(point, direction * (-slope / bend)))
+        return slope**2 / (2 * bend) if bend > 0 else 0.0
+
+    def search(self, point: Point, direction: Vector) -> None:
+        """Look both ways along a direction that curves downward, at ever greater distances."""
+        direction = direction / abs(direction / self.gauge.size(point.w)).max()
+        for line in Line(point, direction), Line(point, -direction):
+            lowest = point.value
+            for distance in 4.0 ** np.arange(-8, 2):
+                value = line.at(distance).value
+                if value > lowest + self.gauge.visible:
+                    break
+                lowest = min(lowest, value)
+
+
+def typical(values: Vector) -> float:
+    """The median of about a hundred of the values."""
+    sample = np.sort(values[:: len(values) // 101 | 1])
+    return sample[len(sample) // 2]
+
+
+def uneven(ratios: Vector) -> bool:
+    """Whether ratios of lengths differ by more than the chance of random probes explains."""
+    middle = typical(ratios)
+    if ratios.max() > 30 * middle or ratios.min() < middle / 10:
+        return True
+    return np.count_nonzero((ratios > 2.5 * middle) | (ratios < middle / 2.5)) > len(ratios) / 20
