@@ -3,6 +3,7 @@
 import warnings
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
@@ -138,11 +139,9 @@ def classes_of(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     >>> classes_of(["b", "a", "b"])
     (array(['a', 'b'], dtype='<U1'), array([1, 0, 1]))
     """
-    if hasattr(y, "factorize") and y.dtype.kind == "O":
-        # pandas finds the few distinct labels without making a Python object of each cell.
-        codes, distinct = y.factorize(use_na_sentinel=False)
-        classes, order = classes_of(np.asarray(distinct))
-        return classes, order[codes]
+    if coded := _coded(y):
+        classes, order = classes_of(np.asarray(coded[1]))
+        return classes, order[np.asarray(coded[0])]
     y = np.asarray(y)
     if y.dtype.kind == "O":
         return _classes_of_objects(y)
@@ -163,6 +162,18 @@ def classes_of(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
             return classes, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
     classes = np.unique(y)
     return classes, np.searchsorted(classes, y)
+
+
+def _coded(y: Any) -> tuple[Any, Any] | None:
+    """Codes and their labels, from a frame library that finds them without an object for each cell."""
+    if type(y) is np.ndarray:
+        return None
+    if nw.dependencies.is_pandas_series(y) and y.dtype.kind == "O":
+        return y.factorize(use_na_sentinel=False)
+    if nw.dependencies.is_polars_series(y) and y.dtype.to_python() is str:
+        distinct = y.unique()
+        return y.replace_strict(distinct, np.arange(len(distinct))), distinct
+    return None
 
 
 def _classes_of_objects(y: NDArray[np.object_]) -> tuple[NDArray[Any], NDArray[Any]]:
