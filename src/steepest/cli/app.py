@@ -1,0 +1,58 @@
+"""The commands, and how errors become messages and exit codes."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from steepest import __version__
+from steepest.cli.explain import explain
+from steepest.cli.fit import fit
+from steepest.cli.optimize import maximize, minimize
+from steepest.cli.predict import predict
+from steepest.cli.show import show
+from steepest.cli.terminal import BAD_INPUT, tell
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (fit, predict, show):
+    app.command()(command)
+for formula_command in (minimize, maximize, explain):
+    # A formula may start with a minus sign.
+    app.command(context_settings={"ignore_unknown_options": True})(formula_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"steepest {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def steepest(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fit models to tables, and find the minima and maxima of formulas, with nothing to tune."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if hasattr(sys.stdout, "reconfigure"):
+        # Names may be in any script, whatever the system's code page.
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(arguments, prog_name="steepest")
+    except MemoryError:
+        tell("Error: out of memory. For a table, give a smaller --memory.")
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        tell(
+            f"Error: {os.fsdecode(error.filename)}: {error.strerror}."
+            if error.filename
+            else f"Error: {error}"
+        )
+        sys.exit(BAD_INPUT)
+    except ValueError as error:
+        tell(f"Error: {error}")
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,108 @@
+"""From the words of ``steepest fit``'s options to a recipe."""
+
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from steepest.models.tabular.recipe import Recipe, Shrinkage
+from steepest.models.tabular.splits import DEFAULT_FOLDS, Holdout
+from steepest.models.tabular.target import Target
+from steepest.tables.chunks import Table
+from steepest.tables.names import match
+
+# Each penalty's share of L1.
+PENALTIES = {"l2": 0.0, "ridge": 0.0, "l1": 1.0, "lasso": 1.0, "elastic-net": 0.5, "elasticnet": 0.5}
+DEFAULT_LAYERS = (100,)
+
+
+class Choices:
+    """Checks all that can be checked before the file is read."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.given, model = given, given["model"]
+        self.classify = {"linear": False, "logistic": True}.get(model)
+        self.shrinkage = _shrinkage(model, given["penalty"], given["l1_ratio"])
+        self.layers = _layers(given["layers"]) if model == "network" or given["layers"] else None
+        self.holdout = Holdout.parse(given["holdout"]) if given["holdout"] else None
+        if self.layers and model not in ("auto", "network"):
+            raise ValueError(f"--layers is for --model network, not --model {model}.")
+        for option in ("penalty", "robust", "scheduler"):
+            if self.layers and given[option]:
+                raise ValueError(f"--{option} is for linear and logistic models, not networks.")
+        if given["test"] and given["holdout"]:
+            raise ValueError("Give --test or --holdout, not both.")
+
+    def recipe(self, table: Table, target: Target, columns: tuple[str, ...]) -> Recipe:
+        given = self.given
+        return Recipe(
+            target,
+            columns,
+            reference=dict(_reference(table, columns, text) for text in given["reference"] or ()),
+            layers=self.layers,
+            shrinkage=self.shrinkage,
+            folds=given["cv"] or DEFAULT_FOLDS,
+            seed=given["seed"],
+            solver={
+                key: given[key] for key in ("method", "learning_rate", "max_iter") if given[key] is not None
+            },
+            place=partial(_on_cluster, given["scheduler"]) if given["scheduler"] else nullcontext,
+        )
+
+
+def _shrinkage(model: str, penalty: str | None, l1_ratio: float | None) -> Shrinkage | None:
+    """
+    >>> _shrinkage("auto", "l1:0.1", None), _shrinkage("ridge", None, None).strength
+    (Shrinkage(l1_ratio=1.0, strength=0.1), None)
+    """
+    kind, _, strength = (penalty or "").lower().partition(":")
+    if kind[:1] in set("0123456789.-"):
+        kind, strength = model if model in PENALTIES else "l2", kind
+    kind = match(kind or (model if model in PENALTIES else "none"), ["none", *PENALTIES], "penalty")
+    if model in PENALTIES and PENALTIES.get(kind) != PENALTIES[model]:
+        raise ValueError(f"--model {model} and --penalty {penalty} disagree. Give one of them.")
+    if l1_ratio is not None and not kind.startswith("elastic"):
+        raise ValueError("--l1-ratio is for --penalty elastic-net.")
+    if kind == "none":
+        return None
+    return Shrinkage(
+        PENALTIES[kind] if l1_ratio is None else l1_ratio, _strength(strength) if strength else None
+    )
+
+
+def _strength(text: str) -> float:
+    try:
+        strength = float(text)
+    except ValueError:
+        strength = math.nan
+    if not 0 < strength < math.inf:
+        raise ValueError(f"A penalty's strength is a number above zero, as in l1:0.01, not {text!r}.")
+    return strength
+
+
+def _layers(text: str | None) -> tuple[int, ...]:
+    if text is None:
+        return DEFAULT_LAYERS
+    widths = [width.strip() for width in text.split(",")]
+    if not all(width.isdecimal() and int(width) for width in widths):
+        raise ValueError(f"--layers takes the hidden layers' widths, such as 64,64, not {text!r}.")
+    return tuple(map(int, widths))
+
+
+def _reference(table: Table, columns: Sequence[str], text: str) -> tuple[str, str]:
+    # A level may hold an equals sign, as "<=50K" does.
+    name, equals, level = text.partition("=")
+    if not equals:
+        raise ValueError(f"--reference takes COLUMN=LEVEL, not {text!r}.")
+    if (column := table.name(name)) not in columns:
+        raise ValueError(f"--reference names {column!r}, which is not an input of the model.")
+    return column, level
+
+
+def _on_cluster(address: str, rows: Any) -> Any:
+    try:
+        from steepest.tables.cluster import on_cluster
+    except ModuleNotFoundError as error:
+        raise ValueError("--scheduler needs Dask. Install steepest with its dask extra.") from error
+    return on_cluster(rows, address)

@@ -1,0 +1,148 @@
+"""A fitted model in words, or as JSON."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from steepest.cli.terminal import print_json
+from steepest.models.fitted import Fitted
+from steepest.models.inference import Summary, summarize
+from steepest.tables.names import counted, listing
+from steepest.tables.text import aligned, printable
+
+WIDTH = 100
+SCORE_NAMES = {"rmse": "RMSE", "r2": "R²", "auc": "AUC", "log_loss": "log-loss", "accuracy": "accuracy"}
+
+
+def print_model(fitted: Fitted, as_json: bool, robust: bool = False) -> None:
+    summary = summarize(fitted, robust=robust) if len(fitted.layers) == 1 else None
+    facts = _facts(fitted)
+    if as_json:
+        print_json(facts | _coefficients(summary))
+        return
+    parts = [
+        _headline(facts),
+        _columns(facts),
+        [str(summary or "")],
+        _scores(facts),
+        _wrapped(*facts["advice"]),
+    ]
+    print(*filter(None, ("\n".join(part) for part in parts)), sep="\n\n")
+
+
+def _facts(fitted: Fitted) -> dict[str, Any]:
+    result, penalty, notes = fitted.result, fitted.penalty, fitted.notes
+    network = len(fitted.layers) > 1
+    return {
+        "model": "network" if network else "linear" if fitted.task == "regression" else "logistic",
+        "task": fitted.task,
+        "target": fitted.target,
+        "classes": None if fitted.classes is None else fitted.classes.tolist(),
+        "layers": [len(layer.bias) for layer in fitted.layers[:-1]],
+        **{key: notes.get(key) for key in ("rows", "rows_without_target", "weights")},
+        "success": result.success,
+        "status": result.status.value,
+        "message": result.message,
+        "objective": result.fun,
+        "steps": result.nit,
+        "separation": notes.get("separation"),
+        "penalty": {
+            "l1": penalty.l1,
+            "l2": penalty.l2,
+            "per_sd": penalty.scales is not None,
+            "cross_validated": "cv_strengths" in fitted.statistics,
+        },
+        "columns": notes.get("columns", []),
+        "left_out": notes.get("left_out", {}),
+        "reading": notes.get("reading", []),
+        "held_out": notes.get("held_out"),
+        "advice": list(_advice(fitted)),
+    }
+
+
+def _coefficients(summary: Summary | None) -> dict[str, Any]:
+    if summary is None:
+        return {"coefficients": None, "errors": None, "notes": []}
+    return {"coefficients": summary.to_dict()["terms"], "errors": summary.errors, "notes": summary.notes}
+
+
+def _advice(fitted: Fitted) -> Iterator[str]:
+    if codes := fitted.notes.get("codes"):
+        yield f"Whole numbers that may be codes: {listing(codes)}. If so, name them in --categorical."
+    if values := fitted.notes.get("target_values"):
+        yield (
+            f"The target has only {values} values, all whole numbers. "
+            "If they stand for classes, name it in --categorical."
+        )
+
+
+def _headline(facts: dict[str, Any]) -> list[str]:
+    kind = f"{facts['model'].capitalize()} regression of"
+    if facts["layers"]:
+        kind = f"Network with hidden layers of {', '.join(map(str, facts['layers']))} for"
+    classes = facts["classes"]
+    what = "a number" if classes is None else f"{len(classes)} classes"
+    if facts["task"] == "binary" and classes:
+        what = f"{classes[1]} against {classes[0]}"
+    lines = [f"{kind} {facts['target']} ({what})"]
+    lines[0] += f", on {counted(facts['rows'], 'row')}" if facts["rows"] else ""
+    lines[0] += f" weighted by {facts['weights']}." if facts["weights"] else "."
+    if facts["rows_without_target"]:
+        lines.append(f"Left out: {counted(facts['rows_without_target'], 'row')} with no target.")
+    return _wrapped(*lines, *_penalty(facts), f"Verdict: {facts['status']}. {facts['message']}")
+
+
+def _penalty(facts: dict[str, Any]) -> Iterator[str]:
+    if facts["separation"] is not None:
+        yield (
+            f"The classes are separated by {listing(facts['separation']) or 'the columns together'}: some "
+            "rows' class follows with certainty, so with no penalty there is no minimum. "
+            "A small one was added."
+        )
+    penalty = facts["penalty"]
+    if parts := [f"{kind.upper()} of {penalty[kind]:.3g}" for kind in ("l1", "l2") if penalty[kind]]:
+        on = " on the coefficients per standard deviation" if penalty["per_sd"] else ""
+        chosen = ", chosen by cross-validation" if penalty["cross_validated"] else ""
+        yield f"Penalty: {' and '.join(parts)}{on}{chosen}."
+
+
+def _columns(facts: dict[str, Any]) -> list[str]:
+    rows = [[column["column"], _treatment(column)] for column in facts["columns"]]
+    rows += [[name, f"left out: {role}"] for name, role in facts["left_out"].items()]
+    return aligned([["column", "used as"], *rows], texts=2) if rows else []
+
+
+def _treatment(column: dict[str, Any]) -> str:
+    kind, gaps = column["kind"], counted(column["filled"], "missing cell")
+    if kind == "category":
+        against = "" if column["reference"] is None else f" against {column['reference']}"
+        return f"category: {counted(column['levels'], 'level')}{against}" + (
+            f"; {gaps} as one level" if column["filled"] else ""
+        )
+    if kind == "date":
+        parts = [
+            part if level is None else f"{part} (against {level})" for part, level in column["parts"].items()
+        ]
+        return f"date: {', '.join(parts)}" + (f"; {gaps} filled and marked" if column["filled"] else "")
+    return f"number; {gaps} filled with the median, {column['median']:.6g}" if column["filled"] else "number"
+
+
+def _scores(facts: dict[str, Any]) -> list[str]:
+    if not (held_out := facts["held_out"]):
+        return []
+
+    def figure(value: float | None) -> str:
+        return (
+            "undefined" if value is None else f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+        )
+
+    spread = any("low" in score for score in held_out["scores"].values())
+    rows = [["score", "model", *["lowest fold", "highest fold"] * spread, "constant guess"]]
+    for name, score in held_out["scores"].items():
+        keys = ["model", *["low", "high"] * spread, "constant"]
+        rows.append([SCORE_NAMES[name], *(figure(score.get(key)) for key in keys)])
+    return [*_wrapped(f"Held out: {held_out['method']}."), "", *aligned(rows)]
+
+
+def _wrapped(*paragraphs: str) -> list[str]:
+    return [textwrap.fill(printable(paragraph), WIDTH, break_on_hyphens=False) for paragraph in paragraphs]

@@ -1,0 +1,133 @@
+"""``steepest fit``."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from steepest.cli import files
+from steepest.cli.terminal import NO_SUCCESS, progress_bar, tell
+
+Model = Literal["auto", "linear", "logistic", "ridge", "lasso", "elastic-net", "network"]
+
+
+def _option(panel: str, text: str, metavar: str | None = None, **more: Any) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False, rich_help_panel=panel, **more)
+
+
+def _columns(text: str, metavar: str = "A,B") -> Any:
+    return _option("Columns", text, metavar)
+
+
+def fit(
+    file: files.Files,
+    target: Annotated[str, _columns("The column to predict.", "COLUMN")],
+    columns: Annotated[list[str] | None, _columns("Predict from only these.")] = None,
+    drop: Annotated[list[str] | None, _columns("Leave these out.")] = None,
+    categorical: Annotated[list[str] | None, _columns("Numbers that are codes, the target included.")] = None,
+    reference: Annotated[list[str] | None, _columns("The level to compare with.", "COLUMN=LEVEL")] = None,
+    weights: Annotated[str | None, _columns("How many times each row counts.", "COLUMN")] = None,
+    model: Annotated[Model, _option("Model", "By default linear or logistic, as fits the target.")] = "auto",
+    penalty: Annotated[
+        str | None,
+        _option(
+            "Model", "l1, l2 or elastic-net. With no strength, cross-validation chooses.", "KIND[:STRENGTH]"
+        ),
+    ] = None,
+    l1_ratio: Annotated[float | None, _option("Model", "Elastic net's share of L1.", min=0, max=1)] = None,
+    layers: Annotated[
+        str | None, _option("Model", "A network's hidden widths; by default 100.", "64,64")
+    ] = None,
+    robust: Annotated[
+        bool, typer.Option("--robust", help="Robust standard errors.", rich_help_panel="Model")
+    ] = False,
+    method: Annotated[str | None, _option("Model", "A textbook method, such as gradient.", "NAME")] = None,
+    learning_rate: Annotated[float | None, _option("Model", "The textbook method's rate.", "RATE")] = None,
+    max_iter: Annotated[int | None, _option("Model", "The most steps, or epochs.", "N", min=1)] = None,
+    scheduler: Annotated[str | None, _option("Model", "Run the passes on a Dask cluster.", "ADDRESS")] = None,
+    cv: Annotated[
+        int | None, _option("Scoring", "Folds, to score and to choose a strength.", "K", min=2)
+    ] = None,
+    holdout: Annotated[str | None, _option("Scoring", "Score on 20%, last:20% or none.", "SHARE")] = None,
+    test: Annotated[str | None, _option("Scoring", "Score on this file.", "FILE")] = None,
+    seed: Annotated[int, _option("Scoring", "For the split and a network's start.", "N", min=0)] = 0,
+    save: Annotated[Path | None, _option("Output", "Write the model here.", "FILE")] = None,
+    report: Annotated[Path | None, _option("Output", "Write an HTML report here.", "FILE")] = None,
+    language: Annotated[Literal["en", "zh"], _option("Output", "The report's language.")] = "en",
+    as_json: files.AsJson = False,
+    encoding: files.Encoding = None,
+    delimiter: files.Delimiter = None,
+    decimal: files.Decimal = None,
+    header: files.Header = None,
+    skip: files.Skip = None,
+    dates: files.Dates = None,
+    sheet: files.Sheet = None,
+    missing: files.Missing = None,
+    keep: files.Keep = None,
+    memory: files.Memory = None,
+) -> None:
+    """Fit a model to a table, and score it on rows held out."""
+    if not _run(locals()):
+        raise typer.Exit(NO_SUCCESS)
+
+
+def _run(given: dict[str, Any]) -> bool:
+    from steepest.cli.choices import Choices
+    from steepest.cli.describe import print_model
+    from steepest.models.tabular import splits, study
+    from steepest.models.tabular.target import find_target, labelled_rows
+
+    choices = Choices(given)
+    files.check_outputs([given["save"], given["report"]], [*given["file"], *filter(None, [given["test"]])])
+    essential = [given["target"], *filter(None, [given["weights"]])]
+    wanted = [*given["columns"], *essential] if given["columns"] else ()
+    with files.reading(
+        given["file"], given, columns=wanted, drop=given["drop"], categorical=given["categorical"]
+    ) as table:
+        column, weights = table.name(given["target"]), given["weights"] and table.name(given["weights"])
+        categorical = table.names(given["categorical"] or ())
+        labelled = labelled_rows(table, column, weights)
+        classify = True if column in categorical and choices.classify is None else choices.classify
+        target = find_target(labelled, column, weights, classify)
+        columns, roles = study.choose_columns(
+            labelled, target, [*table.names(given["columns"] or ()), *categorical]
+        )
+        recipe = choices.recipe(table, target, columns)
+        plan = splits.plan(labelled, target, choices.holdout, given["cv"], given["seed"])
+        with _test_rows(given, table, [*columns, column]) as test:
+            # A network draws a bar of its own, with its loss.
+            with progress_bar("Fitting", wanted=not recipe.layers):
+                fitted = recipe.fit(labelled)
+            study.record(fitted, table, labelled, target, roles)
+            if not (given["robust"] or given["report"]):
+                fitted.rows = None
+            scoring = study.Scoring(fitted, recipe, curve=bool(given["report"]))
+            with progress_bar("Scoring", wanted=not recipe.layers) as bar:
+                if test is None:
+                    scoring.by_plan(plan, bar)
+                else:
+                    scoring.by_table(labelled, test, given["test"])
+        _write(scoring, given)
+        print_model(fitted, given["as_json"], given["robust"])
+    return fitted.result.success
+
+
+def _test_rows(given: dict[str, Any], table: Any, columns: list[str]) -> Any:
+    if not given["test"]:
+        return nullcontext()
+    return files.reading([given["test"]], given, columns=columns, layout=table.layout)
+
+
+def _write(scoring: Any, given: dict[str, Any]) -> None:
+    if given["save"]:
+        from steepest.models.storage import save
+
+        save(scoring.fitted, given["save"])
+        tell(f"Saved the model as {given['save']}.")
+    if given["report"]:
+        from steepest.report.explain import explain
+
+        report = explain(scoring.for_report(), held_out=scoring.held_out, language=given["language"])
+        report.save(given["report"])
+        tell(f"Saved the report as {given['report']}.")

@@ -1,0 +1,49 @@
+"""``steepest predict``."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steepest.cli import files
+from steepest.cli.show import ModelFile
+from steepest.cli.terminal import tell
+
+
+def predict(
+    model: ModelFile,
+    file: files.Files,
+    output: Annotated[
+        Path | None, typer.Option(help="A .csv or .parquet file; by default, CSV on stdout.", metavar="FILE")
+    ] = None,
+    encoding: files.Encoding = None,
+    delimiter: files.Delimiter = None,
+    decimal: files.Decimal = None,
+    header: files.Header = None,
+    skip: files.Skip = None,
+    dates: files.Dates = None,
+    sheet: files.Sheet = None,
+    missing: files.Missing = None,
+    keep: files.Keep = None,
+    memory: files.Memory = None,
+) -> None:
+    """Predict with a saved model: one row for each row of the file, in order."""
+    given = locals()
+
+    from steepest.models.storage import load
+    from steepest.models.tabular.predictions import Predictor
+    from steepest.tables.names import counted
+    from steepest.tables.write import write_csv, writer_for
+
+    write = writer_for(output) if output else None
+    files.check_outputs([output], [str(model), *file])
+    predictor = Predictor(load(model))
+    with files.reading(file, given, **predictor.reading()) as table:
+        if write and output:
+            write(predictor.frames(table), output)
+            tell(f"Saved {counted(len(table), 'prediction')} as {output}.")
+        else:
+            write_csv(predictor.frames(table), sys.stdout.buffer)
+    for remark in predictor.remarks():
+        tell(remark)
