@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+# A longer cell pushes its own row aside, so that one long name does not widen them all.
+MAX_WIDTH = 48
+
 
 def printable(text: str) -> str:
     r"""Text that cannot move the cursor or break a line.
@@ -21,7 +24,7 @@ def aligned(rows: Sequence[Sequence[str]], texts: int = 1) -> list[str]:
     from rich.cells import cell_len
 
     rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    widths = [min(max(map(cell_len, column)), MAX_WIDTH) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
