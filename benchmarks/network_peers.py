@@ -9,13 +9,14 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from benchmarks import datasets
+from benchmarks.timing import best_time
 
 TABLES = (
     "magic_telescope",
@@ -231,6 +232,16 @@ class Curves:
                 flush=True,
             )
         return json.loads(path.read_text()) if path.exists() else None
+
+
+def epoch_seconds(table: str, shape: tuple[int, ...]) -> dict[str, float]:
+    """Each peer's shortest epoch, on the threads that this process was started with."""
+    split, stamps = scaled(table), []
+    sklearn_fit(split, shape, 0, lambda _: stamps.append(time.perf_counter()), max_iter=3)
+    seconds = {"scikit-learn": min(np.diff(stamps))}
+    for peer, train in {"PyTorch": torch_epochs, "JAX": jax_epochs}.items():
+        seconds[peer] = best_time(partial(next, train(split, shape, 0, DEFAULT_RATE)), 0.1, at_least=3)
+    return seconds
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from steepest.models.compile import inlined, jitable
 from steepest.models.elementary import exp
 from steepest.models.losses import loss_and_slopes
 from steepest.models.network.layout import PANEL, Examples, Floats
-from steepest.models.network.machine import multiply
+from steepest.models.network.machine import matrix, multiply
+from steepest.models.network.products import single_gradient, single_sums, sparse_gradient, sparse_sums
 
 IDENTITY, LOGISTIC, TANH, RELU = range(4)
 MOMENTUM, NESTEROV, ADAM = range(3)
@@ -55,12 +56,7 @@ class Rule(NamedTuple):
     """The running average of the weights spans about this share of the steps so far."""
 
 
-@jitable
-def matrix(flat: Floats, start: int, rows: int, columns: int) -> Floats:
-    return flat[start : start + rows * columns].reshape(rows, columns)
-
-
-@jitable
+@inlined
 def level(buffer: Floats, layers: Any, left: int, right: int, first: int, count: int) -> Floats:
     """Some rows of one layer's inputs or outputs, in ``values`` or ``slopes``."""
     batch = len(buffer) // layers[len(layers) - 1].end
@@ -76,7 +72,7 @@ def flushed(x: Any) -> Any:
 def activate(activation: int, sums: Floats) -> None:
     if activation == RELU:
         for i in range(len(sums)):
-            sums[i] = np.maximum(sums[i], ZERO)
+            sums[i] *= np.float32(sums[i] > ZERO)  # Unlike max, this vectorises and passes NaN on.
     elif activation != IDENTITY:
         # tanh z = 2σ(2z) − 1
         gain = 2.0 if activation == TANH else 1.0
@@ -102,11 +98,10 @@ def forward(net: Network, weights: Floats, values: Floats, data: Examples, rows:
     """The scores of ``data``'s ``rows``. Their values fill the batch's rows from ``first`` on."""
     layers, count = net.layers, len(rows)
     below = level(values, layers, layers[0].below, layers[0].above, first, count)
-    if below.size:
-        for i in range(count):
-            source, target = data.dense[rows[i]], below[i]
-            for j in range(len(source)):
-                target[j] = source[j]
+    for i in range(count if below.size else 0):
+        row = rows[i]
+        for j in range(data.dense.shape[1]):
+            below[i, j] = data.dense[row, j]
     for depth in range(len(layers)):
         layer = layers[depth]
         above = level(values, layers, layer.above, layer.end, first, count)
@@ -114,10 +109,12 @@ def forward(net: Network, weights: Floats, values: Floats, data: Examples, rows:
             below[i, layer.inputs - 1] = ONE
         for unit in range(0, layer.units, PANEL):
             panel = matrix(weights, layer.start + unit * layer.inputs, layer.inputs, PANEL)
-            if below.size:
-                multiply(below[:, : layer.inputs], panel[:, :], above[:, unit:], np.intp(0))
-            else:
+            if not below.size:
                 sparse_sums(data, rows, panel, above, unit)
+            elif layer.units == 1:
+                single_sums(below, panel, above)
+            else:
+                multiply(below[:, : layer.inputs], panel[:, :], above[:, unit:], np.intp(0))
         if depth < len(layers) - 1:
             activate(net.activation, above.ravel())
         below = above
@@ -133,15 +130,16 @@ def backward(net: Network, data: Examples, rows: Any, first: int, batch: int) ->
     targets, weights = np.empty((data.targets.shape[1], count), np.float32), np.empty(count, np.float32)
     for i in range(count):
         weights[i] = data.weights[rows[i]] / batch
-        for k in range(last.units):
-            scores[k, i] = found[i, k]
-        for k in range(len(targets)):
+    for k in range(len(targets)):
+        for i in range(count):
             targets[k, i] = data.targets[rows[i], k]
+    transpose(found, scores, last.units, count)
     total = loss_and_slopes(net.loss, scores, targets, weights)
     above = level(net.slopes, layers, last.above, last.end, first, count)
-    for i in range(count):
-        for k in range(last.units):
-            above[i, k] = flushed(scores[k, i])
+    for k in range(last.units):
+        for i in range(count):
+            scores[k, i] = flushed(scores[k, i])
+    transpose(scores, above, count, last.units)
     for depth in range(len(layers) - 1, 0, -1):
         layer = layers[depth]
         below = level(net.slopes, layers, layer.below, layer.above, first, count)
@@ -174,10 +172,12 @@ def step_panel(
     gradient, white = matrix(room, start, layer.inputs, PANEL), matrix(room, size, layer.inputs, PANEL)
     values = level(net.values, layers, layer.below, layer.above, start, len(rows))
     slopes = level(net.slopes, layers, layer.above, layer.end, start, len(rows))
-    if values.size:
-        multiply(values.T[: layer.inputs, :], slopes[:, unit:], gradient[:, :], start)
-    else:
+    if not values.size:
         sparse_gradient(data, rows, slopes, unit, gradient)
+    elif layer.units == 1:
+        single_gradient(values, slopes, gradient)
+    else:
+        multiply(values.T[: layer.inputs, :], slopes[:, unit:], gradient[:, :], start)
     # The last row holds the biases, which go free of the penalty and the decay.
     l2 = np.float32(rule.l2)
     for i in range(size - PANEL):
@@ -227,35 +227,15 @@ def reflect(net: Network, depth: int, unit: int) -> None:
     layer = net.layers[depth]
     panel = matrix(net.weights, layer.start + unit * layer.inputs, layer.inputs, PANEL)
     for first in range(0, layer.inputs - 1, PANEL):
-        source = panel[first : min(first + PANEL, layer.inputs - 1)]
-        mirror = matrix(net.mirror, layer.mirror + first * layer.units, layer.units, PANEL)[
-            unit : unit + PANEL
-        ]
-        for k in range(len(mirror)):
-            for j in range(len(source)):
-                mirror[k, j] = source[j, k]
+        mirror = matrix(net.mirror, layer.mirror + first * layer.units, layer.units, PANEL)
+        transpose(
+            panel[first:], mirror[unit:], min(PANEL, layer.units - unit), min(PANEL, layer.inputs - 1 - first)
+        )
 
 
 @jitable
-def sparse_sums(data: Examples, rows: Any, panel: Floats, sums: Floats, unit: int) -> None:
-    for i in range(len(rows)):
-        total = sums[i][unit : unit + PANEL]
-        for k in range(len(total)):
-            total[k] = panel[len(panel) - 1, k]
-        for cell in range(data.starts[rows[i]], data.starts[rows[i] + 1]):
-            value, source = data.cells[cell], panel[data.columns[cell]]
-            for k in range(len(total)):
-                total[k] += value * source[k]
-
-
-@jitable
-def sparse_gradient(data: Examples, rows: Any, slopes: Floats, unit: int, gradient: Floats) -> None:
-    gradient.fill(ZERO)
-    for i in range(len(rows)):
-        source = slopes[i][unit : unit + PANEL]
-        for k in range(len(source)):
-            gradient[len(gradient) - 1, k] += source[k]
-        for cell in range(data.starts[rows[i]], data.starts[rows[i] + 1]):
-            value, total = data.cells[cell], gradient[data.columns[cell]]
-            for k in range(len(source)):
-                total[k] += value * source[k]
+def transpose(source: Floats, target: Floats, rows: int, columns: int) -> None:
+    """Fill so many rows and columns of ``target``."""
+    for i in range(rows):
+        for j in range(columns):
+            target[i, j] = source[j, i]

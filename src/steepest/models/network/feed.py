@@ -11,6 +11,7 @@ from steepest.descent.line import Vector
 from steepest.models.network.layout import Examples
 from steepest.models.network.scaling import reciprocal
 from steepest.models.network.settings import NetworkSettings
+from steepest.models.network.split import Split
 from steepest.models.network.survey import Survey, as_csr
 from steepest.tables.rows import Block, Matrix
 
@@ -22,17 +23,6 @@ WINDOW_CELLS = 2**24
 MIN_WINDOW_ROWS = 4096
 # A window draws runs of adjacent rows, which are quick to read, from up to so many blocks.
 RUN_ROWS, BLOCKS_PER_WINDOW = 32, 64
-# Fewer held-out rows than this would stop a fit by chance.
-MIN_HELD_OUT = 10
-
-
-def held_out_share(rows: int, settings: NetworkSettings) -> float:
-    """A tenth, and less of a large table: the error of a held-out loss depends on the count alone."""
-    if not settings.early_stopping:
-        return 0.0
-    if settings.validation_fraction is not None:
-        return settings.validation_fraction
-    return min(0.1, 8 / math.sqrt(rows)) if rows >= 10 * MIN_HELD_OUT else 0.0
 
 
 class Feed:
@@ -43,19 +33,19 @@ class Feed:
         blocks: Sequence[Block],
         found: Survey,
         settings: NetworkSettings,
-        share: float,
+        split: Split,
         rng: np.random.Generator,
     ) -> None:
         self.blocks, self.settings, self.rng, self.sparse = blocks, settings, rng, found.sparse
         self.scaling = found.scaling(settings)
-        self.mean_weight = found.targets.weight[0] / found.rows
+        self.seen, self.mean_weight = found.rows, found.targets.weight[0] / found.rows
         self.columns = len(found.inputs.mean)
         counts = [len(self._usable(block)) for block in blocks]
         self.window_rows = max(2 * max(counts), MIN_WINDOW_ROWS)
         if len(blocks) == 1 and not (found.sparse or isinstance(blocks[0].X, np.ndarray)):
             self.window_rows = WINDOW_CELLS // self.columns
-        share = min(share, self.window_rows / sum(counts))
-        self.held = [self._hold_out(block, share) for block in blocks]
+        split = split._replace(share=min(split.share, self.window_rows / sum(counts)))
+        self.held = [self._hold_out(index, split) for index in range(len(blocks))]
         self.rows = sum(counts) - sum(map(len, self.held))
         self.window_count = -(-self.rows // self.window_rows)
         self.held_out = self._gather(list(enumerate(self.held))) if self.rows < sum(counts) else None
@@ -110,21 +100,13 @@ class Feed:
         kept[self.held[index]] = False
         return np.flatnonzero(kept) if rows is None else rows[kept[rows]]
 
-    def _hold_out(self, block: Block, share: float) -> Index:
-        """The same share of each class, but never the last row of one."""
+    def _hold_out(self, index: int, split: Split) -> Index:
+        if not split.share:
+            return np.zeros(0, np.intp)
+        block = self.blocks[index]
         rows = self._usable(block)
-        if not share:
-            return rows[:0].copy()
-        rows = self.rng.permutation(rows)
-        if self.settings.task in ("binary", "multiclass"):
-            classes = block.y[rows].astype(np.min_scalar_type(self.settings.outputs))
-            counts = np.bincount(classes)
-            groups = np.split(rows[np.argsort(classes, kind="stable")], np.cumsum(counts)[:-1])
-        else:
-            groups = [rows]
-        return np.sort(
-            np.concatenate([group[: min(round(share * len(group)), len(group) - 1)] for group in groups])
-        )
+        classes = block.y[rows] if self.settings.task in ("binary", "multiclass") else np.zeros(len(rows))
+        return rows[split.choose(classes.astype(np.min_scalar_type(self.settings.outputs)), index)]
 
     def _gather(self, picks: list[tuple[int, Index]]) -> Examples:
         """These rows of these blocks, scaled."""

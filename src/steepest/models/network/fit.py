@@ -13,11 +13,13 @@ from steepest.descent.loop import descend
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status
 from steepest.models.fitted import Fitted, Layer
-from steepest.models.network.epochs import Epochs, Patience
-from steepest.models.network.feed import Feed, held_out_share
+from steepest.models.network.epochs import Epochs, Learner
+from steepest.models.network.feed import Feed
 from steepest.models.network.layout import Examples
+from steepest.models.network.patience import Patience
 from steepest.models.network.progress import Bar
 from steepest.models.network.settings import MAX_WEIGHTS, NetworkSettings
+from steepest.models.network.split import Split, splits_for
 from steepest.models.network.survey import Survey, blocks_of, survey
 from steepest.models.network.trainer import Trainer, batch_size, constant_layer, first_layers
 from steepest.models.threads import single_threaded_blas
@@ -51,10 +53,11 @@ def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None
     rng, blocks = np.random.default_rng(settings.seed), blocks_of(rows)
     found = survey(blocks)
     with single_threaded_blas():
-        feed = Feed(blocks, found, settings, held_out_share(found.rows, settings), rng)
-        sample = feed.sample(START_ROWS if feed.held_out else JUDGED_ROWS)
-        layers = feed.scaling.unfold(start) if start else _fresh_layers(feed, sample)
-        epochs = Epochs(Trainer(layers, settings, sample), feed, sample, found.rows)
+        splits = splits_for(found.rows, settings, int(rng.integers(2**63)))
+        feeds = [Feed(blocks, found, settings, split, rng) for split in splits]
+        sample = feeds[0].sample(START_ROWS if feeds[-1].held_out else JUDGED_ROWS)
+        layers = feeds[0].scaling.unfold(start) if start else _fresh_layers(feeds[0], sample)
+        epochs = Epochs([Learner(Trainer(layers, settings, sample), feed) for feed in feeds], sample)
         result = _run(epochs)
     return _record(epochs, epochs.layers(epochs.kept), result, found)
 
@@ -74,7 +77,7 @@ def continue_network(
     found = survey(blocks, earlier and earlier.sparse)
     found = earlier.merge(found) if earlier else found
     with single_threaded_blas():
-        feed = Feed(blocks, found, settings, 0.0, rng)
+        feed = Feed(blocks, found, settings, Split(), rng)
         sample = feed.sample(START_ROWS)
         if before and pause and _is_current(pause, before, settings):
             trainer = pause.trainer
@@ -82,7 +85,7 @@ def continue_network(
             layers = feed.scaling.unfold(before.layers) if before else _fresh_layers(feed, sample)
             trainer = Trainer(layers, settings, sample)
         trainer.settings, trainer.steps = settings, steps
-        epochs = Epochs(trainer, feed, sample, found.rows, whole_table=False)
+        epochs = Epochs([Learner(trainer, feed)], sample, whole_table=False)
         result = descend(epochs.point(), Gradient(), epochs, Patience(epochs, 1), max_iter=1)
     fitted = _record(epochs, epochs.layers(epochs.last), replace(result, x=None, jac=None), found)
     if before and before.history.training:

@@ -1,6 +1,6 @@
-"""Two things that Numba has no words for: a matrix product held in registers, and a shared counter.
+"""What Numba has no words for: a matrix product held in registers, a cheap view, and a shared counter.
 
-Both are written in LLVM's portable instructions, so each machine gets its own vector width. BLAS reaches
+All are written in LLVM's portable instructions, so each machine gets its own vector width. BLAS reaches
 a quarter to two thirds of this speed on a layer's small products, and its threads would change their sums.
 """
 
@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 from steepest.models.compile import jitable
 from steepest.models.network.layout import PANEL, TILE
@@ -63,6 +64,25 @@ def _tile(_: Any, a: Any, b: Any, out: Any, row: Any, first: Any, last: Any) -> 
 
 
 @intrinsic
+def matrix(_: Any, flat: Any, start: Any, rows: Any, columns: Any) -> Any:
+    """``flat[start:][: rows * columns].reshape(rows, columns)``, with no count of references to keep."""
+    kind = flat.copy(ndim=2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source, view = (
+            context.make_array(flat)(context, builder, args[0]),
+            context.make_array(kind)(context, builder),
+        )
+        strides = [builder.mul(args[3], source.itemsize), source.itemsize]
+        populate_array(
+            view, builder.gep(source.data, [args[1]]), list(args[2:]), strides, source.itemsize, None
+        )
+        return view._getvalue()
+
+    return kind(flat, types.intp, types.intp, types.intp), emit
+
+
+@intrinsic
 def read(_: Any, counter: Any) -> Any:
     """``counter[0]``. What another thread wrote before it raised the counter is then visible too."""
 
@@ -74,12 +94,12 @@ def read(_: Any, counter: Any) -> Any:
 
 
 @intrinsic
-def advance(_: Any, counter: Any, seen: Any) -> Any:
-    """Raise ``counter[0]`` by one if it still equals ``seen``, and tell whether it did."""
+def swap(_: Any, counter: Any, seen: Any, new: Any) -> Any:
+    """Set ``counter[0]`` to ``new`` if it still equals ``seen``, and tell whether it did."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         place = context.make_array(counter)(context, builder, args[0]).data
-        outcome = builder.cmpxchg(place, args[1], builder.add(args[1], args[1].type(1)), "acq_rel", "acquire")
+        outcome = builder.cmpxchg(place, args[1], args[2], "acq_rel", "acquire")
         return builder.extract_value(outcome, 1)
 
-    return types.boolean(counter, types.int64), emit
+    return types.boolean(counter, types.int64, types.int64), emit

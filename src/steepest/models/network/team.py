@@ -3,6 +3,7 @@
 A step has two phases: groups of rows go through the network, and then panels of weights move. The tasks
 of a phase are independent, and how they are cut never depends on the threads. A phase takes microseconds,
 too few for a thread to sleep through, so threads claim tasks from a counter and watch it between phases.
+Half of them take tasks from the far end, so that each meets the same weights, in its cache, step after step.
 """
 
 import time
@@ -14,16 +15,18 @@ from numpy.typing import NDArray
 from steepest.models.compile import kernel
 from steepest.models.network.backprop import Network, Rule, backward, forward, step_panel
 from steepest.models.network.layout import PANEL, TILE, Examples, Floats, zeros
-from steepest.models.network.machine import advance, read
+from steepest.models.network.machine import read, swap
 from steepest.models.threads import thread_count, thread_map
 
 # So many rows of a few hundred units stay in the first-level cache.
 GROUP_ROWS = 8 * TILE
 # With fewer multiplications than this for a thread in each step, handing over costs more than it saves.
-WORK_PER_THREAD = 400_000
-# A thread that has looked this often, for about a millisecond, waits on one that has lost its core.
-MAX_LOOKS = 500_000
+WORK_PER_THREAD = 1_000_000
+# A thread that has looked this often, for some tenths of a millisecond, may be waiting on one that has lost its core.
+MAX_LOOKS = 100_000
 NAP_SECONDS = 1e-4
+# One counter holds both the tasks claimed and, below this, how many of this phase's were taken from its end.
+MAX_TASKS = 2**26
 
 
 def take_steps(
@@ -39,8 +42,8 @@ def take_steps(
     losses = np.zeros(2 * -(-batch // (2 * GROUP_ROWS)) if batch > GROUP_ROWS else 1)
     counters = np.zeros((2, 16), np.int64)  # Tasks claimed and tasks done, on different cache lines.
 
-    def work(_: int) -> None:
-        while not _work(net, rule, data, order, batch, rates, taken, losses, counters):
+    def work(thread: int) -> None:
+        while not _work(net, rule, data, order, batch, rates, taken, losses, counters, thread % 2):
             time.sleep(NAP_SECONDS)
 
     thread_map(work, range(min(_threads(len(net.weights) * batch), len(losses))))
@@ -58,6 +61,7 @@ def _work(
     taken: int,
     losses: Any,
     counters: Any,
+    from_end: int,
 ) -> bool:
     """Do tasks until none is left, or return False after a long wait."""
     claimed, done, groups, panels, widest = counters[0], counters[1], len(losses), 0, 0
@@ -66,14 +70,17 @@ def _work(
     room = np.empty(2 * widest * PANEL, np.float32)
     looks = 0
     while looks < MAX_LOOKS:
-        ticket = read(claimed)
+        looks += 1
+        claims = read(claimed)
+        ticket, at_end = divmod(claims, MAX_TASKS)
         step, task = divmod(ticket, groups + panels)
         if step == len(rates):
             return True
-        phase_start = ticket - (task if task < groups else task - groups)
-        looks += 1
-        if read(done) < phase_start or not advance(claimed, ticket):
+        first, last = (0, groups - 1) if task < groups else (groups, groups + panels - 1)
+        following = (ticket + 1) * MAX_TASKS + (at_end + from_end if task < last else 0)
+        if read(done) < ticket - task + first or not swap(claimed, claims, following):
             continue
+        task = last - at_end if from_end else task - at_end
         rows = order[step * batch : (step + 1) * batch]
         if task < groups:
             size = -(-len(rows) // (groups * TILE)) * TILE
@@ -86,8 +93,9 @@ def _work(
             while panel >= net.layers[depth].panels:
                 depth, panel = depth - 1, panel - net.layers[depth].panels
             step_panel(net, rule, data, rows, depth, panel * PANEL, rates[step], taken + step + 1, room)
-        while not advance(done, read(done)):
-            pass
+        count = read(done)
+        while not swap(done, count, count + 1):
+            count = read(done)
         looks = 0
     return False
 

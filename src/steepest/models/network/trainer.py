@@ -27,8 +27,8 @@ WARM_UP, HALF_LIFE = 20, 100
 USUAL_BATCH, USUAL_INPUTS, USUAL_HIDDEN_INPUTS = 192, 100, 40
 # The average that is kept spans the last tenth of the steps. It does what a rate falling to 0 would.
 MEMORY = 0.1
-# Weight decay per unit of rate: a prior worth so many rows, and more for each part of overfitting.
-PRIOR_ROWS, DECAY_PER_GAP = 20, 0.04
+# Weights decay only as far as the network overfits: by this much per unit of rate, if it does so entirely.
+DECAY_PER_GAP = 0.04
 # Compiled code returns to Python, where Ctrl-C is heard, after at most about this many multiplications.
 MAX_STRETCH = 2**31
 
@@ -111,15 +111,15 @@ class Trainer:
         self.age = 0
         """The steps since then."""
 
-    def epoch(self, feed: Feed, seen: int, tick: Callable[[], None]) -> float:
+    def epoch(self, feed: Feed, tick: Callable[[], None]) -> float:
         """One pass over the training rows; returns the mean of its batches' losses.
 
-        ``seen`` counts the rows learnt from in all, and ``tick`` is called several times a second.
+        ``tick`` is called several times a second.
         """
         batch = batch_size(feed.rows, self.settings)
         if len(self.net.values) < (size := batch * self.places["end"][-1]):
             self.net = self.net._replace(values=zeros(size), slopes=zeros(size))
-        rule, total, weight = self.rule(batch, seen, feed.mean_weight), 0.0, 0.0
+        rule, total, weight = self.rule(feed), 0.0, 0.0
         for examples, order in feed.windows():
             weight += examples.weights.sum(dtype=float)
             first = 0
@@ -137,9 +137,9 @@ class Trainer:
         self.steps, self.age = self.steps + count, self.age + count
         return total
 
-    def rule(self, batch: int, seen: int, mean_weight: float) -> Rule:
+    def rule(self, feed: Feed) -> Rule:
         settings = self.settings
-        l2 = settings.alpha / (min(settings.batch_size or TEXTBOOK_BATCH, seen) * mean_weight)
+        l2 = settings.alpha / (min(settings.batch_size or TEXTBOOK_BATCH, feed.seen) * feed.mean_weight)
         update, beta1 = UPDATES.get(settings.method, backprop.MOMENTUM), float(settings.momentum)
         if self.auto:
             return Rule(
@@ -147,7 +147,7 @@ class Trainer:
                 beta1,
                 AUTO_BETA2,
                 l2,
-                PRIOR_ROWS / max(seen, 1000) + DECAY_PER_GAP * self.overfit,
+                DECAY_PER_GAP * self.overfit,
                 MEMORY,
             )
         return Rule(update, 0.0 if settings.method == "gradient" else beta1, TEXTBOOK_BETA2, l2, 0.0, 0.0)

@@ -1,0 +1,61 @@
+"""When a network's training ends, and what can truthfully be said of it then."""
+
+import math
+
+from steepest.descent.line import Line
+from steepest.descent.loop import Judge
+from steepest.descent.verdict import Status, Verdict
+from steepest.models.network.epochs import CUT, Epochs
+
+# Progress is a fall of TOLERANCE·(loss + FLOOR·first loss); the floor ends a fit that has no noise to meet.
+TOLERANCE, FLOOR = 0.005, 0.01
+# A fit ends after this share of its steps without progress, but never fewer steps than MIN_PATIENCE.
+PATIENCE, MIN_PATIENCE = 0.4, 250
+
+
+class Patience(Judge):
+    """Ends a fit whose loss has stopped falling. That is no proof of a minimum, and none is claimed."""
+
+    def __init__(self, epochs: Epochs, steps_per_epoch: int) -> None:
+        self.epochs, self.settings, self.steps_per_epoch = epochs, epochs.trainer.settings, steps_per_epoch
+        self.tolerance = TOLERANCE if self.settings.tol is None else self.settings.tol
+        self.first = self.mark = epochs.best
+
+    @property
+    def end(self) -> float:
+        """The epoch after which the fit ends, unless it makes progress before."""
+        if not self.tolerance:
+            return math.inf
+        wait = max(self.mark.epoch * PATIENCE / (1 - PATIENCE), MIN_PATIENCE / self.steps_per_epoch, 2)
+        return self.mark.epoch + (self.settings.patience or math.ceil(wait))
+
+    def check(self, line: Line) -> Verdict | None:
+        last = self.epochs.last
+        if last.loss < self.mark.loss - self.tolerance * (self.mark.loss + FLOOR * self.first.loss):
+            self.mark = last
+        if last.epoch < self.end:
+            return None
+        subject, idle = self.epochs.subject, last.epoch - self.mark.epoch
+        if self.mark.epoch == 0 and not self.epochs.trainer.auto:
+            message = f"Stalled: {idle} epochs have not lowered the {subject} from {self.first.loss:.4g}."
+            return Verdict(
+                Status.STALLED, f"{message} Try another learning_rate, or leave it and the method out."
+            )
+        news = (
+            f"has stopped improving for {idle} epochs" if self.mark.epoch else "did not improve on the start"
+        )
+        return Verdict(
+            Status.SETTLED, f"Settled after {last.epoch} epochs: the {subject} {news}. {self.outcome()}"
+        )
+
+    def unfinished(self, line: Line, steps: int) -> Verdict:
+        message = f"Unfinished after {steps} epochs: the {self.epochs.subject} may still fall."
+        return Verdict(Status.OUT_OF_BUDGET, f"{message} {self.outcome()} Raise max_iter.")
+
+    def interrupted(self) -> Verdict:
+        return Verdict(Status.STOPPED, f"Interrupted in epoch {self.epochs.last.epoch}. {self.outcome()}")
+
+    def outcome(self) -> str:
+        kept, cuts = self.epochs.kept, self.epochs.cuts
+        text = f"Kept the weights of epoch {kept.epoch}, with a {self.epochs.subject} of {kept.loss:.4g}."
+        return f"{text} Steps blew up, so the rate was cut to {CUT**cuts:.2g} of itself." if cuts else text
