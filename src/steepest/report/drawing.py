@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steepest.report.section import Spec
+from steepest.report.words import number
 
 # Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW = PALETTE = (
@@ -23,13 +24,11 @@ BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW = PALETTE = (
 INK, GREY, RULE = "#1c2733", "#7d8896", "#e6eaef"
 # Wherever colour tells groups apart, a shape or a dash does too.
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "hexagram", "cross")
-DASHES = ("solid", "dash", "dot")
 FONT = 'system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif'
 LONGEST_LABEL = 28
 # The marker of where a run stands.
 NOW = {"size": 14, "line": {"color": INK, "width": 2}}
 LOG_RATIO = 30
-LOG = {"type": "log", "minorloglabels": "complete"}
 # A curve of no more points than this shows each of them.
 MOST_MARKED = 40
 
@@ -60,8 +59,16 @@ def counting_axis(title: str, count: int) -> Spec:
 
 
 def log_scale(values: Any) -> Spec:
-    """Settings for an axis of positive values: logarithmic if they span many times their least."""
-    return LOG if np.nanmax(values) > LOG_RATIO * np.nanmin(values) > 0 else {}
+    """Settings for an axis: logarithmic if the values are positive and span many times their least."""
+    finite = np.asarray(values, float)[np.isfinite(values)]
+    if not (finite.size and finite.max() > LOG_RATIO * finite.min() > 0):
+        return {}
+    low, high = np.log10([finite.min(), finite.max()])
+    if high - low > 2.5:
+        return {"type": "log", "dtick": math.ceil((high - low) / 6)}
+    # Plotly's own ticks between the powers of ten crowd each other.
+    ticks = np.outer(10.0 ** np.arange(math.floor(low), high + 1), (1, 2, 5)).ravel()
+    return {"type": "log", "tickvals": ticks, "ticktext": [number(tick) for tick in ticks]}
 
 
 def layout(x: Spec | None = None, y: Spec | None = None, **settings: Any) -> Spec:
@@ -80,12 +87,13 @@ def scene(names: Sequence[str], ranges: Sequence[Any]) -> Spec:
     """The layout of a chart in three dimensions."""
     # WebGL labels know some tags but no escapes, so a tag is broken with a thin space instead.
     titles = (shorten(name).replace("<", "<\u2009") for name in names)
-    look = {"gridcolor": "#d0d7df", "zeroline": False, "nticks": 5, "tickfont": {"size": 11}}
+    look = {"gridcolor": "#d0d7df", "zeroline": False, "nticks": 4, "tickfont": {"size": 11}}
     axes = {
-        f"{side}axis": {"title": {"text": title}, "range": reach, "showspikes": False} | look
+        f"{side}axis": {"title": {"text": title, "font": {"size": 13}}, "range": reach, "showspikes": False}
+        | look
         for side, title, reach in zip("xyz", titles, ranges, strict=True)
     }
-    camera = {"eye": {"x": -0.95, "y": -1.75, "z": 1.25}, "center": {"x": 0, "y": 0, "z": -0.2}}
+    camera = {"eye": {"x": -1.15, "y": -1.55, "z": 1.1}, "center": {"x": 0, "y": 0, "z": -0.2}}
     view = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.7}, "camera": camera}
     return layout(scene=axes | view, showlegend=False, margin=dict.fromkeys("lrtb", 0), hovermode=False)
 
@@ -169,10 +177,6 @@ def rounded(values: Any, digits: int = 5) -> NDArray[np.float64]:
     return np.round(np.asarray(values, float), min(decimals, 300))
 
 
-def rounded_columns(table: NDArray[Any]) -> NDArray[np.float64]:
-    return np.column_stack([rounded(column) for column in table.T])
-
-
 def spaced(count: int, most: int) -> NDArray[np.intp]:
     """Up to ``most`` indices from first to last: each early one, where a descent moves most, then fewer.
 
@@ -181,6 +185,6 @@ def spaced(count: int, most: int) -> NDArray[np.intp]:
     """
     if count <= most:
         return np.arange(count)
-    early = most // 2
-    late = np.geomspace(early - 1, count - 1, most - early + 1).round().astype(np.intp)
+    early = max(most // 2, 2)
+    late = np.geomspace(early - 1, count - 1, max(most - early + 1, 2)).round().astype(np.intp)
     return np.union1d(np.arange(early), late)

@@ -2,8 +2,11 @@
 
 import math
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
+from typing import Any
+
+import numpy as np
 
 LANGUAGES = ("en", "zh")
 TABLE = tomllib.loads((files("steepest.report") / "assets" / "words.toml").read_text(encoding="utf-8"))
@@ -39,6 +42,12 @@ class Words:
         more = max(len(items), total) - MOST_LISTED
         return self("and_more", items=shown, count=more) if more > 0 else shown
 
+    def point(self, names: Sequence[str], values: Any) -> str:
+        shown = [
+            f"{name} = {number(value, 5)}" for name, value in zip(names[:MOST_LISTED], values, strict=False)
+        ]
+        return self.listed(shown, len(names))
+
 
 def number(value: float, digits: int = 4) -> str:
     """
@@ -47,7 +56,11 @@ def number(value: float, digits: int = 4) -> str:
     """
     if math.isnan(value):
         return "—"
-    text = f"{value:.0f}" if 10**digits <= abs(value) < 1e6 else f"{value + 0.0:.{digits}g}"
+    text = f"{value + 0.0:.{digits}g}"
+    if abs(value) >= 1e6:
+        text = np.format_float_scientific(float(text), trim="-") if len(text.rstrip("0")) < 5 else text
+    elif "e+" in text:
+        text = f"{value:.0f}"
     return (
         text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−").replace("inf", "∞")
     )

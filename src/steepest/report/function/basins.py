@@ -55,6 +55,8 @@ class Basins:
         with suppress(OutOfTime):
             while edge := self._untried_edge()[: MOST_RUNS - len(self.tried)]:
                 for cell in edge:
+                    if self.terrain.hurried:
+                        raise OutOfTime
                     self._try(cell)
                     self.owners[cell] = len(self.tried) - 1
                 self._sort()
@@ -77,7 +79,7 @@ class Basins:
             self.tried[cell] = None
             return
         run = self.terrain.run(point, MOST_STEPS)
-        trace, run.trace, run.path = run.trace, None, None  # Hundreds of whole traces could fill the memory.
+        trace, run.trace, run.path = run.path, None, None  # Hundreds of whole traces could fill the memory.
         steps = draw.spaced(len(trace.fun), MOST_DRAWN)
         self.tried[cell] = Start(run, steps, self.plane.coordinates(trace.x[steps]), trace.fun[steps])
 

@@ -1,23 +1,26 @@
 """Where to look: round the path, and wide enough to take in the minima nearby."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from steepest.descent.line import Vector
+from steepest.descent.verdict import Status
 from steepest.functions.optimum import Optimum
 from steepest.functions.task import Task
 from steepest.report.function.basins import Basins
-from steepest.report.function.plane import Plane, plane_through
+from steepest.report.function.plane import Plane
 from steepest.report.function.terrain import Terrain
 
 # Of a run that is on its way to infinity, this many steps are shown.
 RUNAWAY_STEPS = 4
 # A failed run is followed this many times as far as the default method goes.
 STRAY = 2.5
-# Other minima are sought in a window this many times as wide, from this many starts each way.
-SCOUTED, SCOUTS = 3, {1: 9, 2: 4}
+# Other minima are sought in windows this many times as wide, from this many starts each way.
+SCOUTED, SCOUTS = (2.5, 6), {1: 8, 2: 4}
+USUAL_STEPS = 10
 MOST_NEIGHBOURS = 5
 # Starts to try in turn until the formula is defined at one. Each repeats over the variables.
 PATTERNS = (
@@ -44,7 +47,7 @@ def landmarks(run: Optimum, reference: Optimum) -> Vector:
 
 
 def ran_away(run: Optimum) -> bool:
-    return run.status.name in ("DIVERGED", "UNBOUNDED", "NOT_FINITE")
+    return run.status in (Status.DIVERGED, Status.UNBOUNDED, Status.NOT_FINITE)
 
 
 def with_neighbours(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
@@ -52,23 +55,29 @@ def with_neighbours(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
     if not plane.variables:
         return plane
     axes, bounds = len(plane.window), np.column_stack([terrain.lower, terrain.upper])[list(plane.variables)]
-    wide = plane.widened(SCOUTED)
-    wide = replace(wide, window=np.clip(wide.window, bounds[:, :1], bounds[:, 1:]))
-    terrain.affordable(1, 1, steps=SCOUTS[axes] ** axes * 10)
-    found = [run.w for run in Basins(terrain, wide, SCOUTS[axes]).minima if run.status.name != "FLAT"]
-    found = [w for w in found if wide.shows(wide.coordinates(w))]
+    horizon = plane.widened(SCOUTED[-1])
+    for factor in SCOUTED:
+        terrain.affordable(1, 1, steps=SCOUTS[axes] ** axes * USUAL_STEPS)
+        wide = replace(plane, window=np.clip(plane.widened(factor).window, bounds[:, :1], bounds[:, 1:]))
+        minima = Basins(terrain, wide, SCOUTS[axes]).minima
+        found = [
+            run.w
+            for run in minima
+            if run.status is not Status.FLAT and horizon.shows(plane.coordinates(run.w))
+        ]
+        if len(found) > 1 or terrain.hurried:
+            break
     found.sort(key=lambda w: np.linalg.norm(plane.coordinates(w) - plane.window.mean(axis=1)))
     return plane.framing(np.array([*points, *found[:MOST_NEIGHBOURS]]), terrain.lower, terrain.upper)
 
 
-def chosen_window(terrain: Terrain, points: Vector, window: Any) -> Plane:
+def chosen_window(plane: Plane, variables: Sequence[str], window: Any) -> Plane:
     """The plane with a user's own window: a (low, high) pair for each free variable, in order or by name."""
-    plane = plane_through(points, terrain.lower, terrain.upper)
     if not plane.variables:
         raise ValueError(
             "window needs a function of one or two free variables; this one is drawn on a plane."
         )
-    names = [terrain.names[k] for k in plane.variables]
+    names = [variables[k] for k in plane.variables]
     if isinstance(window, dict):
         if unknown := [name for name in window if name not in names]:
             raise ValueError(f"window names {unknown[0]!r}, but the variables drawn are {', '.join(names)}.")

@@ -39,15 +39,22 @@ def hill(view: View) -> Section | None:
     else:
         frame = draw.layout(draw.counting_axis(words("step"), len(trace.fun)), draw.axis("f"))
         here = draw.dots(
-            each([[k] for k in steps]), each([[trace.fun[k]] for k in steps]), draw.YELLOW, **draw.NOW
+            each([[view.number(k)] for k in steps]),
+            each([[trace.fun[k]] for k in steps]),
+            draw.YELLOW,
+            **draw.NOW,
         )
-        charts.append(Chart("values", words("chart_values"), [draw.path(drawn, values), here], frame, HEIGHT))
+        charts.append(
+            Chart(
+                "values", words("chart_values"), [draw.path(view.number(drawn), values), here], frame, HEIGHT
+            )
+        )
     readings = {
         "f": each([number(trace.fun[k], 6) for k in steps]),
         words("gradient_length"): each([number(draw.length(trace.jac[k])) for k in steps]),
-        words("position"): each([view.terrain.describe(trace.x[k], words) for k in steps]),
+        words("position"): each([words.point(view.terrain.names, trace.x[k]) for k in steps]),
     }
-    notes = _notes(view, relief, thinned=len(drawn) < len(trace.fun))
+    notes = _notes(view, relief, thinned=len(drawn) <= view.number(drawn[-1]))
     return Section(
         "hill", words("hill_title"), words("hill_text"), charts, view.slider(), readings, notes=notes
     )
@@ -75,9 +82,9 @@ def _notes(view: View, relief: Relief, thinned: bool) -> list[str]:
     if np.isnan(relief.heights).any():
         notes.append(words("blank_note"))
     if not (shown := view.plane.shows(view.plane.coordinates(trace.x))).all():
-        notes.append(words("leaves_note", step=int(shown.argmin())))
+        notes.append(words("leaves_note", step=view.number(shown.argmin())))
     if view.repeated:
         notes.append(words("repeat_note", value=view.run.fun))
     if thinned:
-        notes.append(words("thinned_note", count=f"{len(trace.fun) - 1:,}"))
+        notes.append(words("thinned_note", count=f"{view.number(len(trace.fun) - 1):,}"))
     return notes

@@ -15,6 +15,19 @@ from steepest.report.words import number
 MOST_STEPS, FEWEST_STEPS = 200, 20
 # Shares of the whole drop: the finish line, and the bottom of the chart.
 FINISH, FLOOR = 1e-6, 1e-10
+# Colours that some readers confuse never share a dash.
+LOOKS = (
+    (draw.INK, "solid"),
+    (draw.SKY, "solid"),
+    (draw.VERMILION, "dot"),
+    (draw.GREEN, "dash"),
+    (draw.PINK, "dashdot"),
+    (draw.ORANGE, "solid"),
+    (draw.BLUE, "dot"),
+    (draw.VERMILION, "dashdot"),
+    (draw.BLUE, "longdash"),
+    (draw.GREY, "solid"),
+)
 HEIGHT = 460
 
 
@@ -40,7 +53,7 @@ def race(view: View) -> Section | None:
     for k, entrant in enumerate(entrants):
         left = np.clip((entrant.values - best) / whole, FLOOR, 1 / FLOOR)
         at = draw.spaced(int(left.argmin()) + 1 if left.min() == FLOOR else len(left), MOST_STEPS)
-        colour, dash = _look(k)
+        colour, dash = LOOKS[k % len(LOOKS)]
         traces.append(
             draw.line(entrant.calls[at], left[at], colour, entrant.name, dash=dash, width=2.2 if k else 4)
         )
@@ -49,7 +62,7 @@ def race(view: View) -> Section | None:
         rows.append((finish, left[-1], [*cells, words(f"status_{entrant.status}")]))
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": FINISH, "y1": FINISH, "layer": "below"}
     frame = draw.layout(
-        draw.axis(words("calls"), **draw.LOG),
+        draw.axis(words("calls"), **draw.log_scale(np.concatenate([trace["x"] for trace in traces]))),
         draw.axis(words("share_left"), type="log", range=[np.log10(FLOOR), 0.5], dtick=2),
         shapes=[line | {"line": {"color": draw.GREY, "width": 1, "dash": "dash"}}],
     )
@@ -66,10 +79,3 @@ def race(view: View) -> Section | None:
 
 def _entrant(name: str, run: Optimum) -> Entrant:
     return Entrant(name, np.maximum(run.path.calls, 1.0), run.path.fun, run.status.name.lower())
-
-
-def _look(place: int) -> tuple[str, str]:
-    """The default is black. The others differ from their neighbours in both colour and dash."""
-    colours = [colour for colour in draw.PALETTE if colour != draw.YELLOW]
-    dash = draw.DASHES[(place - 1 + (place - 1) // len(colours)) % len(draw.DASHES)]
-    return (colours[(place - 1) % len(colours)], dash) if place else (draw.INK, "solid")

@@ -40,6 +40,8 @@ FURTHER = (3, 5, 10, 30, 100, 1000)
 MOST_STEPS, FEWEST_STEPS = 50, 10
 # A rate is good if it gains at least this share of the digits that the best one gains.
 GOOD_SHARE = 0.5
+# Where even the best rate leaves this share of the drop, none is called good.
+SLOW = 0.01
 # Less than this share of the drop is lost in rounding.
 FLOOR = 1e-15
 HEIGHT = 380
@@ -115,8 +117,8 @@ def _kind(trial: Trial, limit: float, left: float, best_rate: float, best_left: 
         steady = (tail <= 1e-12 * np.ptp(trial.values)).all() and left <= best_left
         return "lucky" if steady else "restless"
     # A millionth is as good as done, however much further the best rate gets.
-    if left <= max(best_left**GOOD_SHARE if best_left < 0.01 else 1.1 * best_left, 1e-6):
-        return "good"
+    if left <= max(best_left**GOOD_SHARE if best_left < SLOW else 1.1 * best_left, 1e-6):
+        return "good" if best_left < SLOW else "slow"
     return "small" if trial.rate < best_rate else "large"
 
 

@@ -32,29 +32,34 @@ class Relief:
         self.heights = self.heights.reshape(grid.shape[:-1])
         self.names = [terrain.names[k] for k in plane.variables] or [words("plane_across"), words("plane_up")]
         self.reach = _reach(self.heights)
-        self.depths = self._depth(self.heights).clip(0, 1)
-        median = np.nanmedian(self.depths) if np.isfinite(self.depths).any() else 1.0
-        crowdings = np.geomspace(0.01, 1e4, 60)
+        depths = self._depth(self.heights[np.isfinite(self.heights)])
+        median, crowdings = np.median(depths) if depths.size else 1.0, np.geomspace(0.01, 1e4, 60)
         misses = np.abs(np.log1p(crowdings * median) / np.log1p(crowdings) - MEDIAN_SHADE)
         self.crowding = crowdings[misses.argmin()]
-        self.shades = (LEVELS * np.log1p(self.crowding * self.depths) / np.log1p(self.crowding)).round(3)
+        self.shades = self._shade(self.heights)
 
     def _depth(self, heights: Vector) -> Vector:
         """0 at the best height on the scale, and 1 at the worst."""
         best, worst = self.reach[:: self.sign]
-        return (heights - best) / (worst - best)
+        return ((heights - best) / (worst - best)).clip(0, 1)
+
+    def _shade(self, heights: Vector) -> Vector:
+        """The contour level. It carries the sign, so that it grows with f either way."""
+        share = np.log1p(self.crowding * self._depth(heights)) / np.log1p(self.crowding)
+        return (self.sign * LEVELS * share).round(3)
 
     def _colour_bar(self) -> Spec:
+        """Round heights, about evenly spread over the shades."""
         best, worst = self.reach[:: self.sign]
-        shades = np.linspace(0, LEVELS, 5)
-        heights = best + (worst - best) * np.expm1(shades / LEVELS * np.log1p(self.crowding)) / self.crowding
-        digits = 2 + int(np.log10(max(np.abs(heights).max() / (self.reach[1] - self.reach[0]), 1)))
-        heights[np.abs(heights) < 0.2 * abs(heights[1] - heights[0])] = 0
-        ticks = {"tickvals": self.sign * shades, "ticktext": [number(h, digits + 1) for h in heights]}
+        depths = np.expm1(np.linspace(0.1, 0.9, 5) * np.log1p(self.crowding)) / self.crowding
+        heights = best + (worst - best) * depths
+        units = 10 ** np.floor(np.log10(abs(worst - best) * np.diff(depths, prepend=0)))
+        heights = (heights / units).round() * units
+        ticks = {"tickvals": self._shade(heights), "ticktext": [number(height, 12) for height in heights]}
         return ticks | {"title": {"text": "f"}, "thickness": 10, "outlinewidth": 0, "xpad": 4, "len": 0.9}
 
     def _colours(self) -> list[list[Any]]:
-        """Darker towards the optimum. Shades carry the sign, so that the bar reads upwards either way."""
+        """Darker towards the optimum."""
         return [[k / (len(SHADES) - 1), colour] for k, colour in enumerate(SHADES[:: self.sign])]
 
     def ground(self, *, filled: bool = True, scale: bool = False) -> Spec:
@@ -66,7 +71,7 @@ class Relief:
             "type": "contour",
             "x": self.ticks[0],
             "y": self.ticks[1],
-            "z": self.sign * self.shades,
+            "z": self.shades,
             "contours": {"start": start, "end": end, "size": 1, "coloring": "fill" if filled else "none"},
             "line": {"color": "rgba(28,39,51,0.28)", "width": 0.7},
             "colorscale": self._colours(),
@@ -84,10 +89,11 @@ class Relief:
             "x": self.ticks[0][::2],
             "y": self.ticks[1][::2],
             "z": draw.rounded(np.clip(self.heights, *draw.span(self.reach, 1)))[::2, ::2],
-            "surfacecolor": np.nan_to_num(self.sign * self.shades[::2, ::2]),
+            "surfacecolor": np.nan_to_num(self.shades[::2, ::2]),
             "colorscale": [[0, "#1f6ba8"], [0.5, "#86b8dc"], [1, "#e4eff8"]],
             "reversescale": self.sign < 0,
-            "lighting": {"ambient": 0.8, "diffuse": 0.4, "specular": 0},
+            "lighting": {"ambient": 0.92, "diffuse": 0.2, "specular": 0},
+            "contours": {side: {"show": True, "color": "#6d9cc2", "highlight": False} for side in "xy"},
             "opacity": 0.85,
             "showscale": False,
         }
@@ -108,7 +114,7 @@ class Relief:
         return self.mark(self.plane.coordinates(points), values)
 
     def mark(self, coordinates: Vector, values: Vector) -> Vector:
-        """The same from coordinates on the plane. A point far out of sight is drawn nearer, on its bearing."""
+        """The same from coordinates. A point far out of sight is drawn nearer, on the same bearing."""
         centre = self.plane.window.mean(axis=1)
         away = np.abs((coordinates - centre) / self.plane.widths).max(axis=1, keepdims=True) / FAR
         at = np.where(away > 1, centre + (coordinates - centre) / away, coordinates)

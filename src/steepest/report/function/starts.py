@@ -18,6 +18,7 @@ MOST_STARTS, FEWEST_STARTS = {1: 25, 2: 11}, {1: 5, 2: 3}
 # Vermilion is left for the path. Further minima share one colour.
 COLOURS = (draw.BLUE, draw.ORANGE, draw.GREEN, draw.PINK, draw.SKY, "#b8a900")
 OTHER_COLOUR, NONE_COLOUR = "#6b5b95", draw.GREY
+TINT, OTHER_TINTS = 0.22, (0.08, 0.3, 0.19, 0.41)
 LETTERS = "ABCDEF"
 # Another minimum is worth naming if it is better by this share of the heights in the picture.
 CLEARLY = 1e-6
@@ -49,23 +50,25 @@ def starts(view: View) -> Section | None:
     descent = draw.path(each(lambda start: start.steps), each(lambda start: start.values))
     frame = draw.layout(draw.axis(words("step")), draw.axis("f"))
     readings = {
-        words("start"): each(lambda start: terrain.describe(view.plane.points(start.path[0]), words)),
-        words("reaches"): each(legend.outcome),
+        words("start"): each(lambda start: words.point(terrain.names, view.plane.points(start.path[0]))),
+        words("verdict"): each(legend.outcome),
         words("last_value"): each(lambda start: number(start.values[-1], 6)),
     }
+    notes = [words("basins_note", count=sum(start is not None for start in basins.tried.values()))]
+    notes += [] if view.plane.variables else [words("starts_plane_note")]
     return Section(
         "starts",
         words("starts_title"),
         words("starts_text"),
         [
             _map(view, view.relief, basins, legend),
-            Chart("start_values", words("chart_start_values"), [descent], frame),
+            Chart("start_values", words("chart_start_values"), [descent], frame, HEIGHT),
         ],
         [Slider("start", words("start"), labels, int(nearest))],
         readings,
         words("one_basin") if len(basins.minima) == 1 else "",
         legend.table(),
-        [words("basins_note", count=sum(start is not None for start in basins.tried.values()))],
+        notes,
     )
 
 
@@ -76,7 +79,11 @@ class _Legend:
         self.view, self.basins = view, basins
         self.best = basins.minima[: len(COLOURS)]
         count, words = len(self.best), view.words
-        self.names = [*LETTERS[:count], words("basin_other"), words("basin_none")]
+        self.names = [
+            *(words("reaches_name", name=letter) for letter in LETTERS[:count]),
+            words("basin_other"),
+            words("basin_none"),
+        ]
         self.colours = [*COLOURS[:count], OTHER_COLOUR, NONE_COLOUR]
         self.symbols = [*draw.SYMBOLS[:count], "hexagram", "x"]
 
@@ -92,7 +99,7 @@ class _Legend:
         terrain, words = self.view.terrain, self.view.words
         counts = Counter(map(self.basins.label, self.basins.starts))
         rows = [
-            [self.names[label], number(run.fun, 6), terrain.describe(run.w, words), str(counts[label])]
+            [LETTERS[label], number(run.fun, 6), words.point(terrain.names, run.w), str(counts[label])]
             for label, run in enumerate(self.best)
         ]
         return Table([words("basin"), "f", words("position"), words("starts_count")], rows) if rows else None
@@ -113,7 +120,11 @@ def _map(view: View, relief: Relief, basins: Basins, legend: _Legend) -> Chart:
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
         dots = draw.dots(
-            *first[members].T, legend.colours[group], legend.names[group], symbol=legend.symbols[group]
+            *first[members].T,
+            legend.colours[group],
+            legend.names[group],
+            symbol=legend.symbols[group],
+            size=9,
         )
         traces.append(dots | {"meta": "start", "customdata": members, "hoverinfo": "x+y"})
     ring = (Choice("start", [place[side, :1] for place in places]) for side in (0, 1))
@@ -122,19 +133,19 @@ def _map(view: View, relief: Relief, basins: Basins, legend: _Legend) -> Chart:
         x, y = relief.place(
             np.array([run.w for run in legend.best]), np.array([run.fun for run in legend.best])
         )
-        letters = {"mode": "markers+text", "text": legend.names[: len(x)], "textfont": {"color": "white"}}
+        letters = {"mode": "markers+text", "text": list(LETTERS[: len(x)]), "textfont": {"color": "white"}}
         traces.append(draw.dots(x, y, draw.INK, size=21) | letters | {"hoverinfo": "skip"})
     return Chart("basins", view.words("chart_basins"), traces, relief.layout(), HEIGHT)
 
 
 def _shading(relief: Relief, basins: Basins, legend: _Legend) -> Spec:
-    groups = np.where(basins.lattice == UNDEFINED, np.nan, np.vectorize(legend.group)(basins.lattice))
+    """No minimum is band 0. The minima past the best few take turns at some strengths of one colour."""
+    labels, named = basins.lattice.T, len(legend.best)
+    bands = np.where(labels < named, labels, named + labels % len(OTHER_TINTS)) - NO_MINIMUM
+    colours = [draw.tint(colour, TINT) for colour in (NONE_COLOUR, *COLOURS[:named])]
+    colours += [draw.tint(OTHER_COLOUR, strength) for strength in OTHER_TINTS]
     up = basins.ticks[1] if relief.flat else draw.span(relief.reach)
-    shading = {
-        "type": "heatmap",
-        "x": basins.ticks[0],
-        "y": up,
-        "z": np.atleast_2d(groups.T),
-        "hoverinfo": "skip",
-    }
-    return shading | draw.bands([draw.tint(colour, 0.25) for colour in legend.colours])
+    z = np.atleast_2d(np.where(labels == UNDEFINED, np.nan, bands))
+    return {"type": "heatmap", "x": basins.ticks[0], "y": up, "z": z, "hoverinfo": "skip"} | draw.bands(
+        colours
+    )

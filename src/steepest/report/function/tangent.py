@@ -16,7 +16,7 @@ CLOSE = 0.1
 SHARES = np.arange(-4, 19) / 12
 CALLS_A_STEP = 2 * len(SHARES)
 # A change of f below this share of it has only a few digits.
-ROUNDING = 1e-13
+ROUNDING = 1e-12
 HEIGHT = 380
 
 
@@ -73,8 +73,10 @@ def _comment(view: View, step: int, whole: Cut, close: Cut) -> str:
         return words("coasting")
     if sign * whole.actual > 0:
         return words("overshot")
-    shares = [f"{number(100 * cut.actual / cut.predicted, 3)}%" for cut in (whole, close)]
-    return words("delivered", whole=shares[0], tenth=shares[1])
+    nearby = view.terrain.heights([view.trace.x[step] + CLOSE**2 * view.stride(step)])[0]
+    changes = np.array([whole.actual, close.actual / CLOSE, (nearby - view.trace.fun[step]) / CLOSE**2])
+    shares = [f"{number(share, 3)}%" for share in 100 * changes / whole.predicted]
+    return words("delivered", whole=shares[0], tenth=shares[1], hundredth=shares[2])
 
 
 def _chart(name: str, cuts: list[Cut], words: Words) -> Chart:

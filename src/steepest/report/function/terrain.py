@@ -4,17 +4,19 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.descent.rates import greatest_curvature
+from steepest.descent.result import Trace
+from steepest.descent.verdict import Status
 from steepest.functions.optimize import solve
 from steepest.functions.optimum import Optimum
 from steepest.functions.task import Task
-from steepest.report.words import MOST_LISTED, Words, number
 
 # Points are made this many numbers at a time, and a run keeps no more numbers than a hundred times that.
 BATCH_CELLS = 200_000
@@ -30,20 +32,29 @@ class OutOfTime(Exception):
     """The time allowed for a picture has passed."""
 
 
+class Allowance(NamedTuple):
+    """Pictures are made coarser to meet the aim. One that would pass the limit is left out."""
+
+    aim: float
+    limit: float
+
+
 class Terrain:
-    def __init__(self, task: Task, seconds: float) -> None:
-        self.task, self.lower, self.upper, self.names = task, task.lower, task.upper, task.names
+    def __init__(self, result: Optimum, seconds: Allowance) -> None:
+        self.task = task = _to_explore(result)
+        self.lower, self.upper, self.names = task.lower, task.upper, result.task.names
         self.sign = -1 if task.maximize else 1
-        self.end = self.deadline = time.monotonic() + seconds
-        self.call_seconds = self.step_seconds = 0.0
-        self.heights([task.start])
+        began = time.monotonic()
+        self.ends = self.due = Allowance(*(began + each for each in seconds))
+        task.value(task.start)
+        self.call_seconds = time.monotonic() - began
         self.step_seconds = self.call_seconds * min(len(task.start) + 2, MOST_CALLS_A_STEP)
 
     @contextmanager
     def share(self, part: float) -> Iterator[None]:
         """Allow what runs inside this part of the time that is left."""
         now = time.monotonic()
-        self.deadline = now + part * (self.end - now)
+        self.due = Allowance(*(now + part * (end - now) for end in self.ends))
         with np.errstate(all="ignore"), warnings.catch_warnings():
             # Nobody asked for f at most of these points, so nobody wants its warnings about them.
             warnings.simplefilter("ignore", RuntimeWarning)
@@ -51,16 +62,20 @@ class Terrain:
 
     @property
     def left(self) -> float:
-        if (seconds := self.deadline - time.monotonic()) <= 0:
+        if (seconds := self.due.limit - time.monotonic()) <= 0:
             raise OutOfTime
         return seconds
 
+    @property
+    def hurried(self) -> bool:
+        return time.monotonic() > self.due.aim
+
     def affordable(self, fewest: int, most: int, *, calls: int = 0, steps: int = 0) -> int:
-        """How many jobs of this size fit in the time allowed, with a third to spare."""
-        each = 1.5 * (calls * self.call_seconds + steps * self.step_seconds)
-        if (count := min(self.left / max(each, 1e-12), most)) < fewest:
+        """How many jobs of this size to take on."""
+        each = max(calls * self.call_seconds + steps * self.step_seconds, 1e-12)
+        if fewest * each > self.left:
             raise OutOfTime
-        return int(count)
+        return int(np.clip((self.due.aim - time.monotonic()) / each, fewest, most))
 
     def heights(self, points: Iterable[Vector]) -> Vector:
         """f at each point, or NaN where it is undefined or out of bounds."""
@@ -76,25 +91,37 @@ class Terrain:
         return np.where(np.isfinite(values), values, np.nan)
 
     def _batch_size(self) -> int:
-        by_time = min(self.left, BATCH_SECONDS) / self.call_seconds if self.call_seconds else 1
+        by_time = min(self.left, BATCH_SECONDS) / max(self.call_seconds, 1e-9)
         return max(int(min(by_time, BATCH_CELLS / len(self.lower))), 1)
 
     def run(self, start: Vector, max_iter: int, **options: Any) -> Optimum:
         """A traced run. One that the clock cuts short would mislead, so it raises instead."""
         began, steps = time.monotonic(), min(max_iter, TRACE_CELLS // len(start))
         run = solve(self.task, start, max_iter=steps, max_time=self.left, trace=True, **options)
-        if time.monotonic() >= self.deadline and not run.success:
+        if time.monotonic() >= self.due.limit and not run.success:
             raise OutOfTime
         self.step_seconds = (time.monotonic() - began) / (run.nit + 1)
+        if run.path is None:  # It ended before its first gradient.
+            run.path = Trace(start[None], np.array([run.fun]), np.nan * start[None], np.empty(0), np.ones(1))
         return run
 
     def curvature(self, w: Vector, reach: float) -> float:
         """The greatest curvature at ``w``, from gradients this far apart."""
         steps = self.affordable(2, POWER_STEPS, steps=4)
-        return greatest_curvature(self.task.problem().evaluate(w), reach, steps)
+        return greatest_curvature(self.task.problem(w).evaluate(w), reach, steps)
 
-    def describe(self, w: Vector, words: Words) -> str:
-        shown = [
-            f"{name} = {number(value, 5)}" for name, value in zip(self.names[:MOST_LISTED], w, strict=False)
-        ]
-        return words.listed(shown, len(w))
+
+def _to_explore(result: Optimum) -> Task:
+    """The task, less a gradient known to be wrong, and undefined wherever the function refuses its argument."""
+    task, drop_gradient = result.task, result.status is Status.WRONG_GRADIENT
+    if task.formula:
+        return task
+
+    def forgiving(*args: Any) -> Any:
+        try:
+            answer = task.fun(*args)
+        except (ValueError, AssertionError) as refusal:
+            raise ArithmeticError from refusal  # Which a run backs away from, as it does from NaN.
+        return answer[0] if drop_gradient and task.jac is True else answer
+
+    return replace(task, fun=forgiving, jac=None if drop_gradient else task.jac)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,8 @@ class View:
     words: Words
     repeated: bool = False
     """Whether ``run`` is a repeat, for want of a trace, that ended elsewhere."""
+    numbers: NDArray[np.intp] | None = None
+    """The step that each row of the trace stands for, if it skips some."""
     better: Optimum | None = None
     """A better minimum than the run's, once some other start has found one."""
 
@@ -51,8 +54,11 @@ class View:
         return np.minimum(self.steps, len(self.trace.fun) - 2).tolist()
 
     def slider(self) -> list[Slider]:
-        labels = [str(step) for step in self.steps]
+        labels = [str(self.number(step)) for step in self.steps]
         return [Slider("step", self.words("step"), labels, plays=True)] if len(labels) > 1 else []
+
+    def number(self, row: Any) -> Any:
+        return row if self.numbers is None else self.numbers[row]
 
     def stride(self, step: int) -> Vector:
         return self.trace.x[step + 1] - self.trace.x[step]

@@ -33,13 +33,24 @@ def coefficients(fitted: Fitted, sample: Sample | None, words: Words) -> Section
     places = list(range(len(shown[0])))
     names = each([[draw.label(term.name) for term in terms] for terms in shown])
     frame = draw.layout(
-        draw.axis(words("per_deviation" if sample else "per_unit"), rangemode="tozero"),
+        draw.axis(words("per_deviation" if sample else "per_unit")),
         draw.axis("", tickvals=places, ticktext=names, range=[len(places) - 0.5, -0.5]),
         shapes=[draw.upright(0)],
     )
-    marks = each([_marks(terms, scales[order]) for terms, order in zip(shown, orders, strict=True)])
+    marks = [_marks(terms, scales[order]) for terms, order in zip(shown, orders, strict=True)]
+    bars = {"type": "bar", "orientation": "h", "x": each([mark["x"] for mark in marks]), "y": places}
+    bars |= {
+        "marker": {"color": draw.tint(draw.SKY, 0.4)},
+        "width": 0.6,
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
     chart = Chart(
-        "coefficients", words("chart_coefficients"), [marks], frame, AXIS_HEIGHT + ROW_HEIGHT * len(places)
+        "coefficients",
+        words("chart_coefficients"),
+        [bars, each(marks)],
+        frame,
+        AXIS_HEIGHT + ROW_HEIGHT * len(places),
     )
     text = words("coefficients_text", score=words(f"score_{fitted.task}", name=output_names(fitted)[-1]))
     section = Section("coefficients", words("coefficients_title"), text, [chart])

@@ -8,6 +8,7 @@ from steepest.models import scoring
 from steepest.models.fitted import Fitted
 from steepest.report import verdict
 from steepest.report.model.coefficients import coefficients
+from steepest.report.model.landscape import landscape
 from steepest.report.model.learning import learning
 from steepest.report.model.quality import quality
 from steepest.report.model.sample import Sample, encode, held_out_sample, sample_rows
@@ -33,6 +34,8 @@ def model_report(fitted: Fitted, X: Any, y: Any, held_out: tuple[Any, Any] | Non
         sections.append(
             Section("quality", words("quality_title"), words("not_finite_rows" if tested else "no_rows"))
         )
+    if training and len(fitted.layers) == 1:
+        sections += landscape(fitted, training, words)
     return Report(summary, [section for section in sections if section], words)
 
 

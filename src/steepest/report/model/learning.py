@@ -21,29 +21,33 @@ SMOOTH_GRID, CLASS_GRID = 45, 130
 
 
 def learning(fitted: Fitted, sample: Sample | None, words: Words) -> Section | None:
-    history, unit = fitted.history, words("epoch" if len(fitted.layers) > 1 else "step")
+    history, network = fitted.history, len(fitted.layers) > 1
     if not history.training:
         return None
+    unit = words("epoch" if network else "step")
     loss = _loss(fitted, unit, words)
     section = Section("learning", words("learning_title"), words("learning_text"), [loss])
     section.notes = [words("loss_held_out" if history.held_out else "loss_training")]
+    if network and fitted.task == "regression":
+        section.notes.append(words("loss_scaled"))
+    if not (sample and history.snapshots and _drawable(fitted)):
+        section.charts += [] if network else _gap(history.training, unit, words)
+        return section
     saved = sorted(history.snapshots)
     steps = [saved[k] for k in draw.spaced(len(saved), MOST_FRAMES)]
-    if not (sample and len(steps) > 1 and _drawable(fitted)):
-        section.charts += _gap(history.training, unit, words) if len(fitted.layers) == 1 else []
-        return section
-    # A network keeps its best epoch, which need not be its last.
-    kept = [np.array_equal(history.snapshots[k][0].weights, fitted.layers[0].weights) for k in steps]
-    start = max(np.flatnonzero(kept), default=len(steps) - 1)
-    section.sliders = [Slider("epoch", unit, [str(k) for k in steps], int(start), plays=True)]
-    section.charts.insert(
-        0, _fit([replace(fitted, layers=history.snapshots[k]) for k in steps], sample, words)
-    )
-    loss.layout["shapes"] = [draw.upright(Choice("epoch", steps))]
+    stages, labels = [replace(fitted, layers=history.snapshots[k]) for k in steps], list(map(str, steps))
+    # A network keeps its best weights, which need not be its last. The slider ends on the model itself.
+    if not all(map(np.array_equal, stages[-1].layers[-1], fitted.layers[-1])):
+        stages, labels = [*stages, fitted], [*labels, words("kept")]
+    spare = len(stages) - len(steps)
+    section.sliders = [Slider("epoch", unit, labels, len(labels) - 1, plays=True)]
+    section.charts.insert(0, _fit(stages, sample, words))
+    loss.layout["shapes"] = Choice("epoch", [[draw.upright(k)] for k in steps] + [[]] * spare)
     for name, losses in (("training_loss", history.training), ("held_out_loss", history.held_out)):
-        if losses:
-            readings = [number(losses[k] if k < len(losses) else np.nan, 6) for k in steps]
-            section.readings[words(name)] = Choice("epoch", readings)
+        if len(losses) > steps[-1]:
+            section.readings[words(name)] = Choice(
+                "epoch", [number(losses[k], 6) for k in steps] + ["—"] * spare
+            )
     section.notes.append(words("dots_are", rows=sample.describe(words, len(sample.dots()))))
     return section
 
@@ -77,14 +81,13 @@ def _gap(losses: list[float], unit: str, words: Words) -> list[Chart]:
     at = at[gaps[at] > 0]
     if len(at) < 2:
         return []
-    axes = draw.counting_axis(unit, len(gaps)), draw.axis(words("loss_gap"), **draw.LOG)
+    axes = draw.counting_axis(unit, len(gaps)), draw.axis(words("loss_gap"), **draw.log_scale(gaps[at]))
     return [Chart("gap", words("chart_gap"), [draw.curve(at, gaps[at], draw.BLUE)], draw.layout(*axes))]
 
 
 def _fit(stages: list[Fitted], sample: Sample, words: Words) -> Chart:
     shown = sample.dots()
-    X = sample.X[shown]
-    X = draw.rounded_columns(X if isinstance(X, np.ndarray) else X.toarray())
+    X = np.column_stack([draw.rounded(column) for column in sample.inputs(shown).T])
     regression = stages[0].task == "regression"
     make = _curve if X.shape[1] == 1 else _surface if regression else _regions
     with np.errstate(all="ignore"):
@@ -137,7 +140,7 @@ def _regions(stages: list[Fitted], X: NDArray[Any], y: NDArray[Any], words: Word
         edge = {"contours": half, "line": {"color": draw.INK, "width": 2.5}, "name": words("boundary")}
         traces = [
             grid | {"type": "heatmap", "zsmooth": "best", "zmin": 0, "zmax": 1, "colorscale": scale},
-            grid | {"type": "contour", "showlegend": True} | edge,
+            grid | {"type": "contour", "showlegend": True, "zorder": 1} | edge,
         ]
     else:
         grid["z"] = Choice("epoch", [each.argmax(axis=-1) for each in chances])

@@ -35,6 +35,10 @@ class Sample:
         """The rows to plot one by one: the only rows whose values reach the page."""
         return _draw(len(self.y), MOST_DOTS, seed=0)
 
+    def inputs(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        X = self.X[rows]
+        return np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), float)
+
     def describe(self, words: Words, count: int | None = None) -> str:
         """Which rows a picture uses, if it uses ``count`` of these."""
         count = count or len(self.y)
