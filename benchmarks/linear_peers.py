@@ -66,7 +66,7 @@ def solvers(case: Case) -> dict[str, Solver]:
     if case.task == "binary" and not (case.l1 and case.l2):
         found["LIBLINEAR"] = lambda tol: _liblinear(case, tol)
     if case.l1 and case.task == "binary":
-        likeliest = ["skglm", "LIBLINEAR", "glum irls-cd"]
+        likeliest = ["glum irls-cd", "LIBLINEAR", "skglm"]
         found = {name: found[name] for name in likeliest if name in found} | found
     return found
 
@@ -161,7 +161,7 @@ def fastest(case: Case, optimum: Callable[[], float], seconds: float = MAX_SECON
     path = CACHE / "linear" / f"{case.name}.json"
     if path.exists():
         return json.loads(path.read_text())
-    search: dict[str, Any] = {"optimum": optimum(), "peers": []}
+    search: dict[str, Any] = {"optimum": optimum(), "peers": [], "limit": seconds}
     for name, solver in solvers(case).items():
         if name in ("skglm", "LIBLINEAR"):
             _compile(case, name)
@@ -177,7 +177,8 @@ def fastest(case: Case, optimum: Callable[[], float], seconds: float = MAX_SECON
 def _compile(case: Case, name: str) -> None:
     """Run a peer once in this process, on a corner of the data, so that no timed run compiles."""
     rows = np.linspace(0, len(case.y) - 1, 200).astype(int)
-    solvers(Case("", case.task, case.X[rows][:, :20], case.y[rows], case.l1, case.l2))[name](1e-4)
+    # Under the full penalty the corner's answer may be zero, and the inner solver would never run.
+    solvers(Case("", case.task, case.X[rows][:, :20], case.y[rows], case.l1 / 1000, case.l2))[name](1e-4)
 
 
 def _loosest(case: Case, solver: Solver, search: dict[str, Any], limit: float) -> dict[str, float] | None:

@@ -17,8 +17,10 @@ from benchmarks.timing import best_time
 
 SHARES = 0.1, 0.01
 SKIPPED = "1Mx20", "500kx100"
-# SAGA, on one thread, is the only multinomial peer. A run this long already puts it far behind.
-SAGA_SECONDS = 15.0
+# SAGA, on one thread, is the only multinomial peer. It is given up after this many seconds for each million
+# stored entries and class, where it is already far behind.
+SAGA_SECONDS = 0.1
+LEAST_SECONDS = 3.0
 # Estimator, its options, and data. Tables are standardised, where scikit-learn's defaults converge.
 CROSS_VALIDATED = [
     *(("RidgeCV", {}, source) for source in ("500x10", "california_housing", "ames", "flights")),
@@ -55,7 +57,9 @@ def fit(case: Case, **options: Any) -> Any:
 
 
 def search(case: Case) -> dict[str, Any]:
-    seconds = SAGA_SECONDS if case.task == "multiclass" else MAX_SECONDS
+    seconds = MAX_SECONDS
+    if case.task == "multiclass":
+        seconds = max(SAGA_SECONDS * case.X.size / 1e6 * (case.y.max() + 1), LEAST_SECONDS)
     return fastest(case, lambda: reached(case, fit(case, tol=1e-12)), seconds)
 
 
@@ -66,7 +70,7 @@ def run(only: str) -> Iterator[dict[str, Any]]:
         ours = best_time(partial(fit, case), 0.1)
         unreached = case.task == "multiclass" and not found["peers"]
         name, theirs = (
-            ("none in time; at least", SAGA_SECONDS) if unreached else time_peers(case, found["peers"])
+            ("none in time; at least", found["limit"]) if unreached else time_peers(case, found["peers"])
         )
         ratios.append(theirs / ours)
         yield {

@@ -18,7 +18,8 @@ TIGHT = {"tol": 1e-13, "max_iter": 10**5}
 @parametrize_with_checks(
     [RidgeCV(), LassoCV(alphas=10), ElasticNetCV(alphas=5, l1_ratio=[0.5, 1]), LogisticRegressionCV(Cs=3)]
 )
-def test_scikit_learns_checks_pass(estimator, check):
+def test_scikit_learns_checks_pass(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
 
 

@@ -31,7 +31,7 @@ def test_the_errors_are_those_of_refitting_without_each_row(shape, layout, fit_i
     alphas = np.array([1e-3, 1, 1e4])
     expected = [refitted_errors(X, y, weights, alpha, fit_intercept) for alpha in alphas]
     errors = left_out_errors(Block(layout(X), y, weights), alphas, fit_intercept)
-    np.testing.assert_allclose(errors[:, 0], expected, rtol=1e-6)
+    np.testing.assert_allclose(errors[:, 0], np.where(weights > 0, expected, np.nan), rtol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(60, 8), (20, 40)])

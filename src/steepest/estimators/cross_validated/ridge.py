@@ -77,6 +77,8 @@ class RidgeCV(LinearRegressor):
         """A score for each alpha, or for each alpha and target."""
         block: Any = data.rows
         errors = left_out_errors(block, alphas, flag("fit_intercept", self.fit_intercept))
+        weightless = np.isnan(errors[0, 0])
+        errors[..., weightless] = 0.0
         separate = self.alpha_per_target and data.outputs > 1
         if self.scoring is None:
             results = np.square(errors, out=errors)
@@ -95,5 +97,6 @@ class RidgeCV(LinearRegressor):
                 ]
             )
         if self.store_cv_results:
+            results[..., weightless] = 0.0 if self.scoring is None else np.nan
             self.cv_results_ = results.T if data.outputs > 1 or data.column else results[:, 0].T
         return scores

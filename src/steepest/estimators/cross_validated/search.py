@@ -20,6 +20,9 @@ from steepest.models.selection.paths import Grid, Search, cross_validate
 from steepest.models.settings import LinearSettings
 from steepest.tables.rows import Block
 
+# As in scikit-learn; but a classifier takes fewer if no class has a row for each.
+FOLDS = 5
+
 
 def numbers(name: str, values: Any, high: float = math.inf) -> NDArray[np.float64]:
     """One or more finite numbers from 0 to ``high``."""
@@ -41,6 +44,8 @@ def search_grid(
     """Cross-validate on the folds that ``cv`` means, and warn if any fit on the way was not a success."""
     block: Any = data.rows
     y = block.y if data.classes is None else block.y.astype(np.intp)
+    if cv is None and data.classes is not None:
+        cv = int(np.clip(np.bincount(y).max(), 2, FOLDS))
     splits = check_cv(cv, y, classifier=data.classes is not None).split(block.X, y, groups)
     search = cross_validate(listed_folds(block, splits, scored), settings, grid, score, keep, data.names)
     if search.failures:

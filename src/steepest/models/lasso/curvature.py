@@ -9,7 +9,7 @@ import numpy as np
 
 from steepest.models.lasso.quadratic import Indices
 from steepest.models.linear.chunks import Array, Chunk, DenseChunk, SparseChunk
-from steepest.models.linear.objective import Request, _draw, _leverages
+from steepest.models.linear.objective import Request, draw, row_leverages
 from steepest.models.linear.sums import class_probabilities, hessian, slope_sizes
 from steepest.models.losses import LOGISTIC, SOFTMAX, SQUARED
 
@@ -42,7 +42,7 @@ def matrix_sums(
     """The log-loss's Hessian on a working set that ends with the intercepts."""
     sizes, weights = _errors(chunk, loss, coefficients, errors), chunk.weights if chunk.weighted else None
     if request.probes is not None and isinstance(chunk, DenseChunk):
-        index, weights = _draw(chunk, _leverages(chunk, sizes, chunk.scores(request.probes)), request)
+        index, weights = draw(chunk, row_leverages(chunk, sizes, chunk.scores(request.probes)), request)
         chunk, sizes = chunk.take(index), sizes[:, index]
     if loss == LOGISTIC:
         if len(working) < WORTH_SELECTING * len(coefficients):

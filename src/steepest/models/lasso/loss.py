@@ -13,7 +13,7 @@ from steepest.models.lasso.conjugate import Products
 from steepest.models.lasso.quadratic import Indices
 from steepest.models.linear.chunks import Array, frozen
 from steepest.models.linear.design import Design, split
-from steepest.models.linear.logistic import _null_model
+from steepest.models.linear.logistic import null_model
 from steepest.models.linear.metric import ALWAYS_EXACT, ENTRY_COST, MAX_HESSIAN, PROBES, ROWS_PER_COEFFICIENT
 from steepest.models.linear.objective import Objective, Request
 from steepest.models.linear.sums import column_moments, gram_sums
@@ -60,7 +60,7 @@ class Loss:
 
     def _null(self, objective: Objective) -> Point:
         design, size = self.design, self.shape[0]
-        null = np.zeros(self.shape) if self.kind == SQUARED else _null_model(objective)[0]
+        null = np.zeros(self.shape) if self.kind == SQUARED else null_model(objective)[0]
         if self.kind == SQUARED and self.intercept:
             sums = (
                 self.gram[size - 1, size:]

@@ -15,7 +15,7 @@ from steepest.models.linear.chunks import Array
 from steepest.models.linear.judge import PROMISED, TIGHT, USUAL, VALUE_NOISE, Decrement
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, run
-from steepest.models.losses import SQUARED
+from steepest.models.losses import SOFTMAX, SQUARED
 from steepest.models.settings import LinearSettings
 
 MAX_STEPS = 1000
@@ -41,6 +41,11 @@ def solve_with(loss: Loss, settings: LinearSettings, start: Array | None) -> Run
     problem = Penalised(loss, penalty)
     judge = Gap(problem, settings.tol)
     answer = run(_first_point(problem, start), judge.rule, ProximalStep(), judge, settings, MAX_STEPS)
+    if loss.kind == SOFTMAX and loss.intercept:
+        # Only differences between intercepts matter, so they are made to add up to zero.
+        coefficients = answer.result.x.reshape(loss.shape).copy()
+        coefficients[-1] -= loss.design.layer(coefficients).bias.mean()
+        answer.result.x = coefficients.ravel()
     answer.statistics["gap"] = np.array(judge.gap)
     return answer
 

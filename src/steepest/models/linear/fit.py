@@ -33,10 +33,6 @@ def fit_linear(
     >>> fit_linear(rows, LinearSettings("regression")).result.x.round(9)
     array([2., 1.])
     """
-    if settings.penalty.l1 > 0 or settings.penalty.positive:
-        from steepest.models.lasso.fit import fit_lasso
-
-        return fit_lasso(rows, settings, start=start, names=names)
     if settings.task == "multilabel":
         raise ValueError("A linear model takes one column of labels. Fit one model for each.")
     automatic = isinstance(settings.method, str) and settings.method == "auto"
@@ -45,8 +41,12 @@ def fit_linear(
     design = Design(rows, settings.fit_intercept, names)
     objective = Objective(design, settings)
     solve = solve_least_squares if settings.task == "regression" else solve_logistic
+    if kinked := settings.penalty.l1 > 0 or settings.penalty.positive:
+        from steepest.models.lasso.solver import solve_lasso
+
+        solve = solve_lasso
     with design.threads():
-        if automatic:
+        if automatic or kinked:
             answer = solve(objective, settings, None if start is None else design.coefficients(start))
             _uncentre(answer, design.centre, objective.shape)
         else:

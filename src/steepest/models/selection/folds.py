@@ -19,7 +19,7 @@ class Fold(NamedTuple):
 def listed_folds(
     block: Block, splits: Iterable[tuple[Any, Any]], scored: Block | None = None
 ) -> Iterator[Fold]:
-    """A fold for each pair of training and test indices, or masks. ``scored`` may weigh the tests otherwise."""
+    """A fold for each pair of training and test indices. ``scored`` may weigh the test rows otherwise."""
     numbers = np.arange(block.shape[0])
     for train, test in splits:
         train, test = numbers[train], (scored or block).take(numbers[test])
@@ -43,7 +43,7 @@ def deal(numbers: NDArray[Any], count: int) -> NDArray[Any]:
     evenly; it starts at a scrambled fold, so that no cycle in the rows falls into step with the folds.
 
     >>> deal(np.arange(9), 3)
-    array([0, 1, 2, 1, 2, 0, 1, 2, 0])
+    array([0, 1, 2, 1, 2, 0, 0, 1, 2])
     """
     first = (numbers // count * ((5**0.5 - 1) / 2) % 1 * count).astype(np.intp)
     return (numbers + first) % count

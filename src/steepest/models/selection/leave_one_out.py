@@ -10,41 +10,45 @@ from typing import Any
 import numpy as np
 
 from steepest.models.lasso.quadratic import DAMPING
-from steepest.models.linear.chunks import Array, Chunk, DenseChunk
-from steepest.models.linear.design import Design
+from steepest.models.linear.chunks import Array, Chunk
+from steepest.models.linear.design import Design, centred_csr
+from steepest.models.linear.geometry import ILL_CONDITIONED
 from steepest.models.linear.sums import gram_sums
 from steepest.tables.rows import Block
 
 # The side of the largest square matrix to decompose: 3 GB a copy, and most of an hour on two cores.
 MAX_SIDE = 20_000
-# Numbers in a dense piece of the rows or columns.
+# Numbers in a dense piece of the columns.
 PIECE = 2**20
 
 
 def left_out_errors(block: Block, alphas: Array, fit_intercept: bool) -> Array:
     """Each target less its prediction without its row, shape ``(alphas, targets, rows)``.
 
-    The penalty is ``alpha·Σw²``, added to the weighted sum of squared errors.
+    The penalty is ``alpha·Σw²``, added to the weighted sum of squared errors. A row of no weight gets NaN.
 
     >>> left_out_errors(Block(np.zeros((3, 1)), np.array([1.0, 2.0, 6.0])), np.ones(1), True).round(9)
     array([[[-3. , -1.5,  4.5]]])
     """
+    if block.weights is not None and not block.weights.all():
+        errors = np.full((len(alphas), block.y[0].size, len(block.y)), np.nan)
+        carrying = np.flatnonzero(block.weights)
+        errors[..., carrying] = left_out_errors(block.take(carrying), alphas, fit_intercept)
+        return errors
     count, width = block.shape
-    carrying = count if block.weights is None else np.count_nonzero(block.weights)
-    if carrying < 2:
-        raise ValueError(
-            "Leaving one row out needs at least 2 rows that carry weight, but there is 1 sample."
-        )
+    if count < 2:
+        raise ValueError("Leave-one-out needs at least 2 rows that carry weight, but there is 1 sample.")
     if min(count, width) > MAX_SIDE:
         raise ValueError(
             f"Leave-one-out needs at most {MAX_SIDE:,} rows or columns, and X is {count:,} × {width:,}. "
             "Use cv=5."
         )
-    design = Design(block, fit_intercept)
-    return (_by_columns if width < count else _by_rows)(design, block, alphas, fit_intercept)
+    return (_by_columns if width + 1 < count else _by_rows)(
+        Design(block, fit_intercept), alphas, fit_intercept
+    )
 
 
-def _by_columns(design: Design, block: Block, alphas: Array, fit_intercept: bool) -> Array:
+def _by_columns(design: Design, alphas: Array, fit_intercept: bool) -> Array:
     """Through ``(XᵀWX + αI)⁻¹ = A·diag(1 / (1 + (α − α₀)μ))·Aᵀ``, for a middle strength ``α₀``."""
     width, size = design.width, design.width + fit_intercept
     with design.threads():
@@ -67,65 +71,66 @@ def _by_columns(design: Design, block: Block, alphas: Array, fit_intercept: bool
 
 def _errors(chunk: Chunk, axes: Array, shrinkage: Array, fits: Array, centre: Array) -> list[Array]:
     weights, errors = chunk.row_weights(), []
-    for span, places in _rotated(chunk, axes):
+    for span, tile in chunk.tiles(512):
+        places = axes.T @ tile
         residuals = chunk.y[:, span] - centre[:, None] - fits @ places
         residuals /= 1 - (shrinkage @ np.square(places, out=places) * weights[span])[:, None]
         errors.append(residuals)
     return errors
 
 
-def _rotated(chunk: Chunk, axes: Array) -> Iterator[tuple[slice, Array]]:
-    """Spans of rows, with their coordinates along the axes."""
-    if isinstance(chunk, DenseChunk):
-        yield from ((span, axes.T @ tile) for span, tile in chunk.tiles(512))
-        return
-    height = PIECE // len(axes) + 1
-    for top in range(0, chunk.X.shape[0], height):
-        yield slice(top, top + height), (chunk.X[top : top + height] @ axes[:-1] + axes[-1]).T
-
-
-def _by_rows(design: Design, block: Block, alphas: Array, fit_intercept: bool) -> Array:
+def _by_rows(design: Design, alphas: Array, fit_intercept: bool) -> Array:
     """Through the rows' inner products ``K``: the error is ``(My)ᵢ / Mᵢᵢ``, with ``M = (K + αW⁻¹)⁻¹``."""
-    count = block.shape[0]
-    weights = np.ones(count) if block.weights is None else block.weights
-    products = _inner_products(design, block.X)
+    block: Any = design.rows
+    roots = np.ones(design.count) if block.weights is None else np.sqrt(block.weights)
+    # The intercept absorbs the constant column, so only the directions across it are kept.
+    across = _Across(roots, fit_intercept)
+    products = _inner_products(design)
     if not np.isfinite(products).all():
         design.refuse_not_finite()
-    y = block.y.reshape(count, -1) - design.target_centre
-    kept = weights > 0
-    roots = np.sqrt(weights[kept])
-    scaled = roots[:, None] * products[kept][:, kept] * roots
-    if fit_intercept:
-        # A reflection that takes the constant column to the first axis; the intercept absorbs that axis.
-        mirror = roots.copy()
-        mirror[0] += np.linalg.norm(roots)
-        values, vectors = np.linalg.eigh(_reflect(mirror, _reflect(mirror, scaled).T)[1:, 1:])
-        vectors = _reflect(mirror, np.pad(vectors, ((1, 0), (0, 0))))
-    else:
-        values, vectors = np.linalg.eigh(scaled)
-    inverses = 1 / (values.clip(0) + alphas[:, None])
-    duals = (inverses[:, None] * ((y[kept].T * roots) @ vectors)) @ vectors.T
-    errors = np.empty((len(alphas), y.shape[1], count))
-    errors[..., kept] = duals / (inverses @ np.square(vectors).T * roots)[:, None]
-    # A row of no weight is left out already, so its error is its residual.
-    residuals = y.T - (duals * roots) @ products[kept]
-    bias = (residuals @ weights)[..., None] / weights.sum() * fit_intercept
-    errors[..., ~kept] = (residuals - bias)[..., ~kept]
-    return errors
+    values, vectors = np.linalg.eigh(across.of(across.of(roots[:, None] * products * roots).T))
+    if products.diagonal() @ roots**2 > ILL_CONDITIONED * (values[0] + alphas.min()):
+        # Columns in large units have drowned the others in K. A triangular factor of K keeps them.
+        triangle = np.empty((0, design.count))
+        for piece in _column_pieces(design):
+            triangle = np.linalg.qr(np.vstack([triangle, piece.T]), mode="r")
+        vectors, singular, _ = np.linalg.svd(across.of(roots[:, None] * triangle.T), full_matrices=False)
+        values = singular**2
+    vectors, inverses = across.back(vectors), 1 / (values.clip(0) + alphas[:, None])
+    y = (block.y.reshape(design.count, -1) - design.target_centre).T * roots
+    duals = (inverses[:, None] * (y @ vectors)) @ vectors.T
+    return duals / (inverses @ np.square(vectors).T * roots)[:, None]
 
 
-def _inner_products(design: Design, X: Any) -> Array:
+class _Across:
+    """Coordinates at right angles to ``column``, by a reflection that takes it to the first axis."""
+
+    def __init__(self, column: Array, active: bool) -> None:
+        mirror = column.copy()
+        mirror[0] += np.linalg.norm(column)
+        self.mirror, self.dropped = mirror * (active * np.sqrt(2) / np.linalg.norm(mirror)), int(active)
+
+    def of(self, matrix: Array) -> Array:
+        return self.reflect(matrix)[self.dropped :]
+
+    def back(self, matrix: Array) -> Array:
+        return self.reflect(np.pad(matrix, ((self.dropped, 0), (0, 0))))
+
+    def reflect(self, matrix: Array) -> Array:
+        return matrix - np.outer(self.mirror, self.mirror @ matrix)
+
+
+def _inner_products(design: Design) -> Array:
     if design.sparse:
-        from scipy import sparse
-
-        centred = sparse.vstack([chunk.X for chunk in design.chunks or ()])
+        centred = centred_csr(design.rows.X, design.centre)  # type: ignore[attr-defined]
         return (centred @ centred.T).toarray()
-    step = max(PIECE // len(X), 2048)
-    pieces = (
-        X[:, left : left + step] - design.centre[left : left + step] for left in range(0, X.shape[1], step)
-    )
-    return sum(piece @ piece.T for piece in pieces)  # type: ignore[return-value]
+    return sum(piece @ piece.T for piece in _column_pieces(design))  # type: ignore[return-value]
 
 
-def _reflect(mirror: Array, matrix: Array) -> Array:
-    return matrix - np.outer(mirror, 2 / (mirror @ mirror) * (mirror @ matrix))
+def _column_pieces(design: Design) -> Iterator[Array]:
+    """The centred columns, dense, a few times as many at once as there are rows."""
+    block: Any = design.rows
+    step = max(PIECE // design.count, 2 * design.count)
+    for left in range(0, design.width, step):
+        piece = block.X[:, left : left + step]
+        yield (piece.toarray() if design.sparse else piece) - design.centre[left : left + step]

@@ -28,7 +28,7 @@ def accuracies(rows: Rows, layers: list[Layer]) -> Array:
 
 def _losses(scores: Array, y: Array, loss: int) -> Array:
     values = (squared, logistic, softmax)[loss](scores, y)[0]
-    return values if values.ndim == 2 else values.sum(axis=0)
+    return values if values.ndim == 1 else values.sum(axis=0)
 
 
 def _hits(scores: Array, y: Array) -> Any:
@@ -55,8 +55,10 @@ def _sums(block: Block, used: Any, together: Layer, fits: int, measure: Any, arg
     for top in range(0, len(carrying), height):
         part = block.take(slice(top, top + height) if block.weights is None else carrying[top : top + height])
         count = part.shape[0]
-        scores = forward(part.X[:, used], [together], "identity").T.reshape(-1, fits, count)
+        scores = forward(part.X[:, used], [together], "identity").T.reshape(-1, fits * count)
         weights = np.ones(count) if part.weights is None else part.weights
-        sums[:-1] += measure(scores, part.y.reshape(count, -1).T[:, None], *args) @ weights
+        sums[:-1] += (
+            measure(scores, np.tile(part.y.reshape(count, -1).T, fits), *args).reshape(fits, -1) @ weights
+        )
         sums[-1] += weights.sum()
     return sums
