@@ -150,7 +150,7 @@ def test_a_slow_function_gets_the_pictures_that_its_time_allows(monkeypatch):
     calls.clear()
     monkeypatch.setattr(time, "monotonic", lambda: float(len(calls)))  # Each call takes a second.
     report = steepest.explain(result, max_time=500)
-    assert len(calls) <= 500
+    assert len(calls) <= 501  # The call that is under way when the time runs out is not cut short.
     assert report.sections[0].name == "hill" and "max_time" in section(report, "omitted").text
 
 

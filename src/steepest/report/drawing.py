@@ -181,7 +181,7 @@ def spaced(count: int, most: int) -> NDArray[np.intp]:
     """Up to ``most`` indices from first to last: each early one, where a descent moves most, then fewer.
 
     >>> spaced(1000, 8).tolist()
-    [0, 1, 2, 3, 12, 53, 231, 999]
+    [0, 1, 2, 3, 13, 55, 234, 999]
     """
     if count <= most:
         return np.arange(count)

@@ -84,7 +84,7 @@ def _summary(summary: Summary, sections: list[Section], words: Words) -> str:
 
 
 def _section(section: Section, words: Words) -> str:
-    sliders = "".join(_slider(slider, words) for slider in section.sliders)
+    sliders = "".join(_slider(slider, words) for slider in section.sliders if len(slider.labels) > 1)
     readings = _pairs(dict.fromkeys(section.readings, ""), "readings")
     return f"""<section id="{section.name}">{_tag("h2", section.title)}{_tag("p", section.text)}
 <div class="sliders">{sliders}</div><div class="charts">{"".join(map(_chart, section.charts))}</div>

@@ -39,6 +39,8 @@ class Basins:
         cells = CELLS[axes]
         self.ticks = [edges[1::2] for edges in plane.ticks(2 * side * cells + 1)]
         self.tried: dict[tuple[int, ...], Start | None] = {}
+        self.minima: list[Optimum] = []
+        self._labels: dict[int, int] = {}
         # For each cell, the place in `tried` of the run that stands for it.
         self.owners = np.empty((side * cells,) * axes, int)
         for block in np.ndindex((side,) * axes):
@@ -63,9 +65,12 @@ class Basins:
         self._sort()
 
     def _sort(self) -> None:
-        groups = group([start.run for start in self.tried.values() if start])
+        """Group the new runs with the best of each earlier group, since each comparison calls f."""
+        fresh = [start.run for start in self.tried.values() if start and id(start.run) not in self._labels]
+        groups = group([*self.minima, *fresh])
+        labels = {id(run): label for label, runs in enumerate(groups) for run in runs}
+        self._labels = {key: labels[id(self.minima[old])] for key, old in self._labels.items()} | labels
         self.minima = [runs[0] for runs in groups]
-        self._labels = {id(run): label for label, runs in enumerate(groups) for run in runs}
         self.lattice = np.array([self.label(start) for start in self.tried.values()])[self.owners]
 
     def _untried_edge(self) -> list[tuple[int, ...]]:

@@ -112,7 +112,7 @@ class Terrain:
 
 
 def _to_explore(result: Optimum) -> Task:
-    """The task, less a gradient known to be wrong, and undefined wherever the function refuses its argument."""
+    """The task, less a gradient known to be wrong, and undefined where the function refuses a point."""
     task, drop_gradient = result.task, result.status is Status.WRONG_GRADIENT
     if task.formula:
         return task

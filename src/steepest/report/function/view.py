@@ -55,7 +55,7 @@ class View:
 
     def slider(self) -> list[Slider]:
         labels = [str(self.number(step)) for step in self.steps]
-        return [Slider("step", self.words("step"), labels, plays=True)] if len(labels) > 1 else []
+        return [Slider("step", self.words("step"), labels, plays=True)]
 
     def number(self, row: Any) -> Any:
         return row if self.numbers is None else self.numbers[row]

@@ -1,10 +1,12 @@
 """A small linear model's loss as a function of its coefficients, for the pictures that functions get."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.descent.result import Trace
-from steepest.functions.optimum import Optimum
+from steepest.functions.optimize import solve
 from steepest.functions.task import Task
 from steepest.models.fitted import Fitted
 from steepest.models.losses import LOSSES, loss_and_slopes
@@ -36,11 +38,8 @@ def landscape(fitted: Fitted, sample: Sample, words: Words) -> list[Section]:
         values, gradients = map(np.array, zip(*map(loss, points), strict=True))
     task = Task.of(loss, points[0], jac=True)
     task.names = tuple(names)
-    path = Trace(points, values, gradients, np.empty(0))
-    run = Optimum(
-        *(points[-1], values[-1], gradients[-1], result.nit, result.status, result.message),
-        **{"task": task, "w": points[-1], "method": "fit", "learning_rate": None, "path": path},
-    )
+    ending = {"w": points[-1], "fun": values[-1], "nit": result.nit, "status": result.status, "method": "fit"}
+    run = replace(solve(task, max_iter=0), path=Trace(points, values, gradients, np.empty(0)), **ending)
     # The tangent and the angle are those of single steps.
     wanted = ("hill", "rates", "tangent", "angle")[: 4 if len(steps) > steps[-1] else 2]
     _, sections = draw_run(run, words, SECONDS, wanted=wanted, numbers=steps)
