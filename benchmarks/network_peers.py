@@ -245,8 +245,8 @@ def epoch_seconds(table: str, shape: tuple[int, ...]) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    for seed in SEEDS:
-        for shape in SHAPES:
+    for shape in SHAPES:
+        for seed in SEEDS:
             for table in TABLES:
                 curves = Curves(table, shape, seed, fill=True)
                 curves.sklearn(), curves.adam(), curves.best_cosine()

@@ -81,20 +81,23 @@ def peer_seconds(cases: list[Case]) -> list[dict[str, float]]:
 
 
 def compare(case: Case, per_epoch: dict[str, float]) -> dict[str, Any]:
-    stores = [Curves(*case, seed, fill=True) for seed in SEEDS]
+    # The first seed's curves are computed if need be; `python -m benchmarks.network_peers` adds the others.
+    stores = [Curves(*case, seed, fill=seed == SEEDS[0]) for seed in SEEDS]
+    stores = [store for store in stores if store.sklearn() and store.adam() and store.best_cosine()]
     sklearn, adam, tuned = (
         Curve.of([curve(store) for store in stores])
         for curve in (Curves.sklearn, Curves.adam, Curves.best_cosine)
     )
-    ours(*case, 0)  # Loads the compiled code.
+    ours.__wrapped__(*case, 1)  # Loads the compiled code.
     whole, curves = ours(*case, None), {"scikit-learn": sklearn, "PyTorch": adam, "JAX": adam}
     our_seconds = {peer: our_seconds_to(curve.final, case) for peer, curve in curves.items()}
     peer = min(curves, key=lambda peer: curves[peer].first_reached * per_epoch[peer] / our_seconds[peer])
     return {
         "case": label(case),
-        "error": whole.error,
+        "peer seeds": len(stores),
+        "error": f"{whole.error:.4f}",
         "scikit-learn": f"{sklearn.final:.4f} ± {sklearn.spread / 2:.4f}",
-        "sweep": tuned.final,
+        "sweep": f"{tuned.final:.4f}",
         "over sweep": f"{whole.error / tuned.final - 1:+.1%}",
         "closest peer": peer,
         "its ms": 1e3 * curves[peer].first_reached * per_epoch[peer],

@@ -154,18 +154,19 @@ class Trainer:
 
     def rates(self, count: int, batch: int) -> NDArray[np.float64]:
         """``η`` for each of the next steps."""
-        rate, steps = (
-            self.settings.learning_rate or RATES[self.settings.method],
-            np.arange(count) + self.steps,
-        )
-        rates = (
-            np.array([rate(step) for step in steps.tolist()], float)
-            if callable(rate)
-            else np.full(count, float(rate))
-        )
+        rate, ahead = self.settings.learning_rate or RATES[self.settings.method], np.arange(count)
+        if callable(rate):
+            rates = np.array([rate(self.steps + step) for step in range(count)], float)
+            if not (usable := np.isfinite(rates) & (rates >= 0)).all():
+                step = usable.argmin()
+                raise ValueError(
+                    f"learning_rate gave {rates[step]} for step {self.steps + step}. Give 0 or more."
+                )
+        else:
+            rates = np.full(count, float(rate))
         if self.auto:
-            rates *= np.minimum((steps - self.steps + self.age + 1) / WARM_UP, 1) / np.sqrt(
-                1 + steps / HALF_LIFE
+            rates *= np.minimum((self.age + ahead + 1) / WARM_UP, 1) / np.sqrt(
+                1 + (self.steps + ahead) / HALF_LIFE
             )
             rates *= self.caution * math.sqrt(min(batch / USUAL_BATCH, 1))
         return rates
