@@ -14,13 +14,13 @@ T = TypeVar("T")
 MAX_THREADS = 4
 
 
-def ahead(task: Callable[[S], T], items: Iterable[S], threads: int | None = None) -> Iterator[T]:
+def ahead(task: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
     """``map(task, items)``, with results and errors in order.
 
     >>> list(ahead(abs, [-1, 2, -3]))
     [1, 2, 3]
     """
-    threads = threads or min(pl.thread_pool_size(), MAX_THREADS)
+    threads = min(pl.thread_pool_size(), MAX_THREADS)
     items = iter(items)
     if len(first := list(islice(items, 2))) < 2:
         yield from map(task, first)

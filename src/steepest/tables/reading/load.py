@@ -4,11 +4,10 @@ import io
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, repeat, takewhile
+from itertools import chain
 
 import polars as pl
 
-from steepest.tables.ahead import ahead
 from steepest.tables.limits import check_columns
 from steepest.tables.names import find, fold, listing, match
 from steepest.tables.reading.cells import LINE
@@ -37,7 +36,7 @@ Progress = Callable[[int, int | None], object]
 TABLE_SHARE = 0.25
 # Parsing a block takes several times its size. Larger blocks than this are no faster.
 BLOCK_SHARE = 1 / 64
-MAX_BLOCK_BYTES = 2**24
+MAX_BLOCK_BYTES = 2**23
 FOOTER_ROWS = 6
 
 
@@ -151,8 +150,6 @@ class Loader:
         if pl.Float64 in numbers.values():
             self.decimal = "."
         data = b"".join(top.splitlines(keepends=True)[head.first_line - 1 :])
-        if len(top) >= HEAD_BYTES:  # Read and unzip the next block while this one is parsed.
-            rest = takewhile(bool, ahead(lambda stream: next(stream, b""), repeat(rest), threads=1))
         return Parser(source.name, head, numbers, point), chain([data] if data else [], rest)
 
     def _parquet(self, source: Source) -> Iterator[pl.DataFrame]:

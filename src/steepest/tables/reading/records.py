@@ -7,16 +7,20 @@ library's reader, which is slower but can say which line is at fault.
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
+from steepest.tables.ahead import ahead
 from steepest.tables.names import counted
 from steepest.tables.reading.cells import LINE, MISSING_VALUES, absent
 from steepest.tables.reading.head import Head
 from steepest.tables.reading.sources import decode
 
+# A block's rows, with their lines counted from its start; and how many lines it has.
+Parsed: TypeAlias = tuple[pl.DataFrame, int]
 # The name of a column with each row's number of cells, which only an irregular block has.
 CELLS = " cells"
 WHOLE = re.compile(r"[-+]?(?:[0-9]{1,2}|[1-9][0-9]{0,17})")
@@ -56,11 +60,17 @@ class Parser:
         self.schema = {column: numbers.get(column, pl.String) for column in head.names}
 
     def frames(self, blocks: Iterable[bytes]) -> Iterator[pl.DataFrame]:
-        for block in blocks:
-            frame = self._regular(block, self.schema)
-            if frame is None and set(self.schema.values()) != {pl.String}:
-                frame = self._regular(block, dict.fromkeys(self.schema, pl.String))
-            yield self._irregular(block) if frame is None else frame
+        """A frame for each block, with the line at which each row starts."""
+        for block, parsed in ahead(self._attempt, blocks):
+            frame, lines = parsed or self._irregular(block)
+            yield frame.replace_column(frame.get_column_index(LINE), frame[LINE] + self.line)
+            self.line += lines
+
+    def _attempt(self, block: bytes) -> tuple[bytes, Parsed | None]:
+        schema, as_text = dict(self.schema), dict.fromkeys(self.schema, pl.String)
+        return block, self._regular(block, schema) or (
+            None if schema == as_text else self._regular(block, as_text)
+        )
 
     def settle(self, frame: pl.DataFrame, wanted: Collection[str]) -> pl.DataFrame:
         """Parse the number columns that came as text, where each cell is a plain number or missing."""
@@ -78,7 +88,7 @@ class Parser:
                         break
         return frame.with_columns(parsed) if parsed else frame
 
-    def _regular(self, block: bytes, schema: dict[str, type[pl.DataType]]) -> pl.DataFrame | None:
+    def _regular(self, block: bytes, schema: Mapping[str, type[pl.DataType]]) -> Parsed | None:
         delimiter = self.head.delimiter
         quoted = b'"' in block
         if delimiter == " " or (quoted and f'{delimiter} "'.encode() in block):
@@ -92,30 +102,27 @@ class Parser:
             frame.width - 1
         ):
             return None
-        starts, taken = np.arange(len(frame)), len(frame)
+        starts, taken = pl.int_range(len(frame), eager=True), len(frame)
         if quoted:
             breaks = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
             if len(breaks) + (not block.endswith(b"\n")) != len(frame):
                 ends = np.searchsorted(breaks, _outside_quotes(block, "\n"))
                 if len(ends) + (not block.endswith(b"\n")) != len(frame):
                     return None
-                starts, taken = np.append(0, ends + 1)[: len(frame)], len(breaks)
-        frame = frame.hstack([pl.Series(LINE, starts + self.line)])
-        self.line += taken
-        return frame
+                starts, taken = pl.Series(np.append(0, ends + 1)[: len(frame)]), len(breaks)
+        return frame.hstack([starts.alias(LINE)]), taken
 
-    def _irregular(self, block: bytes) -> pl.DataFrame:
+    def _irregular(self, block: bytes) -> Parsed:
         lines = io.StringIO(decode(block, self.name, self.line), newline="").readlines()
         width, rows, starts, counts = len(self.head.names), [], [], []
         for start, cells in self._split(lines):
             if len(cells) > width and any(cell.strip() for cell in cells[width:]):
-                raise self.wrong_width(start, len(cells))
+                raise self.wrong_width(self.line + start, len(cells))
             starts.append(start)
             counts.append(len(cells))
             rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
-        self.line += len(lines)
         columns = dict(zip(self.head.names, zip(*rows, strict=True), strict=True))
-        return pl.DataFrame({**columns, LINE: starts, CELLS: counts})
+        return pl.DataFrame({**columns, LINE: starts, CELLS: counts}), len(lines)
 
     def _split(self, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
         dialect = {"delimiter": self.head.delimiter, "skipinitialspace": True}
@@ -126,7 +133,7 @@ class Parser:
                 cells = next(reader)
                 if reader.line_num > done + 1:  # Only well-formed quotes may join lines.
                     next(csv.reader(lines[done : reader.line_num], strict=True, **dialect))  # type: ignore[arg-type]
-                yield self.line + done, cells
+                yield done, cells
                 done = reader.line_num
         except csv.Error:
             where = f"{self.name}, line {self.line + done}"
