@@ -10,7 +10,7 @@ from sklearn import linear_model
 
 from steepest.descent.verdict import Status
 from steepest.models.fitted import Layer
-from steepest.models.lasso import newton
+from steepest.models.lasso import model
 from steepest.models.linear import fit_linear
 from steepest.models.selection.paths import zeroing_strength
 from steepest.models.settings import LinearSettings, Penalty
@@ -127,7 +127,7 @@ def test_every_layout_gives_the_same_answer(kind, shape):
 def test_a_working_set_too_large_for_a_matrix_gives_the_same_minimum(kind, ridge, monkeypatch):
     rows, settings = problem(kind, (150, 400), 0.03, density=0.3, ridge=ridge, weighted=True)
     expected = fit_linear(rows, settings).result
-    monkeypatch.setattr(newton, "MAX_MATRIX", 5)
+    monkeypatch.setattr(model, "MAX_MATRIX", 5)
     result = fit_linear(rows, settings).result
     assert result.success
     assert result.fun == pytest.approx(expected.fun, rel=1e-8)
@@ -234,3 +234,16 @@ def test_a_gap_in_the_data_is_named(kind, shape):
 def test_a_method_that_needs_a_gradient_is_refused():
     with pytest.raises(ValueError, match="L1 penalty"):
         fit_linear(*problem(KINDS[0], (20, 2), method="adam"))
+
+
+@pytest.mark.parametrize("count", [200, 6000])
+def test_a_huge_outlier_does_not_pass_for_a_minimum(count):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((count, 1))
+    y, settings = (X[:, 0] + rng.logistic(size=count) > 0) * 1.0, LinearSettings("binary", 1, Penalty(1e-3))
+    X[0], y[0] = 1e3, 1
+    expected = fit_linear(Block(X, y), settings).result.fun
+    X[0] = 1e11
+    result = fit_linear(Block(X, y), settings).result
+    assert result.success
+    assert result.fun == pytest.approx(expected, rel=1e-8)

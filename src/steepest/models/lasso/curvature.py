@@ -16,6 +16,9 @@ from steepest.models.losses import LOGISTIC, SOFTMAX, SQUARED
 # Copying columns out pays once they are fewer than this share.
 WORTH_SELECTING = 0.5
 
+# Chances below this count as zero. Their products would be subnormal, which is a hundred times slower.
+CERTAIN = 1e-100
+
 # Each chunk's |p − y| at the last point evaluated. Rows that are not in memory keep none.
 Errors: TypeAlias = dict[Chunk, Array] | None
 
@@ -56,8 +59,7 @@ def matrix_sums(
 def _softmax_matrix(chunk: Chunk, chances: Array, weights: Any, columns: Indices, classes: Indices) -> Array:
     """Between column ``i`` of class ``k`` and column ``j`` of class ``l``: ``Σ pₖ([k = l] − pₗ)xᵢxⱼ``."""
     weights = 1.0 if weights is None else weights
-    # Tiny products would be subnormal, which slows a matrix product a hundredfold.
-    chances = np.where(chances > 1e-100, chances, 0.0)
+    chances = np.where(chances > CERTAIN, chances, 0.0)
     matrix = -_outer_sums(chunk, chances * np.sqrt(weights), columns, classes)
     for k, p in enumerate(chances):
         own = np.flatnonzero(classes == k)
@@ -102,3 +104,11 @@ def diagonal_sums(chunk: Chunk, loss: int, coefficients: Array, errors: Errors) 
         weights = weights * sizes * (1 - sizes)
     diagonal = np.transpose([np.append(chunk.squares(row), row.sum()) for row in weights])
     return np.broadcast_to(diagonal, coefficients.shape).copy()
+
+
+def largest_change(chunk: Chunk, loss: int, coefficients: Array, errors: Errors, step: Array) -> float:
+    """The most that a step moves any log-odds that have curvature."""
+    sizes, change = _errors(chunk, loss, coefficients, errors), chunk.scores(step)
+    if loss == SOFTMAX:
+        change -= np.einsum("ki,ki->i", class_probabilities(chunk, sizes), change)
+    return np.abs(change).max(where=(sizes > CERTAIN) & (sizes < 1), initial=0.0)

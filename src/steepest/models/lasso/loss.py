@@ -1,5 +1,6 @@
 """The sums over the rows that the solver needs, each by the cheapest route that is exact enough."""
 
+import math
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -11,22 +12,27 @@ from steepest.models.compile import kernel
 from steepest.models.lasso import curvature
 from steepest.models.lasso.conjugate import Products
 from steepest.models.lasso.quadratic import Indices
-from steepest.models.linear.chunks import Array, frozen
+from steepest.models.linear.chunks import Array, Chunk, frozen
 from steepest.models.linear.design import Design, split
 from steepest.models.linear.logistic import null_model
-from steepest.models.linear.metric import ALWAYS_EXACT, ENTRY_COST, MAX_HESSIAN, PROBES, ROWS_PER_COEFFICIENT
+from steepest.models.linear.metric import ALWAYS_EXACT, ENTRY_COST, PROBES, ROWS_PER_COEFFICIENT
 from steepest.models.linear.objective import Objective, Request
-from steepest.models.linear.sums import column_moments, gram_sums
-from steepest.models.losses import SQUARED
+from steepest.models.linear.sums import column_moments, gram_sums, loss_sums
+from steepest.models.losses import LOGISTIC, SQUARED, logistic
+from steepest.models.prediction import PROBABILITIES
 from steepest.models.threads import thread_map
 from steepest.tables.rows import Block
 
 # A Gram matrix up to this many columns costs no more than the passes that a working set would take.
-CHEAP_GRAM = 200
+CHEAP_GRAM = 64
+# For the log-loss it serves only the first step, in place of three passes.
+FIRST_GRAM = 64
 # For a whole path, or rows that are slow to read, one up to this many does.
 REUSED_GRAM = 2000
 # Columns are copied out, to be swept alone, once they are no more than this share.
-NARROW = 1 / 3
+NARROW = 0.4
+# While no log-odds move by more than this, curvature changes little and a quadratic model can be believed.
+STEADY = 0.5
 # The share of the rows that a sampled Hessian draws at least, since fewer would save little.
 LEAST_SHARE = 1 / 16
 
@@ -46,8 +52,9 @@ class Loss:
         self.errors: curvature.Errors = None if design.chunks is None else {}
         self.swept: Vector | None = None
         self.gram: Array | None = None
+        """Of the design and then the centred targets, as weighted means."""
         self.known: tuple[Indices, Array] = np.empty(0, np.intp), np.empty((0, 0))
-        if self.kind == SQUARED and _gram_is_worthwhile(design, many):
+        if _gram_is_worthwhile(design, self.kind, many):
             self.gram = design.sum(gram_sums, design.target_centre) / design.weight
             if not np.isfinite(self.gram.trace()):
                 design.refuse_not_finite()
@@ -55,21 +62,31 @@ class Loss:
         else:
             mean, variance = column_moments(design)
             self.spreads = np.sqrt(np.append(variance + (mean - design.centre) ** 2, 1.0))
+        self.summarised = self.gram is not None and self.kind == SQUARED
+        """Whether the Gram matrix can stand in for the rows."""
         self.null = self._null(objective)
         """The best model with no columns."""
 
     def _null(self, objective: Objective) -> Point:
-        design, size = self.design, self.shape[0]
-        null = np.zeros(self.shape) if self.kind == SQUARED else null_model(objective)[0]
-        if self.kind == SQUARED and self.intercept:
-            sums = (
-                self.gram[size - 1, size:]
-                if self.gram is not None
-                else -self.sweep(null.ravel())[1][-self.shape[1] :]
-            )
-            null[-1] = sums + design.target_centre * (self.gram is not None)
+        design, gram, size = self.design, self.gram, self.shape[0]
+        if self.kind == SQUARED:
+            null = np.zeros(self.shape)
+            if self.intercept:
+                offsets = (
+                    design.sum(_target_sums, design.target_centre) / design.weight
+                    if gram is None
+                    else gram[size - 1, size:]
+                )
+                null[-1] = design.target_centre + offsets
+        else:
+            null, value = null_model(objective)
         w = null.ravel()
-        value, gradient = self.sweep(w) if self.gram is None else self.recall(w)[:2]
+        if self.summarised:
+            value, gradient, _ = self.recall(w)
+        elif self.kind == LOGISTIC and gram is not None:
+            gradient = (logistic(w[-1], design.target_centre[0])[1]) * gram[-2, :-1] - gram[-1, :-1]
+        else:
+            value, gradient = self.sweep(w)
         if not np.isfinite(value):
             design.refuse_not_finite()
         return Point(objective, w, value, gradient)
@@ -95,22 +112,33 @@ class Loss:
         whole[self.columns] = sums / self.design.weight
         return whole.ravel()
 
-    def widen(self, w: Vector) -> Vector:
+    def full_gradient(self, w: Vector) -> Vector:
         """The gradient by every column, whatever the view."""
-        return (
-            self.design.sum(curvature.sweep_sums, self.kind, w.reshape(self.shape), None)[1].ravel()
-            / self.design.weight
-        )
+        return self.design.sum(loss_sums, self.kind, w.reshape(self.shape))[1].ravel() / self.design.weight
 
-    def focus(self, columns: Indices | None) -> None:
-        """Have later passes read only these columns, the intercept's last, if a copy of them is worthwhile."""
-        design, seen = self.design, self.columns
-        if columns is None or design.chunks is None or not 1 < len(columns) <= NARROW * design.width:
-            columns = None
-        if seen is columns or (seen is not None and columns is not None and np.isin(columns, seen).all()):
-            return
-        self.view = design if columns is None else _narrowed(design, columns[:-1])
-        self.columns, self.errors, self.swept = columns, {}, None
+    def focus(self, columns: Indices) -> None:
+        """Have later passes read only these columns, the intercept's last, if a copy is worth making."""
+        if self.design.chunks is not None and 1 < len(columns) <= NARROW * self.view.width:
+            self.view = _narrowed(self.design, columns[:-1])
+            self.columns, self.errors, self.swept = columns, {}, None
+
+    def include(self, columns: Indices) -> None:
+        """Make sure that the view holds these columns."""
+        if self.columns is not None and not np.isin(columns, self.columns, kind="table").all():
+            self.widen()
+            self.focus(columns)
+
+    def widen(self) -> None:
+        if self.columns is not None:
+            self.view, self.columns, self.errors, self.swept = self.design, None, {}, None
+
+    def largest_change(self, w: Vector, step: Vector) -> float:
+        """At least the most that a step moves the log-odds of a row whose class is still in any doubt."""
+        if isinstance(rows := self.design.rows, Block) and rows.weights is None:
+            bound = (self.spreads @ np.abs(step).reshape(self.shape)).max() * math.sqrt(self.design.count)
+            if bound < STEADY / 2:
+                return 2 * bound
+        return self.view.sum(curvature.largest_change, *self._at(w), self._seen(step), add=_largest)
 
     def _at(self, w: Vector) -> tuple[Any, ...]:
         if self.errors is not None and self.swept is not w and self.kind != SQUARED:
@@ -119,23 +147,37 @@ class Loss:
 
     def gram_of(self, columns: Indices) -> Array:
         """The squared loss's Hessian for any one target, on these columns, the intercept's last."""
-        known, gram = self.known if self.gram is None else (np.arange(self.shape[0]), self.gram)
+        if self.gram is not None:
+            return self.gram.take(columns, 0).take(columns, 1)
+        known, gram = self.known
         if not np.isin(columns, known).all():
             gram = self.design.sum(gram_sums, self.design.target_centre, columns[:-1]) / self.design.weight
             self.known = known, gram = columns, gram
         places = known.searchsorted(columns)
-        return gram[places][:, places]
+        return gram.take(places, 0).take(places, 1)
 
     def share(self, size: int) -> float:
         """Of the rows, to draw for a Hessian with this many coefficients."""
         if self.design.small or self.design.sparse or size <= ALWAYS_EXACT:
             return 1.0
-        share = max((ROWS_PER_COEFFICIENT * size + 500) / self.design.count, LEAST_SHARE)
+        # A row tells about several classes at once.
+        share = max(
+            (ROWS_PER_COEFFICIENT * size / min(self.shape[1], 3) + 500) / self.design.count, LEAST_SHARE
+        )
         return share if share < 0.5 else 1.0
 
     def hessian(self, w: Vector, working: Indices) -> Array:
         """The log-loss's Hessian on a working set, from a sample of the rows if they are many."""
         request, outputs, places = Request(), self.shape[1], working
+        if w is self.null.w and self.gram is not None:
+            # With no columns, every row has the same probabilities.
+            columns, classes = np.divmod(working, outputs)
+            chances = PROBABILITIES["binary" if outputs == 1 else "multiclass"](w[None, -outputs:].copy())[
+                0, -outputs:
+            ]
+            return (
+                self.gram_of(columns) * (np.diag(chances) - np.outer(chances, chances))[classes][:, classes]
+            )
         if (share := self.share(len(working))) < 1:
             draws = np.random.default_rng(self.view.passes).standard_normal((len(working), PROBES))
             draws *= np.sqrt(
@@ -171,16 +213,23 @@ class Loss:
         return Products(times, self._whole(self.view.sum(curvature.diagonal_sums, *at))[working] + ridge)
 
 
-def _gram_is_worthwhile(design: Design, many: bool) -> bool:
-    if (many or design.chunks is None) and design.width <= min(REUSED_GRAM, 2 * design.count):
+def _gram_is_worthwhile(design: Design, kind: int, many: bool) -> bool:
+    width, density = design.width, design.density
+    if width > min(REUSED_GRAM, max(2 * design.count, FIRST_GRAM)):
+        return False
+    if kind == SQUARED and (many or design.chunks is None):
         return True
-    effective = design.width * min(
-        1.0,
-        ENTRY_COST * design.density**2 / (design.density if design.sparse else 1) if design.density else 0.0,
-    )
-    return effective <= CHEAP_GRAM and design.width <= min(
-        REUSED_GRAM, MAX_HESSIAN, max(design.count, CHEAP_GRAM)
-    )
+    # Few entries off the centre make a Gram matrix cheaper, and a sparse pass too.
+    price = width * min(1.0, ENTRY_COST * density * (1.0 if design.sparse else density))
+    return price <= (CHEAP_GRAM if kind == SQUARED else FIRST_GRAM)
+
+
+def _target_sums(chunk: Chunk, centre: Array) -> Array:
+    return (chunk.y - centre[:, None]) @ chunk.row_weights()
+
+
+def _largest(parts: Any) -> float:
+    return max(part or 0.0 for part in parts)
 
 
 def _narrowed(design: Design, columns: Indices) -> Design:

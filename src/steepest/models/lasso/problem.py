@@ -35,7 +35,7 @@ class Penalised(Problem):
 
     def evaluate(self, w: Vector) -> Point:
         self.calls += 1
-        if self.loss.gram is not None:
+        if self.loss.summarised:
             value, gradient, cancelled = self.loss.recall(w)
             point = self.position(w, value, gradient)
             if cancelled * self.inflation <= TRUSTED_LOSS * point.value:

@@ -7,8 +7,7 @@ import numpy as np
 from steepest.descent.line import Line, Point
 from steepest.descent.steps import Backtracking, Move
 from steepest.descent.verdict import Verdict
-from steepest.models.lasso.conjugate import Products
-from steepest.models.lasso.loss import Loss
+from steepest.models.lasso.loss import STEADY, Loss
 from steepest.models.lasso.newton import ProximalNewton
 from steepest.models.lasso.problem import Penalised
 from steepest.models.linear.chunks import Array
@@ -51,8 +50,8 @@ def solve_with(loss: Loss, settings: LinearSettings, start: Array | None) -> Run
 
 
 def _first_point(problem: Penalised, start: Array | None) -> Point:
-    null = problem.loss.null
-    problem.loss.focus(None)
+    loss, null = problem.loss, problem.loss.null
+    loss.widen()
     if start is not None:
         _, below, noise = problem.kinks
         w = start.ravel()
@@ -75,47 +74,49 @@ class ProximalStep(Backtracking):
 
 
 class Gap(Decrement):
-    """The model's gain is the gap left. For least squares it is exactly a duality gap: the residual at the
-    model's minimiser is a feasible dual point. For the log-loss it is the proximal Newton decrement."""
+    """Takes the model's gain as the gap left, once the model can be believed.
+
+    The rows' slopes, moved as the model says its step would move them, are a feasible dual point. For least
+    squares the gain is exactly their duality gap. For the log-loss it is at least half of it, provided the
+    step moves no log-odds so far that a probability would leave [0, 1].
+    """
 
     def __init__(self, problem: Penalised, tol: float | None) -> None:
         loss = problem.loss
         exact = (loss.kind == SQUARED or loss.design.small) and not loss.many
         super().__init__((TIGHT if exact else USUAL) if tol is None else tol, loss.null.value)
-        self.problem, self.waited = problem, False
-        self.rule = ProximalNewton(problem, self.enough)
-        self.evidence = "duality gap" if loss.kind == SQUARED else "proximal Newton decrement"
-        self.proven = False
+        self.problem, self.rule, self.waited = problem, ProximalNewton(problem, self.enough), False
 
     def enough(self, point: Point) -> float:
         """The largest gap that may end the run."""
         return self.goal(point, max(self.tol, USUAL))
 
     def check(self, line: Line) -> Verdict | None:
-        rule, point = self.rule, line.start
-        # Along the line, the value falls at least this fast; the smooth part's gradient alone does not say.
-        line.slope = rule.slope
-        last, self.gap = self.gap, min(abs(rule.gain), point.value)
-        self.proven = rule.complete and self.gap <= self.enough(point)
-        if point.value <= self.enough(point):
-            self.proven, self.gap = True, point.value
-        elif self.proven and isinstance(rule.hessian, Products):
-            # Conjugate gradients may have missed a direction, so a bound must back their estimate.
-            bound = self.problem.duality_gap(point)
-            self.proven = bound == math.inf or bound <= self.enough(point) * PROMISED / USUAL
-        # Newton's steps shrink a gap this small many times over, unless only rounding is left.
-        done = (
-            self.gap <= self.goal(point, self.tol)
-            or self.gap >= last / 2
-            or isinstance(rule.hessian, Products)
-        )
-        if not (self.tol and self.proven and done):
+        proposal, point = self.rule.proposal, line.start
+        # The smooth part's gradient alone does not say how fast the value falls along the line.
+        line.slope = proposal.slope
+        last, self.gap = self.gap, min(abs(proposal.gain), point.value)
+        # Newton's steps shrink a small gap many times over, unless only rounding is left.
+        done = self.gap <= self.goal(point, self.tol) or self.gap >= last / 2 or not self.rule.explicit
+        if not (self.tol and done and (verdict := self.settle(line))):
             return None
         # One more full step makes the last zeros exact.
-        if rule.settled or self.waited:
-            return self.settle(line)
-        self.waited = True
-        return None
+        waited, self.waited = self.waited, True
+        return verdict if proposal.settled or waited else None
 
     def settle(self, line: Line) -> Verdict | None:
-        return self.minimum(line.start, self.gap, self.evidence) if self.proven else None
+        point, loss, enough = line.start, self.problem.loss, self.enough(line.start)
+        if point.value <= enough:
+            return self.minimum(point, point.value, "loss, which cannot be negative,")
+        if self.gap > enough or not self.rule.working.complete:
+            return None
+        # Conjugate gradients may have missed a direction, so a bound that needs no Hessian must back them.
+        if not self.rule.explicit and (bound := self.problem.duality_gap(point)) < math.inf:
+            self.gap = max(bound, 0.0)
+            return (
+                self.minimum(point, self.gap, "duality gap") if bound <= enough * PROMISED / USUAL else None
+            )
+        if loss.kind != SQUARED and loss.largest_change(point.w, line.direction) > STEADY:
+            return None
+        exact = loss.kind == SQUARED and self.rule.explicit
+        return self.minimum(point, self.gap, "duality gap" if exact else "proximal Newton decrement")

@@ -117,7 +117,7 @@ class _Fitter:
 
     def fit(self, settings: LinearSettings, start: Array | None) -> Run:
         penalty, squared = settings.penalty, settings.task == "regression"
-        if penalty.l1 or penalty.positive or (squared and penalty.l2 and self.loss.gram is not None):
+        if penalty.l1 or penalty.positive or (squared and penalty.l2 and self.loss.summarised):
             return solve_with(self.loss, settings, start)
         return (solve_least_squares if squared else solve_logistic)(
             Objective(self.design, settings), settings, start

@@ -1,0 +1,122 @@
+"""The quadratic model of the objective on a working set, and where it leads."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steepest.descent.line import Point, Vector
+from steepest.models.compile import kernel
+from steepest.models.lasso.conjugate import Products, descend_quadratic
+from steepest.models.lasso.problem import Penalised
+from steepest.models.lasso.quadratic import excess_pull, minimize_quadratic
+from steepest.models.lasso.ties import least_norm_tie
+from steepest.models.lasso.working_set import WorkingSet
+from steepest.models.linear.factor import DEPENDENT
+from steepest.models.losses import SOFTMAX, SQUARED
+
+# Past this many coefficients, products with the Hessian are quicker than forming and factoring it.
+MAX_MATRIX = 3000
+# Curvature is taken to be at least this share of a column's variance, where probabilities are 0 or 1.
+LEAST_CURVATURE = 1e-30
+# A move between tied answers may cost this share of the loss with no columns, which is rounding.
+TIE_COST = 1e-13
+
+
+class Proposal(NamedTuple):
+    """The move to the model's minimiser."""
+
+    target: Vector
+    slopes: Vector
+    """The model's gradient there, on the working set."""
+    gain: float
+    slope: float
+    """The change in the objective if the loss had no curvature."""
+    settled: bool
+    """Whether the same coefficients are zero before and after."""
+
+
+class Model:
+    """Targets of least squares share one ``hessian``, which is then that of any one of them."""
+
+    def __init__(self, problem: Penalised, working: WorkingSet, w: Vector) -> None:
+        self.problem, self.working = problem, working
+        loss, outputs = problem.loss, working.outputs
+        shared = loss.kind == SQUARED and (working.whole or len(working.columns()) <= MAX_MATRIX)
+        if shared and outputs > 1:
+            working.fill_columns()
+        self.parts = outputs if shared else 1
+        spreads, ridge = (part[working.indices[:: self.parts]] for part in (problem.spreads, problem.ridge))
+        ridge += LEAST_CURVATURE * spreads**2 + (spreads == 0)
+        self.hessian: Any
+        if not shared and len(ridge) > MAX_MATRIX:
+            self.hessian = loss.products(w, working.indices, ridge)
+            return
+        self.hessian = loss.gram_of(working.columns()) if shared else loss.hessian(w, working.indices)
+        self.hessian.ravel()[:: len(ridge) + 1] += ridge
+        if loss.kind == SOFTMAX:
+            # Raising every intercept alike changes nothing. Curvature that way keeps them from drifting.
+            self.hessian[-outputs:, -outputs:] += self.hessian.diagonal()[-outputs:].mean() / outputs
+
+    @property
+    def explicit(self) -> bool:
+        return not isinstance(self.hessian, Products)
+
+    def learn(self, last: Point, point: Point) -> None:
+        """The BFGS update, which makes ``Hs = y`` for the step ``s`` and the change of gradient ``y``."""
+        s, y = (
+            (point.w - last.w)[self.working.indices],
+            (point.gradient - last.gradient)[self.working.indices],
+        )
+        expected = self.hessian @ s
+        if (seen := s @ y) > 0 and (assumed := s @ expected) > 0:
+            pair = np.array([y / math.sqrt(seen), expected / math.sqrt(assumed)])
+            self.hessian += pair.T @ (pair * [[1.0], [-1.0]])
+
+    def minimize(self, point: Point) -> Proposal:
+        kinks, scales = self.problem.kinks, self.problem.scales
+        if self.working.whole and self.parts == 1:
+            return self._minimize(point.gradient, point.w, kinks, scales)
+        target, moves = point.w.copy(), []
+        for part in range(self.parts):
+            index = self.working.indices[part :: self.parts]
+            moves.append(
+                self._minimize(point.gradient[index], target[index], kinks.take(index, 1), scales[index])
+            )
+            target[index] = moves[-1].target
+        _, slopes, gains, slope, settled = zip(*moves, strict=True)
+        return Proposal(target, np.transpose(slopes).ravel(), sum(gains), sum(slope), all(settled))
+
+    def _minimize(self, gradient: Vector, w: Vector, kinks: Vector, scales: Vector) -> Proposal:
+        problem, inflation = self.problem, 1.0
+        if self.explicit:
+            x, slopes, inflation = minimize_quadratic(self.hessian, gradient, w, kinks)
+        else:
+            x, slopes = descend_quadratic(self.hessian, gradient, w, kinks)
+        gain, slope, settled, verge = _outcome(gradient, w, slopes, x, kinks)
+        # The fits along a path are only scored, so neither their last digits nor their ties matter.
+        if self.explicit and not problem.loss.many:
+            problem.inflation = max(problem.inflation, inflation)
+            if (verge or inflation * DEPENDENT > 1) and self.working.complete and not problem.penalty.l2:
+                even = least_norm_tie(self.hessian, x, slopes, kinks, scales)
+                outcome = _outcome(gradient, w, slopes + self.hessian @ (even - x), even, kinks)
+                if outcome[0] >= gain - TIE_COST * problem.loss.null.value:
+                    x, (slope, settled) = even, outcome[1:3]
+        return Proposal(x, slopes, gain, slope, settled)
+
+
+@kernel
+def _outcome(
+    gradient: Vector, w: Vector, slopes: Vector, x: Vector, kinks: Vector
+) -> tuple[float, float, bool, bool]:
+    """Of the move from ``w`` to ``x``: the model's gain, its first-order change, whether the zeros stay the
+    same, and whether one is left on the verge of moving."""
+    slope = bend = 0.0
+    settled, tied = True, False
+    for j in range(len(w)):
+        move = x[j] - w[j]
+        slope += gradient[j] * move + kinks[0, j] * (abs(x[j]) - abs(w[j]))
+        bend += (slopes[j] - gradient[j]) * move / 2
+        settled &= (x[j] == 0) == (w[j] == 0) or kinks[0, j] + kinks[1, j] == 0
+        tied |= x[j] == 0 and np.inf > kinks[2, j] >= -excess_pull(slopes[j], kinks[0, j], kinks[1, j])
+    return -slope - bend, slope, settled, tied

@@ -1,0 +1,58 @@
+"""The coefficients that a step may move: the non-zero ones, and the zeros that are pulled hardest."""
+
+import numpy as np
+
+from steepest.descent.line import Point, Vector
+from steepest.models.lasso.problem import Penalised
+from steepest.models.lasso.quadratic import Indices, excess_pull
+
+# A set admits as many zeros as it has non-zeros, or this many.
+ADMITTED = 100
+# A zero with this share of the pull that would move it is admitted too, so that the set need seldom change.
+NEAR = 0.8
+
+
+class WorkingSet:
+    """``indices`` are sorted positions in the flattened coefficients, so they end with the intercepts."""
+
+    def __init__(self, problem: Penalised, whole: bool) -> None:
+        self.problem, self.whole, self.outputs = problem, whole, problem.loss.shape[1]
+        self.indices: Indices = np.arange(len(problem.ridge) if whole else 0)
+        self.complete = whole
+        """Whether no zero that would move is left outside."""
+
+    def columns(self) -> Indices:
+        return self.indices if self.outputs == 1 else np.unique(self.indices // self.outputs)
+
+    def cover(self, point: Point, reach: float = 0.0) -> bool:
+        """Renew the set, and say so, if it lacks a zero that moves now or might after a step of this length.
+
+        A step whose length is ``reach`` in the Hessian's metric changes a pull by at most that many spreads.
+        """
+        if self.whole:
+            return False
+        (above, below, noise), spreads = self.problem.kinks, self.problem.spreads
+        excess, chosen = excess_pull(point.gradient, above, below) - noise, point.w != 0
+        chosen[-self.outputs :] = True
+        waiting = chosen | (excess > (-reach * spreads if reach else 0))
+        waiting[self.indices] = False
+        self.complete = not waiting.any()
+        if self.complete:
+            return False
+        near = np.flatnonzero((waiting | (excess > (NEAR - 1) * above)) & ~chosen)
+        if len(near) > (room := max(ADMITTED, np.count_nonzero(chosen))):
+            near = near[np.argpartition(-excess[near] / spreads[near], room)[:room]]
+        chosen[near] = True
+        self.indices, self.complete = np.flatnonzero(chosen), not (waiting & ~chosen).any()
+        return True
+
+    def fill_columns(self) -> None:
+        """Take in every output's coefficient for the columns in the set."""
+        self.indices = (self.columns()[:, None] * self.outputs + np.arange(self.outputs)).ravel()
+
+    def prune(self, w: Vector, target: Vector, slopes: Vector) -> None:
+        """Drop the zeros that stay well held at the model's minimiser, where its gradient is ``slopes``."""
+        above, below, _ = self.problem.kinks[:, self.indices]
+        kept = (w[self.indices] != 0) | (target[self.indices] != 0)
+        kept |= excess_pull(slopes, above, below) >= (NEAR - 1) * above
+        self.indices = self.indices[kept]
