@@ -30,6 +30,11 @@ class Choice:
     options: Sequence[Any]
 
 
+def both(slider: str, points: Sequence[Any]) -> tuple[Choice, Choice]:
+    """The x and the y of a trace, from an (x, y) pair for each position."""
+    return Choice(slider, [x for x, _ in points]), Choice(slider, [y for _, y in points])
+
+
 def select(value: Any, positions: Mapping[str, int]) -> Any:
     """``value`` with each choice in it made.
 

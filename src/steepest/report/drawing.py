@@ -27,7 +27,7 @@ SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "penta
 FONT = 'system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif'
 LONGEST_LABEL = 28
 # The marker of where a run stands.
-NOW = {"size": 14, "line": {"color": INK, "width": 2}}
+NOW: Spec = {"size": 14, "line": {"color": INK, "width": 2}}
 LOG_RATIO = 30
 # A curve of no more points than this shows each of them.
 MOST_MARKED = 40
@@ -50,7 +50,11 @@ def shorten(text: str) -> str:
 
 def axis(title: str, **settings: Any) -> Spec:
     look = {"gridcolor": RULE, "zeroline": False, "showline": True, "linecolor": GREY, "automargin": True}
-    return {"title": {"text": title, "standoff": 8}, "exponentformat": "power"} | look | settings
+    return (
+        {"title": {"text": title, "standoff": 8}, "exponentformat": "power", "minexponent": 5}
+        | look
+        | settings
+    )
 
 
 def counting_axis(title: str, count: int) -> Spec:
@@ -71,7 +75,7 @@ def log_scale(values: Any) -> Spec:
     return {"type": "log", "tickvals": ticks, "ticktext": [number(tick) for tick in ticks]}
 
 
-def layout(x: Spec | None = None, y: Spec | None = None, **settings: Any) -> Spec:
+def layout(x: Any = None, y: Any = None, **settings: Any) -> Spec:
     axes = {"xaxis": x, "yaxis": y} if x and y else {}
     look = {
         "font": {"family": FONT, "size": 13, "color": INK},
@@ -93,7 +97,7 @@ def scene(names: Sequence[str], ranges: Sequence[Any]) -> Spec:
         | look
         for side, title, reach in zip("xyz", titles, ranges, strict=True)
     }
-    camera = {"eye": {"x": -1.15, "y": -1.55, "z": 1.1}, "center": {"x": 0, "y": 0, "z": -0.2}}
+    camera = {"eye": {"x": -1.15, "y": -1.55, "z": 1.05}, "center": {"x": 0, "y": 0, "z": -0.2}}
     view = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.7}, "camera": camera}
     return layout(scene=axes | view, showlegend=False, margin=dict.fromkeys("lrtb", 0), hovermode=False)
 
@@ -157,12 +161,12 @@ def bands(colours: list[str]) -> Spec:
     return {"colorscale": scale, "zmin": -0.5, "zmax": len(colours) - 0.5, "showscale": False}
 
 
-def span(values: Any, margin: float = 0.06) -> list[float]:
+def span(values: Any, margin: float = 0.06) -> tuple[float, float]:
     """An axis range that holds the finite values."""
     finite = np.asarray(values, float)[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
     room = margin * (high - low) or 0.1 * abs(low) or 1.0
-    return [low - room, high + room]
+    return low - room, high + room
 
 
 def length(vector: NDArray[Any]) -> float:

@@ -1,7 +1,9 @@
 """The entry point: from a function, a result or a model to its report."""
 
+import time
 from typing import TYPE_CHECKING, Any
 
+from steepest.models.fitted import Fitted
 from steepest.report.page import Report
 from steepest.report.words import Words
 
@@ -34,18 +36,20 @@ def explain(
     if max_time is not None and not max_time > 0:
         raise ValueError(f"max_time must be a positive number of seconds, not {max_time!r}.")
     # Asked of the class, since an estimator that is not fitted raises its own clear error for `model_`.
-    if hasattr(type(subject), "model_") or hasattr(subject, "layers"):
+    subject = subject.model_ if hasattr(type(subject), "model_") else subject
+    if isinstance(subject, Fitted):
         from steepest.report.model.compose import model_report
 
+        X = options.pop("X", x0)
         _refuse("a model", maximize=maximize or None, window=window, max_time=max_time, **options)
-        return model_report(
-            subject.model_ if hasattr(type(subject), "model_") else subject, x0, y, held_out, words
-        )
+        return model_report(subject, X, y, held_out, words)
 
     from steepest.report.function.compose import function_report
 
     _refuse("a function", y=y, held_out=held_out)
-    return function_report(_result(subject, x0, maximize, options), language, window, max_time)
+    began = time.monotonic()
+    result = _result(subject, x0, maximize, options)
+    return function_report(result, language, window, max_time, spent=time.monotonic() - began)
 
 
 def _result(subject: Any, x0: Any, maximize: bool, options: dict[str, Any]) -> "Optimum":
@@ -65,7 +69,8 @@ def _result(subject: Any, x0: Any, maximize: bool, options: dict[str, Any]) -> "
         )
     if x0 is None and isinstance(subject, str):
         x0 = telling_start(subject, options.get("bounds"))
-    return (optimize.maximize if maximize else optimize.minimize)(subject, x0, **options | {"trace": True})
+    options["trace"] = True
+    return (optimize.maximize if maximize else optimize.minimize)(subject, x0, **options)
 
 
 def _refuse(subject: str, **arguments: Any) -> None:

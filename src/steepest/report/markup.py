@@ -1,13 +1,10 @@
-"""Sections as HTML. Every piece of text goes through `escape`, and all data through `_json`."""
+"""Sections as HTML. Every piece of text goes through `escape`, and all data through `_literal`."""
 
 import json
-import math
 from html import escape
 from importlib.resources import files
 from string import Template
 from typing import Any
-
-import numpy as np
 
 from steepest.report.choice import Choice, Slider
 from steepest.report.section import Chart, Section, Summary, Table
@@ -27,7 +24,7 @@ def document(summary: Summary, sections: list[Section], words: Words) -> str:
         title=escape(f"{summary.title} · {summary.subject}"),
         style=(assets / "page.css").read_text(encoding="utf-8"),
         body=_summary(summary, sections, words) + "".join(_section(each, words) for each in sections),
-        data=_json(data),
+        data=_literal(data),
         plotly=get_plotlyjs(),
         script=(assets / "page.js").read_text(encoding="utf-8"),
     )
@@ -42,24 +39,15 @@ def _moving_parts(section: Section) -> dict[str, Any]:
     }
 
 
-def _json(data: Any) -> str:
-    """JSON that cannot close the script element it stands in."""
-    return json.dumps(_plain(data), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+def _literal(data: Any) -> str:
+    """JavaScript that cannot close the element it stands in. Plotly leaves a gap at each NaN in it."""
+    return json.dumps(data, separators=(",", ":"), default=_plain).replace("<", "\\u003c")
 
 
 def _plain(value: Any) -> Any:
-    """Lists and dicts only, with null for what is not finite, which Plotly leaves as a gap."""
-    if isinstance(value, Choice):
-        return {"$slider": value.slider, "options": _plain(value.options)}
-    if isinstance(value, dict):
-        return {key: _plain(part) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
-    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-        return np.where(np.isfinite(value), value.astype(object), np.array(None)).tolist()
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return (
+        {"$slider": value.slider, "options": value.options} if isinstance(value, Choice) else value.tolist()
+    )
 
 
 def _tag(name: str, text: str, kind: str = "") -> str:
@@ -93,7 +81,8 @@ def _section(section: Section, words: Words) -> str:
 
 
 def _chart(chart: Chart) -> str:
-    plot = f'<div id="chart-{chart.name}" style="height:{chart.height}px"></div>'
+    shape = "tall" if chart.tall else "solid" if "scene" in chart.layout else "square"
+    plot = f'<div id="chart-{chart.name}" class="{shape}" style="height:{chart.height}px"></div>'
     return f"<figure>{_tag('figcaption', chart.title)}{plot}</figure>"
 
 

@@ -7,6 +7,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from steepest.report.choice import select
+from steepest.report.drawing import label
 from steepest.report.markup import document
 from steepest.report.section import Chart, Section, Summary
 from steepest.report.words import Words
@@ -38,7 +39,7 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page, with Plotly and all its numbers inside it."""
-        page = self.html.encode()
+        page = self.html.encode(errors="replace")
         with replacing(path) as file:
             file.write(page)
 
@@ -72,7 +73,8 @@ class Report:
         figure.frames = [select(spec, starts | {slider.name: k}) | {"name": str(k)} for k in positions]
         jump = {"mode": "immediate", "frame": {"duration": 0}, "transition": {"duration": 0}}
         steps = [
-            {"label": slider.labels[k], "method": "animate", "args": [[str(k)], jump]} for k in positions
+            {"label": label(slider.labels[k]), "method": "animate", "args": [[str(k)], jump]}
+            for k in positions
         ]
         control = {"steps": steps, "active": slider.start, "currentvalue": {"prefix": f"{slider.title}: "}}
         return figure.update_layout(

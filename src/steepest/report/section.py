@@ -17,6 +17,8 @@ class Chart:
     traces: list[Spec]
     layout: Spec
     height: int = 420
+    tall: bool = False
+    """Whether it keeps its height on a narrow screen, where other charts are made about square."""
 
 
 @dataclass

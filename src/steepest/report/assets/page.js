@@ -1,7 +1,6 @@
-// Shows what Python computed. The only work done here is to pick the options that the sliders point at.
+// Shows the `sliders` and `sections` that Python computed, by picking the options that the sliders point at.
 "use strict";
 
-const { sliders, sections } = JSON.parse(document.getElementById("data").textContent);
 const positions = Object.fromEntries(Object.values(sliders).map((slider) => [slider.name, slider.start]));
 const CONFIG = { responsive: true, displayModeBar: false, showSendToCloud: false, showTips: false };
 const PLAY_SECONDS = 6;

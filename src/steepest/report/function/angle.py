@@ -6,13 +6,13 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.report import drawing as draw
-from steepest.report.choice import Choice, Slider
+from steepest.report.choice import Choice, Slider, both
 from steepest.report.function.plane import across, unit
 from steepest.report.function.view import View
 from steepest.report.section import Chart, Section, Spec
 from steepest.report.words import number
 
-ANGLES = np.arange(0, 360, 15)
+ANGLES = np.arange(0.0, 360, 15)
 # Slopes are measured over this share of the step, or of the window if that is less.
 REACH_OF_STEP, REACH_OF_WINDOW = 1e-2, 1e-4
 HEIGHT = 400
@@ -35,12 +35,12 @@ def angle(view: View) -> Section | None:
         return None
     view.terrain.affordable(1, 1, calls=len(ANGLES) * len(view.moves))
     words, on_line = view.words, len(view.plane.basis) == 1
-    angles = np.array([0, 180]) if on_line else ANGLES
+    angles = np.array([0.0, 180]) if on_line else ANGLES
     compasses = [_compass(view, step, angles) for step in view.moves]
     best = len(angles) // 2 if view.terrain.sign > 0 else 0
     # It starts a little off the best angle, where the two arrows and the arc between them show best.
     start = best if on_line else abs(best - 3)
-    slider = Slider("angle", words("angle"), [f"{theta}°" for theta in angles], start)
+    slider = Slider("angle", words("angle"), [f"{theta:g}°" for theta in angles], start)
 
     def table(cell: Any) -> Choice:
         return Choice("step", [Choice("angle", [cell(c, k) for k in range(len(angles))]) for c in compasses])
@@ -55,7 +55,7 @@ def angle(view: View) -> Section | None:
             "step", [f"{number(min(c.taken, 360 - c.taken), 3)}°" for c in compasses]
         ),
     }
-    charts = [_arrows(view, compasses, angles, table), _slopes(view, compasses, angles, table)]
+    charts = [_arrows(view, compasses, angles), _slopes(view, compasses, angles, table)]
     notes = [words("angle_line_note" if on_line else "angle_note")]
     sliders = [*view.slider(), slider]
     return Section("angle", words("angle_title"), words("angle_text"), charts, sliders, readings, notes=notes)
@@ -93,14 +93,16 @@ def _dial(degrees: Any, radius: Any = 1.0) -> Vector:
     return (radius * np.array([_cosine(degrees), _cosine(np.subtract(degrees, 90))])).round(3)
 
 
-def _arrows(view: View, compasses: list[Compass], angles: Vector, table: Any) -> Chart:
+def _arrows(view: View, compasses: list[Compass], angles: Vector) -> Chart:
     words, downhill = view.words, 90 * view.terrain.sign
 
-    def by_step(points: Any) -> list[Choice]:
-        return [Choice("step", [points(c)[side] for c in compasses]) for side in (0, 1)]
+    def by_step(points: Any) -> tuple[Choice, Choice]:
+        return both("step", [points(compass) for compass in compasses])
 
-    def by_both(points: Any) -> list[Choice]:
-        return [table(lambda c, k, side=side: points(c.bearing, angles[k])[side]) for side in (0, 1)]
+    def by_both(points: Any) -> tuple[Choice, Choice]:
+        return both(
+            "step", [both("angle", [points(c.bearing, theta) for theta in angles]) for c in compasses]
+        )
 
     def ray(degrees: float) -> Vector:
         return _dial([degrees, degrees], np.array([0, 1]))
@@ -108,11 +110,12 @@ def _arrows(view: View, compasses: list[Compass], angles: Vector, table: Any) ->
     half = draw.line(
         *by_step(lambda c: _dial(c.bearing + downhill + np.arange(0, 181, 6))), draw.RULE, width=0
     )
-    arc = by_both(lambda bearing, theta: _dial(bearing + np.linspace(0, theta, 2 + theta // 25), 0.25))
+    arc = by_both(lambda bearing, theta: _dial(bearing + np.linspace(0, theta, 2 + int(theta // 25)), 0.25))
     theta = by_both(lambda bearing, theta: _dial([bearing + theta / 2], 0.42))
+    rim = _dial(np.arange(0, 361, 5))
     traces: list[Spec] = [
         half | {"fill": "toself", "fillcolor": draw.tint(draw.SKY, 0.25)},
-        draw.line(*_dial(np.arange(0, 361, 5)), draw.GREY, width=1),
+        draw.line(rim[0], rim[1], draw.GREY, width=1),
         draw.line(
             *by_step(lambda c: ray(c.bearing + c.taken)), draw.INK, words("step_taken"), width=2, dash="dot"
         ),

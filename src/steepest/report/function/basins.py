@@ -1,5 +1,6 @@
 """Which minimum each start leads to, on a lattice over the window."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from steepest.functions.minima import group
 from steepest.functions.optimum import Optimum
 from steepest.report import drawing as draw
 from steepest.report.function.plane import Plane
-from steepest.report.function.terrain import OutOfTime, Terrain
+from steepest.report.function.terrain import OutOfTime, Terrain, path_of
 
 # Labels other than the index of a minimum.
 NO_MINIMUM, UNDEFINED = -1, -2
@@ -31,22 +32,27 @@ class Start(NamedTuple):
 
 
 class Basins:
-    """Runs of the default method from ``side`` starts each way. The lattice is indexed ``[across, up]``."""
+    """Runs of the default method from ``side`` starts each way or, if time is short, at least ``fewest``.
 
-    def __init__(self, terrain: Terrain, plane: Plane, side: int) -> None:
+    The lattice is indexed ``[across, up]``.
+    """
+
+    def __init__(self, terrain: Terrain, plane: Plane, side: int, fewest: int) -> None:
         self.terrain, self.plane = terrain, plane
         axes = len(plane.window)
-        cells = CELLS[axes]
-        self.ticks = [edges[1::2] for edges in plane.ticks(2 * side * cells + 1)]
+        shape = (side * CELLS[axes],) * axes
+        self.ticks = [edges[1::2] for edges in plane.ticks(2 * shape[0] + 1)]
         self.tried: dict[tuple[int, ...], Start | None] = {}
         self.minima: list[Optimum] = []
         self._labels: dict[int, int] = {}
+        cells = np.array(list(np.ndindex(shape)))
+        for cell in _far_apart(cells[(cells % CELLS[axes] == CELLS[axes] // 2).all(axis=1)]):
+            if terrain.hurried and len(self.tried) >= fewest:
+                break
+            self._try(cell)
+        self.starts = [start for cell in sorted(self.tried) if (start := self.tried[cell])]
         # For each cell, the place in `tried` of the run that stands for it.
-        self.owners = np.empty((side * cells,) * axes, int)
-        for block in np.ndindex((side,) * axes):
-            self.owners[tuple(slice(cells * k, cells * (k + 1)) for k in block)] = len(self.tried)
-            self._try(tuple(cells * k + cells // 2 for k in block))
-        self.starts = [start for start in self.tried.values() if start]
+        self.owners = ((cells[:, None] - list(self.tried)) ** 2).sum(axis=2).argmin(axis=1).reshape(shape)
         self._sort()
 
     def label(self, start: Start | None) -> int:
@@ -84,9 +90,22 @@ class Basins:
             self.tried[cell] = None
             return
         run = self.terrain.run(point, MOST_STEPS)
-        trace, run.trace, run.path = run.path, None, None  # Hundreds of whole traces could fill the memory.
+        trace, run.trace, run.path = (
+            path_of(run),
+            None,
+            None,
+        )  # Hundreds of whole traces could fill the memory.
         steps = draw.spaced(len(trace.fun), MOST_DRAWN)
         self.tried[cell] = Start(run, steps, self.plane.coordinates(trace.x[steps]), trace.fun[steps])
+
+
+def _far_apart(cells: NDArray[np.int_]) -> Iterator[tuple[int, ...]]:
+    """The middle cell, then each time the furthest from those given, so that the first few are spread out."""
+    gaps, chosen = np.full(len(cells), np.inf), len(cells) // 2
+    for _ in cells:
+        yield tuple(cells[chosen].tolist())
+        gaps = np.minimum(gaps, ((cells - cells[chosen]) ** 2).sum(axis=1))
+        chosen = int(gaps.argmax())
 
 
 def _edges(labels: NDArray[np.int_]) -> NDArray[np.bool_]:

@@ -35,9 +35,13 @@ MAKERS: dict[str, tuple[Callable[[View], Section | None], float]] = {
 }
 
 
-def function_report(result: Optimum, language: str, window: Any, max_time: float | None) -> Report:
+def function_report(
+    result: Optimum, language: str, window: Any, max_time: float | None, spent: float
+) -> Report:
+    """``spent`` is the time that the run took, which the pictures make up for by up to half their own."""
     words = Words(language, ascent=result.task.maximize)
     usual = FORMULA_SECONDS if result.task.formula else FUNCTION_SECONDS
+    usual = usual._replace(aim=max(usual.aim - spent, usual.aim / 2))
     seconds = Allowance(max_time / 2, max_time) if max_time else usual
     view, sections = draw_run(result, words, seconds, window=window)
     return Report(_summary(result, view, words), sections, words)

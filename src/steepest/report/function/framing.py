@@ -12,7 +12,7 @@ from steepest.functions.optimum import Optimum
 from steepest.functions.task import Task
 from steepest.report.function.basins import Basins
 from steepest.report.function.plane import Plane
-from steepest.report.function.terrain import Terrain
+from steepest.report.function.terrain import Terrain, path_of
 
 # Of a run that is on its way to infinity, this many steps are shown.
 RUNAWAY_STEPS = 4
@@ -20,7 +20,6 @@ RUNAWAY_STEPS = 4
 STRAY = 2.5
 # Other minima are sought in windows this many times as wide, from this many starts each way.
 SCOUTED, SCOUTS = (2.5, 6), {1: 8, 2: 4}
-USUAL_STEPS = 10
 MOST_NEIGHBOURS = 5
 # Starts to try in turn until the formula is defined at one. Each repeats over the variables.
 PATTERNS = (
@@ -37,12 +36,12 @@ PATTERNS = (
 
 def landmarks(run: Optimum, reference: Optimum) -> Vector:
     """The points that the picture must hold, the start first."""
-    path = run.path.x
+    path = path_of(run).x
     if run.success:
         return path
     if not reference.success:
         return path[: RUNAWAY_STEPS + 1] if ran_away(run) else path
-    reach = STRAY * np.abs(reference.path.x - path[0]).max()
+    reach = STRAY * np.abs(reference.w - path[0]).max()
     return np.concatenate([path[np.abs(path - path[0]).max(axis=1) <= reach], reference.w[None]])
 
 
@@ -57,9 +56,8 @@ def with_neighbours(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
     axes, bounds = len(plane.window), np.column_stack([terrain.lower, terrain.upper])[list(plane.variables)]
     horizon = plane.widened(SCOUTED[-1])
     for factor in SCOUTED:
-        terrain.affordable(1, 1, steps=SCOUTS[axes] ** axes * USUAL_STEPS)
         wide = replace(plane, window=np.clip(plane.widened(factor).window, bounds[:, :1], bounds[:, 1:]))
-        minima = Basins(terrain, wide, SCOUTS[axes]).minima
+        minima = Basins(terrain, wide, SCOUTS[axes], fewest=1).minima
         found = [
             run.w
             for run in minima

@@ -3,7 +3,7 @@
 import numpy as np
 
 from steepest.report import drawing as draw
-from steepest.report.choice import Choice
+from steepest.report.choice import Choice, both
 from steepest.report.function.relief import Relief
 from steepest.report.function.view import View
 from steepest.report.section import Chart, Section, Spec
@@ -26,10 +26,8 @@ def hill(view: View) -> Section | None:
         return Choice("step", options)
 
     path = draw.path(x, y, name=words("path"))
-    so_far = (each([draw.rounded(side)[: k + 1] for k in at]) for side in (x, y))
-    now = draw.dots(
-        each([[x[k]] for k in at]), each([[y[k]] for k in at]), draw.YELLOW, words("now"), **draw.NOW
-    )
+    so_far = both("step", [(draw.rounded(x)[: k + 1], draw.rounded(y)[: k + 1]) for k in at])
+    now = draw.dots(*both("step", [([x[k]], [y[k]]) for k in at]), draw.YELLOW, words("now"), **draw.NOW)
     end = draw.dots(x[-1:], y[-1:], draw.INK, words("end"), symbol="star", size=14)
     traces = [relief.ground(scale=True), path, draw.path(*so_far, draw.INK), end, now]
     title = words("chart_contours" if relief.flat else "chart_curve")

@@ -1,8 +1,10 @@
 """The line or plane on which a function is drawn, and how much of it is shown."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steepest.descent.line import Vector
 
@@ -35,7 +37,7 @@ class Plane:
     def coordinates(self, points: Vector) -> Vector:
         return (points - self.origin) @ self.basis.T
 
-    def shows(self, coordinates: Vector) -> Vector:
+    def shows(self, coordinates: Vector) -> Any:
         return ((self.window[:, 0] <= coordinates) & (coordinates <= self.window[:, 1])).all(axis=-1)
 
     def ticks(self, count: int) -> list[Vector]:
@@ -71,7 +73,7 @@ def plane_through(path: Vector, lower: Vector, upper: Vector) -> Plane:
     return plane.framing(path, lower, upper)
 
 
-def _main_directions(path: Vector, free: Vector) -> Vector:
+def _main_directions(path: Vector, free: NDArray[np.intp]) -> Vector:
     """From the start to the end, and the direction in which the path strays most from that line."""
     offsets = (path - path[-1])[:, free]
     along = unit(-offsets[0]) if offsets[0].any() else unit(np.ones(len(free)))

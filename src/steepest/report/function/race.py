@@ -8,6 +8,7 @@ from steepest.descent.line import Vector
 from steepest.descent.methods import DIRECTIONS
 from steepest.functions.optimum import Optimum
 from steepest.report import drawing as draw
+from steepest.report.function.terrain import path_of
 from steepest.report.function.view import View
 from steepest.report.section import Chart, Section, Table
 from steepest.report.words import number
@@ -71,11 +72,12 @@ def race(view: View) -> Section | None:
         "race",
         words("race_title"),
         words("race_text"),
-        [Chart("race", words("chart_race"), traces, frame, HEIGHT)],
+        [Chart("race", words("chart_race"), traces, frame, HEIGHT, tall=True)],
         table=Table(header, [cells for *_, cells in sorted(rows)]),
         notes=[words("race_note", steps=steps)],
     )
 
 
 def _entrant(name: str, run: Optimum) -> Entrant:
-    return Entrant(name, np.maximum(run.path.calls, 1.0), run.path.fun, run.status.name.lower())
+    path = path_of(run)
+    return Entrant(name, np.array(path.calls, float), path.fun, run.status.name.lower())

@@ -1,13 +1,14 @@
 """The learning rate: plain gradient steps at rates from too small to diverging."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.report import drawing as draw
-from steepest.report.choice import Choice, Slider
+from steepest.report.choice import Choice, Slider, both
 from steepest.report.function.framing import ran_away
+from steepest.report.function.terrain import path_of
 from steepest.report.function.view import View
 from steepest.report.section import Chart, Section
 from steepest.report.words import number
@@ -72,7 +73,8 @@ def rates(view: View) -> Section | None:
             trials.append(_trial(view, multiple * limit, steps))
     left = _shares_left(view, trials)
     every = [trial.rate for trial in trials]
-    best = int(np.argmin(np.where(np.less(every, limit), left, np.inf)))
+    stable = left[: every.index(limit)]
+    best = int(np.median(np.flatnonzero(stable == stable.min())))
     labels = [words("yours", rate=rate) if rate == own else number(rate) for rate in every]
     mark = every.index(limit), f"2/L = {number(limit)}"
     kinds = [
@@ -95,9 +97,12 @@ def rates(view: View) -> Section | None:
 
 def _trial(view: View, rate: float, steps: int) -> Trial:
     run = view.terrain.run(view.trace.x[0], steps, method="gradient", learning_rate=rate, tol=0)
-    values = run.trace.fun
+    points, values = path_of(run).x, path_of(run).fun
     worse = view.terrain.sign * (values[-1] - values[0]) > 1e-6 * max(abs(values[0]), np.ptp(values))
-    return Trial(rate, view.relief.place(run.trace.x, values), values, bool(worse or ran_away(run)))
+    blew_up, seen = bool(worse or ran_away(run)), view.plane.shows(view.plane.coordinates(points))
+    # Once it has left for good, a path would only streak across the map.
+    drawn = np.flatnonzero(seen).max(initial=0) + 2 if blew_up else len(values)
+    return Trial(rate, view.relief.place(points[:drawn], values[:drawn]), values, blew_up)
 
 
 def _shares_left(view: View, trials: list[Trial]) -> Vector:
@@ -122,14 +127,10 @@ def _kind(trial: Trial, limit: float, left: float, best_rate: float, best_left: 
     return "small" if trial.rate < best_rate else "large"
 
 
-def _each(trials: list[Trial], part: Any) -> Choice:
-    return Choice("rate", [part(trial) for trial in trials])
-
-
 def _path(view: View, trials: list[Trial]) -> Chart:
-    x, y = (_each(trials, lambda trial, side=side: trial.path[side]) for side in (0, 1))
-    start = draw.dots(*trials[0].path[:, :1], draw.YELLOW, **draw.NOW)
-    traces = [view.relief.ground(), draw.path(x, y), start]
+    x, y = trials[0].path[:, :1]
+    start = draw.dots(x, y, draw.YELLOW, **draw.NOW)
+    traces = [view.relief.ground(), draw.path(*both("rate", [trial.path for trial in trials])), start]
     return Chart("rate_path", view.words("chart_rate_path"), traces, view.relief.layout(), HEIGHT)
 
 
@@ -140,7 +141,7 @@ def _values(view: View, trials: list[Trial], steps: int) -> Chart:
         (sign * trial.values).min() for trial in trials if trial is trials[0] or not trial.blew_up
     )
     reach = draw.span([best, start + 0.6 * (start - best)], 0.04)
-    values = _each(trials, lambda trial: np.clip(trial.values, *draw.span(reach, 100)))
+    values = Choice("rate", [np.clip(trial.values, *draw.span(reach, 100)) for trial in trials])
     frame = draw.layout(draw.axis(view.words("step"), range=[-1, steps + 1]), draw.axis("f", range=reach))
     return Chart(
         "rate_values",

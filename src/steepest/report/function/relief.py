@@ -19,6 +19,8 @@ OUTLIERS = 0.01
 SHADES = ("#4f93c6", "#9cc5e2", "#d6e7f4", "#f9fbfd")
 # Nothing is drawn more than this many windows away: Plotly cannot draw a line to 1e300.
 FAR = 50
+# A window whose sides are within this ratio is drawn to one scale.
+SQUARE_ENOUGH = 1.4
 
 
 class Relief:
@@ -105,7 +107,7 @@ class Relief:
                 draw.axis(names[0], range=window[0]), draw.axis("f", range=draw.span(self.reach))
             )
         x, y = (draw.axis(name, range=side, showgrid=False) for name, side in zip(names, window, strict=True))
-        if np.isclose(*self.plane.widths, rtol=0.3, atol=0):
+        if self.plane.widths.max() < SQUARE_ENOUGH * self.plane.widths.min():
             x, y = x | {"constrain": "domain"}, y | {"constrain": "domain", "scaleanchor": "x"}
         return draw.layout(x, y, plot_bgcolor="#e9e9e9" if np.isnan(self.heights).any() else "white")
 
@@ -121,11 +123,11 @@ class Relief:
         return at.T if self.flat else np.array([at[:, 0], np.clip(values, *draw.span(self.reach, FAR**2))])
 
 
-def _reach(heights: Vector) -> list[float]:
+def _reach(heights: Vector) -> tuple[float, float]:
     """The range of heights to show: all of them, less any few that lie far beyond the others."""
     finite = heights[np.isfinite(heights)]
     if not finite.size or finite.min() == finite.max():
         return draw.span(finite)
     low, high = np.quantile(finite, [OUTLIERS, 1 - OUTLIERS])
     room = 0.5 * (high - low) or np.inf
-    return [float(max(finite.min(), low - room)), float(min(finite.max(), high + room))]
+    return float(max(finite.min(), low - room)), float(min(finite.max(), high + room))

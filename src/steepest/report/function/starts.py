@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from steepest.report import drawing as draw
-from steepest.report.choice import Choice, Slider
+from steepest.report.choice import Choice, Slider, both
 from steepest.report.function.basins import NO_MINIMUM, UNDEFINED, Basins, Start
 from steepest.report.function.relief import Relief
+from steepest.report.function.terrain import OVERHEAD_STEPS
 from steepest.report.function.view import View
 from steepest.report.section import Chart, Section, Spec, Table
 from steepest.report.words import number
 
 # Starts each way, on a line and on a plane.
-MOST_STARTS, FEWEST_STARTS = {1: 25, 2: 11}, {1: 5, 2: 3}
+SIDES = {1: 25, 2: 11}
+FEWEST_STARTS = 5
 # Vermilion is left for the path. Further minima share one colour.
 COLOURS = (draw.BLUE, draw.ORANGE, draw.GREEN, draw.PINK, draw.SKY, "#b8a900")
 OTHER_COLOUR, NONE_COLOUR = "#6b5b95", draw.GREY
@@ -28,10 +30,8 @@ HEIGHT = 520
 def starts(view: View) -> Section | None:
     """None where the function is defined at none of the starts."""
     terrain, words, axes = view.terrain, view.words, len(view.plane.window)
-    runs = terrain.affordable(
-        FEWEST_STARTS[axes] ** axes, MOST_STARTS[axes] ** axes, steps=view.reference.nit + 5
-    )
-    basins = Basins(terrain, view.plane, int(runs ** (1 / axes)))
+    terrain.affordable(FEWEST_STARTS, FEWEST_STARTS, steps=view.reference.nit + OVERHEAD_STEPS)
+    basins = Basins(terrain, view.plane, SIDES[axes], FEWEST_STARTS)
     if not basins.starts:
         return None
     basins.sharpen()
@@ -48,7 +48,9 @@ def starts(view: View) -> Section | None:
     nearest = np.argmin([draw.length((start.path[0] - own) / view.plane.widths) for start in basins.starts])
     labels = [words("start_of", index=k + 1, count=count) for k in range(count)]
     descent = draw.path(each(lambda start: start.steps), each(lambda start: start.values))
-    frame = draw.layout(draw.axis(words("step")), draw.axis("f"))
+    frame = draw.layout(
+        each(lambda start: draw.counting_axis(words("step"), start.run.nit + 1)), draw.axis("f")
+    )
     readings = {
         words("start"): each(lambda start: words.point(terrain.names, view.plane.points(start.path[0]))),
         words("verdict"): each(legend.outcome),
@@ -111,7 +113,7 @@ def _map(view: View, relief: Relief, basins: Basins, legend: _Legend) -> Chart:
         np.array([place[:, 0] for place in places]),
         np.array([legend.group(basins.label(s)) for s in basins.starts]),
     )
-    chosen = [Choice("start", [draw.rounded(place[side]) for place in places]) for side in (0, 1)]
+    chosen = both("start", [[draw.rounded(side) for side in place] for place in places])
     traces = [
         _shading(relief, basins, legend),
         relief.ground(filled=False),
@@ -120,14 +122,15 @@ def _map(view: View, relief: Relief, basins: Basins, legend: _Legend) -> Chart:
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
         dots = draw.dots(
-            *first[members].T,
+            first[members, 0],
+            first[members, 1],
             legend.colours[group],
             legend.names[group],
             symbol=legend.symbols[group],
             size=9,
         )
         traces.append(dots | {"meta": "start", "customdata": members, "hoverinfo": "x+y"})
-    ring = (Choice("start", [place[side, :1] for place in places]) for side in (0, 1))
+    ring = both("start", [place[:, :1] for place in places])
     traces.append(draw.dots(*ring, draw.YELLOW, **draw.NOW) | {"hoverinfo": "skip"})
     if legend.best:
         x, y = relief.place(
@@ -135,7 +138,9 @@ def _map(view: View, relief: Relief, basins: Basins, legend: _Legend) -> Chart:
         )
         letters = {"mode": "markers+text", "text": list(LETTERS[: len(x)]), "textfont": {"color": "white"}}
         traces.append(draw.dots(x, y, draw.INK, size=21) | letters | {"hoverinfo": "skip"})
-    return Chart("basins", view.words("chart_basins"), traces, relief.layout(), HEIGHT)
+    return Chart(
+        "basins", view.words("chart_basins"), traces, relief.layout() | {"hoverdistance": -1}, HEIGHT
+    )
 
 
 def _shading(relief: Relief, basins: Basins, legend: _Legend) -> Spec:

@@ -105,7 +105,7 @@ def _changes(cut: Cut) -> Vector:
     return draw.rounded(np.clip(cut.changes, *draw.span(_reach(cut), 10)))
 
 
-def _reach(cut: Cut) -> list[float]:
+def _reach(cut: Cut) -> tuple[float, float]:
     """The step itself and its tangent. What the function does beyond them may leave the chart."""
     within = cut.changes[(SHARES >= 0) & (SHARES <= 1)]
     return draw.span([*within, *(SHARES * cut.predicted)])

@@ -24,6 +24,8 @@ TRACE_CELLS = 100 * BATCH_CELLS
 # The clock is read about this often.
 BATCH_SECONDS = 0.05
 POWER_STEPS = 40
+# Setting a run up and confirming its verdict cost about as much as this many steps.
+OVERHEAD_STEPS = 5
 # Until a run has been timed, a step is taken to cost a call for each variable, up to this many.
 MOST_CALLS_A_STEP = 25
 
@@ -100,15 +102,18 @@ class Terrain:
         run = solve(self.task, start, max_iter=steps, max_time=self.left, trace=True, **options)
         if time.monotonic() >= self.due.limit and not run.success:
             raise OutOfTime
-        self.step_seconds = (time.monotonic() - began) / (run.nit + 1)
-        if run.path is None:  # It ended before its first gradient.
-            run.path = Trace(start[None], np.array([run.fun]), np.nan * start[None], np.empty(0), np.ones(1))
+        self.step_seconds = (time.monotonic() - began) / (run.nit + OVERHEAD_STEPS)
         return run
 
     def curvature(self, w: Vector, reach: float) -> float:
         """The greatest curvature at ``w``, from gradients this far apart."""
         steps = self.affordable(2, POWER_STEPS, steps=4)
         return greatest_curvature(self.task.problem(w).evaluate(w), reach, steps)
+
+
+def path_of(run: Optimum) -> Trace:
+    """A traced run's path, which is one point if the run ended before its first gradient."""
+    return run.path or Trace(run.w[None], np.array([run.fun]), np.nan * run.w[None], np.empty(0), np.ones(1))
 
 
 def _to_explore(result: Optimum) -> Task:

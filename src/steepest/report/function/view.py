@@ -14,7 +14,7 @@ from steepest.report import drawing as draw
 from steepest.report.choice import Slider
 from steepest.report.function.plane import Plane
 from steepest.report.function.relief import Relief
-from steepest.report.function.terrain import Terrain
+from steepest.report.function.terrain import Terrain, path_of
 from steepest.report.words import Words
 
 
@@ -39,9 +39,9 @@ class View:
     def plane(self) -> Plane:
         return self.relief.plane
 
-    @property
+    @cached_property
     def trace(self) -> Trace:
-        return self.run.path
+        return path_of(self.run)
 
     @cached_property
     def steps(self) -> NDArray[np.intp]:

@@ -15,7 +15,7 @@ from steepest.report.section import Chart, Section, Spec, Table
 from steepest.report.words import Words, number
 
 MOST_SHOWN = 20
-ROW_HEIGHT, AXIS_HEIGHT = 27, 80
+ROW_HEIGHT, AXIS_HEIGHT = 27, 105
 
 
 def coefficients(fitted: Fitted, sample: Sample | None, words: Words) -> Section:
@@ -51,6 +51,7 @@ def coefficients(fitted: Fitted, sample: Sample | None, words: Words) -> Section
         [bars, each(marks)],
         frame,
         AXIS_HEIGHT + ROW_HEIGHT * len(places),
+        tall=True,
     )
     text = words("coefficients_text", score=words(f"score_{fitted.task}", name=output_names(fitted)[-1]))
     section = Section("coefficients", words("coefficients_title"), text, [chart])
@@ -97,9 +98,9 @@ def _marks(terms: list[Term], scales: NDArray[np.float64]) -> Spec:
     value, high = (
         np.array([getattr(t, part) for t in terms], float) * scales for part in ("coefficient", "high")
     )
-    bars = {"array": np.nan_to_num(high - value), "color": draw.BLUE, "thickness": 2, "width": 0}
+    bars = {"array": np.nan_to_num(high - value), "color": draw.INK, "thickness": 1.5, "width": 4}
     hover = [f"{draw.label(term.name)}: {number(term.coefficient)}" for term in terms]
-    marks = draw.dots(value, np.arange(len(terms)), draw.BLUE, size=9)
+    marks = draw.dots(value, np.arange(len(terms)), draw.BLUE, size=7, line={"width": 0})
     return marks | {"error_x": bars, "text": hover, "hoverinfo": "text"}
 
 

@@ -44,7 +44,11 @@ def _summary(fitted: Fitted, words: Words) -> Summary:
     title = words(
         "title_network" if network else "title_linear" if fitted.task == "regression" else "title_logistic"
     )
-    subject = words("model_subject", target=fitted.target, names=words.listed(fitted.column_names))
+    subject = words(
+        "model_subject",
+        target=fitted.target,
+        names=words.listed(fitted.encoder.columns if fitted.encoder else fitted.column_names),
+    )
     summary = verdict.summary(result, losses, words, title=title, subject=subject, model=True)
     summary.facts[words("epochs" if network else "steps")] = f"{result.nit:,}"
     if network:

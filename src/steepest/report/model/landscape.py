@@ -31,8 +31,9 @@ def landscape(fitted: Fitted, sample: Sample, words: Words) -> list[Section]:
         steps, points = np.arange(len(result.trace.x)), result.trace.x
     else:
         steps = np.array(sorted(fitted.history.snapshots))
-        points = np.array([np.vstack(fitted.history.snapshots[k][0]).ravel() for k in steps])
-    names = [*fitted.column_names, words("intercept")][: len(weights) + fitted.fit_intercept]
+        points = np.array([np.vstack(fitted.history.snapshots[k][0]).ravel() for k in steps.tolist()])
+    names = [words("coefficient_of", name=name) for name in fitted.column_names]
+    names += [words("intercept")] * fitted.fit_intercept
     points, loss = points[:, : len(names)], _Loss(fitted, sample)
     with np.errstate(all="ignore"):
         values, gradients = map(np.array, zip(*map(loss, points), strict=True))

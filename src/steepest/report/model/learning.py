@@ -124,7 +124,7 @@ def _surface(stages: list[Fitted], X: NDArray[Any], y: NDArray[Any], words: Word
     surface = {"type": "surface", "x": across, "y": up, "showscale": False, "opacity": 0.75}
     surface["z"] = Choice("epoch", [draw.rounded(each[..., 0], 4) for each in heights])
     surface["colorscale"] = [[0, draw.YELLOW], [1, draw.VERMILION]]
-    rows = draw.in_space(draw.dots(*X.T, draw.BLUE, size=2.5, line={"width": 0}), draw.rounded(y))
+    rows = draw.in_space(draw.dots(X[:, 0], X[:, 1], draw.BLUE, size=2.5, line={"width": 0}), draw.rounded(y))
     ranges = draw.span(X[:, 0]), draw.span(X[:, 1]), draw.span(y, 0.15)
     return [surface, rows], draw.scene([*model.column_names, model.target], ranges)
 

@@ -47,7 +47,7 @@ def _residuals(sample: Sample, names: list[str], each: Callable[..., Any], words
     residuals = y - predicted
     guess = each(lambda k: draw.rounded(predicted[shown, k]))
     reach = each(lambda k: draw.span(predicted[shown, k]))
-    look = {"size": 6, "opacity": 0.55, "line": {"width": 0}}
+    look: Spec = {"size": 6, "opacity": 0.55, "line": {"width": 0}}
 
     def scatter(name: str, values: NDArray[Any], title: Any, ideal: Any) -> Chart:
         traces = [
