@@ -22,7 +22,7 @@ from benchmarks.datasets import CACHE
 
 GAP = 1e-6
 # A peer is given up at this many seconds of processor time, or at this many times the best so far.
-MAX_SECONDS, MAX_BEHIND = 60.0, 2.5
+MAX_SECONDS, MAX_BEHIND = 60.0, 1.7
 STEPS = 100_000
 TOLERANCES = [10.0**-power for power in range(1, 15)]
 
@@ -65,10 +65,10 @@ def solvers(case: Case) -> dict[str, Solver]:
         found |= _glum(case) | _skglm(case)
     if case.task == "binary" and not (case.l1 and case.l2):
         found["LIBLINEAR"] = lambda tol: _liblinear(case, tol)
-    if case.l1 and case.task == "binary":
-        likeliest = ["glum irls-cd", "LIBLINEAR", "skglm"]
-        found = {name: found[name] for name in likeliest if name in found} | found
-    return found
+    likeliest = ["glum irls-cd", "LIBLINEAR", "skglm"] if case.l1 and case.task == "binary" else []
+    if not case.l1 and case.task == "regression":
+        likeliest = ["scikit-learn cholesky", "glum auto", "scikit-learn lstsq"]
+    return {name: found[name] for name in likeliest if name in found} | found
 
 
 def _fitter(case: Case, build: Callable[[float], Any]) -> Solver:
@@ -166,7 +166,8 @@ def fastest(case: Case, optimum: Callable[[], float], seconds: float = MAX_SECON
         if name in ("skglm", "LIBLINEAR"):
             _compile(case, name)
         limit = min([seconds, *(MAX_BEHIND * peer["seconds"] + 0.05 for peer in search["peers"])])
-        if found := _loosest(case, solver, search, limit):
+        direct = name.split()[-1] in ("cholesky", "svd") or (name, case.task) == ("glum auto", "regression")
+        if found := _loosest(case, solver, search, limit, TOLERANCES[3:4] if direct else TOLERANCES):
             search["peers"].append({"name": name, **found})
     search["peers"].sort(key=lambda peer: peer["seconds"])
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -181,20 +182,24 @@ def _compile(case: Case, name: str) -> None:
     solvers(Case("", case.task, case.X[rows][:, :20], case.y[rows], case.l1 / 1000, case.l2))[name](1e-4)
 
 
-def _loosest(case: Case, solver: Solver, search: dict[str, Any], limit: float) -> dict[str, float] | None:
+def _loosest(
+    case: Case, solver: Solver, search: dict[str, Any], limit: float, tolerances: list[float]
+) -> dict[str, float] | None:
     def attempt(tol: float) -> tuple[float, dict[str, float]]:
         value, seconds = _limited(case, solver, tol, limit)
         search["optimum"] = min(search["optimum"], value)
         return case.gap(value, search["optimum"]), {"tol": tol, "seconds": seconds}
 
-    for tol in TOLERANCES:
+    for tol in tolerances:
         gap, found = attempt(tol)
         if gap <= GAP:
+            if len(tolerances) == 1:
+                return found
             gap, looser = attempt(3 * tol)
             return looser if gap <= GAP else found
         if gap == np.inf:
             # Out of time, or the peer failed. A tolerance in between may still do.
-            gap, looser = attempt(3 * tol) if tol != TOLERANCES[0] and search["peers"] else (gap, found)
+            gap, looser = attempt(3 * tol) if tol != tolerances[0] and search["peers"] else (gap, found)
             return looser if gap <= GAP else None
     return None
 

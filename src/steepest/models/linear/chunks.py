@@ -81,7 +81,7 @@ class Chunk:
         """The sum of the loss. The scores are overwritten by the weighted slopes."""
         if not self.compiled:
             return loss_and_slopes(loss, scores, self.y, self.weights)
-        return _kernels().block_loss(loss, scores, frozen(self.y), frozen(self.row_weights()))
+        return load_kernels().block_loss(loss, scores, frozen(self.y), frozen(self.row_weights()))
 
     def add_pairs(self, kernel: Any, parts: list[Any], weights: Any, extra: Array | None) -> Array:
         """The Gram matrix from a kernel that visits only non-zero entries."""
@@ -156,9 +156,9 @@ class DenseChunk(Chunk):
 
     def moments(self, weights: Array | None = None) -> tuple[Array, Array]:
         weights, columns = self.row_weights() if weights is None else weights, len(self.centre)
-        sums, squares = np.zeros((2, _padded(columns + 1, 4)))
+        sums, squares = np.zeros((2, padded(columns + 1, 4)))
         if self.source is not None and (columns <= SWEEP_WIDTH or not self.source[2]):
-            _kernels().moments(self.source, frozen(weights), sums, squares)
+            load_kernels().moments(self.source, frozen(weights), sums, squares)
         else:
             for span, tile in self.tiles():
                 sums[: columns + 1] += tile @ weights[span]
@@ -169,10 +169,10 @@ class DenseChunk(Chunk):
         columns, extra = len(self.centre), np.empty((0, len(self.X))) if extra is None else extra
         size = columns + 1 + len(extra)
         if self.source is not None and self.density < PAIRS_DENSITY and columns > PAIRS_WIDTH:
-            return self.add_pairs(_kernels().pairs_of_dense, [self.source], weights, extra)
+            return self.add_pairs(load_kernels().pairs_of_dense, [self.source], weights, extra)
         if self.source is not None and size <= GRAM_WIDTH:
-            lower = np.zeros((_padded(size, 8),) * 2)
-            _kernels().lower_gram(self.source, frozen(extra), _weights(weights), lower)
+            lower = np.zeros((padded(size, 8),) * 2)
+            load_kernels().lower_gram(self.source, frozen(extra), _weights(weights), lower)
             return _symmetric(lower[:size, :size])
         gram = np.zeros((size, size))
         for span, tile in self.tiles(1024, len(extra)):
@@ -194,12 +194,12 @@ class DenseChunk(Chunk):
         size, outputs = coefficients.shape
         columns = coefficients if probes is None else np.hstack([coefficients, probes])
         vectors, gradient = (
-            np.zeros((columns.shape[1], _padded(size, 4))),
-            np.zeros((outputs, _padded(size, 4))),
+            np.zeros((columns.shape[1], padded(size, 4))),
+            np.zeros((outputs, padded(size, 4))),
         )
         vectors[:, :size] = columns.T
         kept = np.empty((len(vectors) if keep else 0, len(self.X)))
-        value = _kernels().sweep(
+        value = load_kernels().sweep(
             self.source, vectors, loss, frozen(self.y), _weights(self.weights), gradient, kept
         )
         return value, gradient[:, :size].T, kept
@@ -263,7 +263,7 @@ class SparseChunk(Chunk):
         X = self.X
         if self.compiled:
             return self.add_pairs(
-                _kernels().pairs_of_sparse,
+                load_kernels().pairs_of_sparse,
                 [frozen(part) for part in (X.indptr, X.indices, X.data)],
                 weights,
                 extra,
@@ -276,13 +276,13 @@ class SparseChunk(Chunk):
 
 
 @cache
-def _kernels() -> Any:
+def load_kernels() -> Any:
     from steepest.models.linear import kernels
 
     return kernels
 
 
-def _padded(size: int, multiple: int) -> int:
+def padded(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 

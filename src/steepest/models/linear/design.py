@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -14,7 +15,7 @@ from steepest.tables.rows import Block, Rows
 
 # Up to this size NumPy takes a few milliseconds, and loading Numba would take a hundred times as long.
 SMALL_ROWS = 5000
-SMALL_ENTRIES = 2**19
+SMALL_ENTRIES = 2**17
 # The entries that make a chunk worth a thread, and the rows that keep its temporaries small.
 CHUNK_ENTRIES = 2**17
 CHUNK_ROWS = 2**16
@@ -67,6 +68,8 @@ class Design:
 
     def threads(self) -> AbstractContextManager[None]:
         """A context for a whole fit, which saves each pass from setting up the threads again."""
+        if not self.small:
+            import_module("scipy.linalg")  # It brings a BLAS of its own, which must be there to be limited.
         return nullcontext() if self.small and self.width < 32 else single_threaded_blas()
 
     def layer(self, coefficients: Array) -> Layer:
@@ -126,10 +129,11 @@ def _pieces(count: int, width: int, entries: int, dense: bool) -> int:
 def centred_csr(X: Any, centre: Array) -> Any:
     from scipy import sparse
 
+    known = X.format == "csr" and X.has_canonical_format and not centre.any()
     X = sparse.csr_array(X, dtype=np.float64)
     if centre.any():
         X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
-    if not X.has_canonical_format:
+    if not (known or X.has_canonical_format):
         X = X.copy()
         X.sum_duplicates()
     return X
@@ -146,15 +150,26 @@ def _survey(block: Block) -> tuple[Any, ...]:
         places.astype(int) if block.weights is None else block.weights.cumsum().searchsorted(places, "right")
     )
     sparse = not isinstance(block.X, np.ndarray)
-    sample = block.X[index].toarray() if sparse else block.X[index]
-    sample.sort(axis=0)
-    centre = sample[CENTRE_ROWS // 2].astype(np.float64)
+    centre, density = _sparse_centre(block.X, index) if sparse else _dense_centre(block.X[index])
     targets = block.y[index].reshape(CENTRE_ROWS, -1)
     targets.sort(axis=0)
-    density = np.count_nonzero(sample != centre) / max(sample.size, 1)
     if not np.isfinite(centre.sum()):
         centre[:] = 0.0
-    return weight, centre, targets[CENTRE_ROWS // 2], density, sparse, float(np.finfo(sample.dtype).eps)
+    return weight, centre, targets[CENTRE_ROWS // 2], density, sparse, float(np.finfo(block.X.dtype).eps)
+
+
+def _dense_centre(sample: Array) -> tuple[Array, float]:
+    sample.sort(axis=0)
+    centre = sample[CENTRE_ROWS // 2].astype(np.float64)
+    return centre, np.count_nonzero(sample != centre) / max(sample.size, 1)
+
+
+def _sparse_centre(X: Any, index: Array) -> tuple[Array, float]:
+    """Zero but for columns that are stored in full, so that centring fills nothing in."""
+    sample, centre = X[index].tocsr(), np.zeros(X.shape[1])
+    full = np.flatnonzero(np.bincount(sample.indices, minlength=len(centre)) == CENTRE_ROWS)
+    centre[full] = _dense_centre(sample[:, full].toarray())[0]
+    return centre, max(X.nnz, 1) / max(X.shape[0] * X.shape[1], 1)
 
 
 def _spread(count: int) -> Array:

@@ -1,5 +1,6 @@
-"""Inverting a Hessian in factor form, and finding the directions in which it is flat. NumPy only."""
+"""Inverting a Hessian in factor form, and finding the directions in which it is flat."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from steepest.models.linear.chunks import Array
 
 # A column of which the earlier ones leave less than this share is, to a Gram matrix, a sum of them.
 DEPENDENT = 1e-12
-# Up to this size LAPACK's general inverse beats halving the matrix again.
+# Up to this size NumPy's general inverse beats halving the matrix again.
 LEAF = 48
 # Entries of a flat direction that are this small beside its largest, in unit-free terms, are rounding.
 NEGLIGIBLE = 1e-7
@@ -27,15 +28,17 @@ class Factor(NamedTuple):
         return self.axes @ (self.axes.T @ gradient)
 
 
-def factorize(hessian: Array) -> Factor:
+def factorize(hessian: Array, small: bool = True) -> Factor:
     """Factor a positive semi-definite matrix, in a way that does not depend on the variables' units.
+
+    A ``small`` problem does without SciPy, whose import would take longer than the whole fit.
 
     >>> factorize(np.array([[1.0, 2.0], [2.0, 4.0]])).flat.T
     array([[-2.,  1.]])
     """
     diagonal = hessian.diagonal()
-    axes = _inverse_cholesky(hessian, DEPENDENT * diagonal)
-    inflation = float((np.square(axes).sum(axis=1) * diagonal).max(initial=1.0))
+    axes = _inverse_cholesky(hessian, DEPENDENT * diagonal, _by_numpy if small else _by_lapack)
+    inflation = float((np.einsum("ij,ij->i", axes, axes) * diagonal).max())
     if axes.diagonal().all():
         return Factor(axes, axes[:, :0], inflation)
     dropped = np.flatnonzero(axes.diagonal() == 0)
@@ -52,23 +55,36 @@ def tidy(flat: Array, dropped: Array, lengths: Array) -> Array:
     return flat
 
 
-def _inverse_cholesky(matrix: Array, floors: Array) -> Array:
+def _by_numpy(matrix: Array) -> Array | None:
+    if len(matrix) > LEAF:
+        return None
+    try:
+        return np.linalg.inv(np.linalg.cholesky(matrix, upper=True))
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _by_lapack(matrix: Array) -> Array | None:
+    from scipy.linalg import lapack
+
+    lower, failed = lapack.dpotrf(matrix.T, lower=True)
+    return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
+
+
+def _inverse_cholesky(matrix: Array, floors: Array, attempt: Callable[[Array], Array | None]) -> Array:
     """Upper triangular ``Z`` with ``ZᵀAZ = I``, but for a zero column wherever a pivot is under its floor."""
-    size = len(matrix)
-    if size <= LEAF:
-        try:
-            upper = np.linalg.cholesky(matrix, upper=True)
-            if (upper.diagonal() ** 2 > floors).all():
-                return np.linalg.inv(upper)
-        except np.linalg.LinAlgError:
-            pass
-        if size == 1:
-            return np.zeros((1, 1))
+    size, axes = len(matrix), attempt(matrix)
+    if axes is not None and (axes.diagonal() ** 2 * floors).max() < 1:
+        return axes
+    if size == 1:
+        return np.zeros((1, 1))
     half = size // 2
     axes = np.zeros((size, size))
-    axes[:half, :half] = first = _inverse_cholesky(matrix[:half, :half], floors[:half])
+    axes[:half, :half] = first = _inverse_cholesky(matrix[:half, :half], floors[:half], attempt)
     cross = first.T @ matrix[:half, half:]
-    axes[half:, half:] = second = _inverse_cholesky(matrix[half:, half:] - cross.T @ cross, floors[half:])
+    axes[half:, half:] = second = _inverse_cholesky(
+        matrix[half:, half:] - cross.T @ cross, floors[half:], attempt
+    )
     axes[:half, half:] = -first @ (cross @ second)
     return axes
 

@@ -66,7 +66,7 @@ def fit_linear(
         penalty=settings.penalty,
         fit_intercept=settings.fit_intercept,
         history=History(answer.values, snapshots=snapshots),
-        statistics=answer.statistics,
+        statistics={**answer.statistics, "weight": np.array(design.weight)},
         names=tuple(names),
         rows=rows,
     )

@@ -36,7 +36,10 @@ def measure_geometry(objective: Objective) -> Geometry:
     gram = design.sum(gram_sums, design.target_centre)
     if not np.isfinite(gram.trace()):
         design.refuse_not_finite()
-    factor, triangle = factorize(objective.with_penalty(gram[:size, :size] / design.weight)), None
+    factor, triangle = (
+        factorize(objective.with_penalty(gram[:size, :size] / design.weight), design.small),
+        None,
+    )
     if factor.inflation > ILL_CONDITIONED or not _flat_in_rows(objective, gram, factor.flat):
         triangle = design.sum(_triangle, design.target_centre, add=_stack)
         factor = _factor_triangle(objective, gram, triangle)

@@ -14,8 +14,8 @@ from steepest.models.linear.objective import Objective
 
 # Relative gaps. The last digits are taken where they cost little, or where standard errors need them.
 TIGHT = 1e-18
-# A fifth of the 1e-8 that is promised, which leaves room for the error of a sampled Hessian.
-USUAL = 2e-9
+# Under half of the 1e-8 that is promised, which leaves room for the error of a sampled Hessian.
+USUAL = 4e-9
 PROMISED = 1e-8
 # A duality gap within this factor of the goal is sooner closed by more steps than replaced by a decrement.
 WITHIN_REACH = 1e5
@@ -24,6 +24,7 @@ SOLVED = 1e-6
 MAX_PRODUCTS = 500
 # Changes in the value below this share of it may be rounding.
 VALUE_NOISE = 1e-11
+LONGEST_FIRST_STEP = 3.0
 
 
 class NewtonStep(Backtracking):
@@ -39,13 +40,28 @@ class NewtonStep(Backtracking):
         return step < 0.01 and super().hopeless(line, step)
 
 
+class DiscriminantStep(NewtonStep):
+    """From the intercept-only model, Newton's step is the least-squares fit, and its decrement is ``R²``.
+
+    Discriminant analysis, which is exact for Gaussian classes, has the same direction over ``1 − R²``.
+    """
+
+    first = True
+
+    def take(self, line: Line) -> Move | None:
+        if not (self.first and line.slope < 0):
+            return super().take(line)
+        self.first = False
+        return self.shorten(line, 1 / max(1 + line.slope, 1 / LONGEST_FIRST_STEP))
+
+
 class Decrement(Judge):
     """For a direction ``v = −H⁻¹g`` with the true Hessian: the gap left is about ``½·gᵀH⁻¹g``."""
 
     def __init__(self, tol: float, baseline: float) -> None:
         """``baseline`` is the objective with no columns, the yardstick where the minimum is zero."""
         self.tol, self.baseline = tol, baseline
-        self.gap, self.margin = math.inf, 1
+        self.gap, self.margin = math.inf, 1.0
 
     def goal(self, point: Point, tol: float) -> float:
         return tol * (point.value + min(tol, USUAL) * self.baseline)
@@ -96,10 +112,10 @@ class Certifier(Decrement):
 
     def check(self, line: Line) -> Verdict | None:
         goal = self.goal(line.start, self.tol)
-        self.metric.plan(line.start.value, abs(line.slope) / 2)
+        self.metric.plan(line.start.value, abs(line.slope) / 2, goal)
         if self.metric.reliable:
             # Curvature falls no faster than the gradient does, which limits what an older Hessian can hide.
-            self.margin = 1 + self.metric.age
+            self.margin = 1 + self.metric.age / 2
             return super().check(line)
         self.gap = abs(line.slope) / 2
         if self.gap * self.optimism >= goal:

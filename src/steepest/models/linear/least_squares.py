@@ -1,16 +1,15 @@
 """Least squares. One pass gives the Hessian, so the steepest step in its metric lands on the minimum."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from steepest.descent.directions import Direction
-from steepest.descent.line import Point, Problem, Vector
-from steepest.descent.verdict import Status
+from steepest.descent.line import Line, Point, Problem, Vector
+from steepest.descent.verdict import Status, Verdict
 from steepest.models.linear.chunks import Array, Chunk
+from steepest.models.linear.dual import dual_start
 from steepest.models.linear.factor import Factor, least_norm
 from steepest.models.linear.geometry import Geometry, measure_geometry
-from steepest.models.linear.judge import TIGHT, Certifier, Decrement, NewtonStep
+from steepest.models.linear.judge import TIGHT, USUAL, Certifier, Decrement, NewtonStep
 from steepest.models.linear.metric import ENTRY_COST, MAX_HESSIAN, Metric
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, error_statistics, report_flat, run
@@ -19,8 +18,8 @@ from steepest.models.settings import LinearSettings
 
 # A Gram matrix loses this many times the rounding unit, at most, if it is to stand in for the rows.
 TRUSTED_LOSS = 1e5
-# Where a Gram matrix costs more passes than this, a quarter of its price goes on trying without it.
-DEAR = 40
+# Where a Gram matrix costs more passes than this, steps without it are given a few passes to show their pace.
+DEAR, FAIR_TRIAL = 24, 7
 
 
 class Newton(Direction):
@@ -57,18 +56,52 @@ class Reduced(Problem):
         return point
 
 
+class Trial(Certifier):
+    """Gives up a run without a Hessian as soon as its pace shows that it would take too many passes."""
+
+    def __init__(self, metric: Metric, tol: float | None, baseline: float, passes: float) -> None:
+        super().__init__(metric, tol, baseline)
+        self.passes = passes
+
+    def check(self, line: Line) -> Verdict | None:
+        objective, point = self.metric.objective, line.start
+        if verdict := super().check(line):
+            return verdict
+        # On wide data the loss all but vanishes, and the penalty is what the gap will be measured against.
+        least = float(objective.ridge @ np.square(point.w.reshape(objective.shape)).sum(axis=1)) / 2
+        scale = least if objective.design.width > objective.design.count else point.value
+        goal = self.tol * (scale + USUAL * self.baseline)
+        on_course = self.baseline * (goal / self.baseline) ** (objective.calls / self.passes)
+        if objective.calls > FAIR_TRIAL and self.gap > on_course or objective.calls > self.passes:
+            return Verdict(Status.OUT_OF_BUDGET, "A Hessian is quicker.")
+        return None
+
+
 def solve_least_squares(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
+    answer = _solve(objective, settings, start)
+    design, result = objective.design, answer.result
+    if result.status is Status.MINIMUM and not objective.penalised and design.width > design.count:
+        result.status = Status.FLAT
+        result.message += (
+            " With more columns than rows, many coefficients fit equally well; these are the ones of least "
+            "norm."
+        )
+    return answer
+
+
+def _solve(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
     design = objective.design
     wide = design.width > design.count and design.chunks is not None and not design.small
     order = design.count if wide else design.width
-    price = order * (min(1.0, ENTRY_COST * design.density**2) / design.density if design.sparse else 1.0)
     if order > MAX_HESSIAN:
         return _solve_without_hessian(objective, settings, start)
-    if objective.penalised and settings.max_iter is None and price / ENTRY_COST > DEAR:
-        attempt = _solve_without_hessian(
-            objective, replace(settings, max_iter=int(price / ENTRY_COST / 4)), start
-        )
-        if attempt.result.status is Status.MINIMUM:
+    entries = design.count * design.width * (design.density if design.sparse else 1.0)
+    products = design.count * design.width * order * min(1.0, ENTRY_COST * design.density**2) + order**3
+    price = products / (2 * ENTRY_COST * (entries + design.count))
+    # Without a penalty, tall data needs its Gram matrix anyway, to find collinear columns.
+    if price > DEAR and (objective.penalised or wide) and settings.tol != 0 and design.chunks is not None:
+        attempt = _solve_without_hessian(objective, settings, start, price)
+        if attempt.result.success:
             return attempt
     if wide and (answer := solve_by_rows(objective, settings)):
         return answer
@@ -108,16 +141,22 @@ def _solve_by_columns(objective: Objective, settings: LinearSettings, start: Arr
     return answer
 
 
-def _solve_without_hessian(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
+def _solve_without_hessian(
+    objective: Objective, settings: LinearSettings, start: Array | None, passes: float | None = None
+) -> Run:
+    metric = Metric(objective)
     null = np.zeros(objective.shape)
     null[-1] = objective.design.target_centre
+    metric.begin()
     here = objective.checked(objective.evaluate(null.ravel()))
     baseline = here.value
     # Without a penalty, only a start at zero leads to the answer of least norm.
-    if start is not None and objective.penalised:
-        here = objective.evaluate(start.ravel())
-    metric = Metric(objective)
-    return run(here, metric, NewtonStep(), Certifier(metric, settings.tol, baseline), settings)
+    if objective.penalised and (start := dual_start(objective, null) if start is None else start) is not None:
+        here = min(here, objective.evaluate(start.ravel()), key=lambda point: point.value)
+    terms = metric, settings.tol, baseline
+    return run(
+        here, metric, NewtonStep(), Certifier(*terms) if passes is None else Trial(*terms, passes), settings
+    )
 
 
 def _squared_residuals(chunk: Chunk, coefficients: Array) -> Array:

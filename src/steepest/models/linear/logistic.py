@@ -9,9 +9,10 @@ import numpy as np
 from steepest.descent.verdict import Status
 from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.design import Design, split
+from steepest.models.linear.dual import dual_start
 from steepest.models.linear.factor import least_norm
 from steepest.models.linear.geometry import ILL_CONDITIONED, Geometry, measure_geometry
-from steepest.models.linear.judge import Certifier, NewtonStep
+from steepest.models.linear.judge import Certifier, DiscriminantStep, NewtonStep
 from steepest.models.linear.metric import MAX_HESSIAN, Kind, Metric
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, error_statistics, report_flat, run
@@ -37,7 +38,8 @@ def solve_logistic(objective: Objective, settings: LinearSettings, start: Array 
     metric = Metric(objective, flat)
     here, baseline = _first_point(objective, settings, metric, start)
     judge = (Certifier if objective.penalised else SeparationJudge)(metric, settings.tol, baseline)
-    answer = run(here, metric, NewtonStep(), judge, settings)
+    step = DiscriminantStep() if objective.shape[1] == 1 and not here.w[:-1].any() else NewtonStep()
+    answer = run(here, metric, step, judge, settings)
     if metric.factor is None:
         return answer
     if (
@@ -61,10 +63,12 @@ def _first_point(
     objective: Objective, settings: LinearSettings, metric: Metric, start: Array | None
 ) -> tuple[Any, float]:
     """Where to begin, and the objective of the best model with no columns."""
-    null, baseline = _null_model(objective)
+    null, baseline = null_model(objective)
     if start is None:
         start = _fit_to_sample(objective, settings)
     metric.begin()
+    if start is None and metric.wanted is Kind.DIAGONAL:
+        start = dual_start(objective, null)
     if start is not None:
         if objective.loss == SOFTMAX:
             start = start - start.mean(axis=1, keepdims=True)
@@ -73,10 +77,11 @@ def _first_point(
         # A start that is worse than knowing nothing may be where the curvature has vanished.
         if (here := objective.evaluate(start.ravel())).value <= baseline:
             return objective.checked(here), baseline
+        metric.begin()
     return objective.checked(objective.evaluate(null.ravel())), baseline
 
 
-def _null_model(objective: Objective) -> tuple[Array, float]:
+def null_model(objective: Objective) -> tuple[Array, float]:
     null, outputs = np.zeros(objective.shape), objective.shape[1]
     shares = objective.design.sum(_class_weights, max(outputs, 2)) / objective.design.weight
     if not objective.intercept:

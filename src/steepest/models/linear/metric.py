@@ -4,32 +4,39 @@ import math
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from steepest.descent.line import Point, Vector
+from steepest.descent.line import Vector
 from steepest.descent.quasi_newton import LBFGS
 from steepest.models.linear.chunks import Array
 from steepest.models.linear.design import split
 from steepest.models.linear.factor import Factor, factorize, least_norm
-from steepest.models.linear.objective import Objective, Position, Request
+from steepest.models.linear.objective import Objective, Request
 from steepest.models.linear.sums import Moments, column_moments
 from steepest.models.losses import SOFTMAX, SQUARED
 
-# The largest Hessian that is ever formed: 200 MB.
-MAX_HESSIAN = 5000
-# Rows drawn for each coefficient. A step then leaves about one part in this of the gap.
-ROWS_PER_COEFFICIENT = 20
+# The order of the largest Hessian that is ever formed, 200 MB, and of one that takes only milliseconds.
+MAX_HESSIAN, SMALL_HESSIAN = 5000, 256
+# Rows drawn for each coefficient, so that a step leaves about one part in this of the gap. With several
+# classes a row tells of several directions, so fewer do.
+ROWS_PER_COEFFICIENT, ROWS_PER_CLASS_COEFFICIENT = 20, 6
 # Random directions along which leverage is measured, and the rows that give the first metric for them.
 PROBES, FIRST_ROWS = 4, 1024
-# Up to this many coefficients, the exact Hessian costs less than the choice of a sample.
-ALWAYS_EXACT = 32
+# Up to this many coefficients, or past this share of the rows, all rows cost less than choosing among them.
+ALWAYS_EXACT, MOST_DRAWN = 32, 0.25
 # Multiplications that a matrix product does in the time a pass spends on one entry, and on one score.
 ENTRY_COST, SCORE_COST = 20, 250
 # A Hessian that costs no more passes than this is used from the first step.
-CHEAP = 8
+CHEAP = 16
+# What renewing the Hessian may cost, in passes, for each step that it has served.
+UPKEEP = {"FULL": 4, "SHARED": 0.5}
 # A Hessian is out of date after a step that gains this share of the objective, or leaves this of the gap.
 BIG_STEP, SLOW = 1e-3, 0.1
+# Far from the minimum, a row's own class is given at least this probability, so that no step moves log-odds
+# by much more than its inverse. That fades with the root of the gap, and ends where the gap is small.
+DOUBT, NEAR = 0.25, 1e-7
 # What is added to a Hessian, as a share of its diagonal, if its curvature has all but vanished somewhere.
 DAMPING = 1e-10
 
@@ -49,16 +56,20 @@ class Metric(LBFGS):
         super().__init__(memory=20 if size * outputs < 50_000 else 6)
         self.objective, self.flat = objective, flat
         design = objective.design
-        self.exact = not objective.penalised or design.sparse or size * outputs <= ALWAYS_EXACT
+        self.exact = (
+            not objective.penalised or design.sparse or design.small or size * outputs <= ALWAYS_EXACT
+        )
         self.kind = self.wanted = Kind.DIAGONAL
         self.factor: Factor | None = None
+        self.asked: Request | None = None
         self.age, self.gap, self.progress = 0, math.inf, 0.0
 
     def begin(self) -> None:
         """Ask for the Hessian to start with. Where passes are slow or a penalty proves nothing, the best."""
         design = self.objective.design
         thrifty = self.objective.penalised and design.chunks is not None
-        self.ask(self.best_within(CHEAP * (4 if design.small else 1) if thrifty else math.inf))
+        thrifty = thrifty and not (design.small and self.order(Kind.FULL) <= SMALL_HESSIAN)
+        self.ask(self.best_within(CHEAP if thrifty else math.inf))
 
     @cached_property
     def moments(self) -> Moments:
@@ -69,12 +80,13 @@ class Metric(LBFGS):
         return size * outputs if kind is Kind.FULL else size
 
     def share(self, kind: Kind) -> float:
-        """Of the rows, to draw. On tall data more are drawn than needed, while that is cheap beside a pass."""
+        """Of the rows, to draw. On tall data that is more than needed, while it is cheap beside a pass."""
         if self.exact:
             return 1.0
-        order = self.order(kind)
-        needed = (ROWS_PER_COEFFICIENT * order + 500) / self.objective.design.count
-        return min(max(needed, min(1 / 16, 6 / order)), 1.0)
+        order, several = self.order(kind), self.objective.shape[1] > 1
+        each = ROWS_PER_CLASS_COEFFICIENT if several else ROWS_PER_COEFFICIENT
+        share = max((each * order + 500) / self.objective.design.count, min(1 / 16, 6 / order))
+        return share if share < (1.0 if several else MOST_DRAWN) else 1.0
 
     def price(self, kind: Kind) -> float:
         """What a Hessian and its factor cost, in passes."""
@@ -97,10 +109,14 @@ class Metric(LBFGS):
     def ask(self, kind: Kind) -> None:
         """Have the next pass bring a Hessian of this kind."""
         self.wanted = kind
-        if kind is not Kind.DIAGONAL:
+        if kind is Kind.DIAGONAL:
+            self.precondition = diagonal_metric(self.objective, self.moments)
+        else:
             share = self.share(kind)
             probes = self.probes() if share < 1 else None
-            self.objective.request = Request(kind is Kind.SHARED, share, probes, self.objective.calls)
+            doubt = min(DOUBT, 3 * math.sqrt(self.gap)) if self.gap > NEAR else 0.0
+            self.asked = Request(kind is Kind.SHARED, share, probes, doubt, self.objective.calls)
+            self.objective.request = self.asked
 
     def probes(self) -> Array | None:
         """Random directions of equal length in the latest metric, or at first in that of a few rows."""
@@ -113,20 +129,24 @@ class Metric(LBFGS):
             sample = design.sample(FIRST_ROWS + 2 * size)
             (chunk, *_) = split(sample, design.centre, design.density, design.small, pieces=1)
             gram = chunk.gram(None) * (0.25 / outputs / sample.shape[0])
-            axes = factorize(objective.with_penalty(np.nan_to_num(gram, posinf=0.0, neginf=0.0))).axes
+            axes = factorize(
+                objective.with_penalty(np.nan_to_num(gram, posinf=0.0, neginf=0.0)), design.small
+            ).axes
         draws = np.random.default_rng(objective.calls).standard_normal((size * outputs, PROBES))
         draws *= math.sqrt(design.count / design.weight / draws.size)
         return (axes @ draws.reshape(len(axes), -1)).reshape(size, -1)
 
-    def arrive(self, point: Point) -> None:
-        self.objective.request = None
+    def arrive(self, point: Any) -> None:
         self.age += 1
-        if isinstance(point, Position) and point.hessian is not None:
+        if self.asked is not None and point.hessian is None:
+            # It came with a trial point that the search then gave up.
+            self.objective.request = self.asked
+            point = self.objective.evaluate(point.w)
+        self.asked = None
+        if point.hessian is not None:
             self.kind, self.age = self.wanted, 0
             self.adopt(self.factorize(point.hessian))
             self.rescale, self.last, point.hessian = self.kind is not Kind.FULL, None, None
-        elif self.precondition is None:
-            self.precondition = diagonal_metric(self.objective, self.moments)
         super().arrive(point)
 
     def adopt(self, factor: Factor) -> None:
@@ -135,14 +155,14 @@ class Metric(LBFGS):
         if self.count:
             self.reset()
 
-    def plan(self, value: float, gap: float) -> None:
+    def plan(self, value: float, gap: float, goal: float) -> None:
         """Decide whether the next pass should bring a Hessian, given the gap that this metric estimates."""
         self.progress, self.gap = gap / self.gap if self.gap else 1.0, gap
         if self.kind is not Kind.FULL and (better := self.best_within(2 * self.objective.calls)) > self.kind:
             self.ask(better)
         elif self.kind is not Kind.DIAGONAL:
-            stale = gap > BIG_STEP * value or self.progress > SLOW
-            due = self.age + 1 >= self.price(self.kind) / (CHEAP if self.kind is Kind.FULL else 0.5)
+            stale = gap > BIG_STEP * value or (self.progress > SLOW and gap > goal)
+            due = self.age + 1 >= self.price(self.kind) / UPKEEP[self.kind.name]
             if (stale and due) or not self.objective.penalised:
                 self.ask(self.kind)
 
@@ -167,9 +187,9 @@ class Metric(LBFGS):
         if self.flat is not None:
             pushed = typical[:, None] * self.flat / np.sqrt(typical @ self.flat**2)
             hessian += np.kron(pushed @ pushed.T, np.eye(repeats))
-        factor = factorize(hessian)
+        factor = factorize(hessian, objective.design.small)
         if factor.flat.size:
-            damped = factorize(hessian + np.diag(DAMPING * hessian.diagonal()))
+            damped = factorize(hessian + np.diag(DAMPING * hessian.diagonal()), objective.design.small)
             factor = damped._replace(inflation=math.inf)
         if self.flat is None:
             return factor

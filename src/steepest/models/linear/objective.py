@@ -22,6 +22,8 @@ class Request(NamedTuple):
     """About this share of the rows is drawn; 1 takes them all."""
     probes: Array | None = None
     """Random directions, scaled so that a row's leverage along them is 1 on average."""
+    doubt: float = 0.0
+    """The least probability at which a row's own class is counted."""
     seed: int = 0
 
 
@@ -46,7 +48,8 @@ class Objective(Problem):
 
     def evaluate(self, w: Vector) -> Position:
         self.calls += 1
-        value, gradient, curvature = self.design.sum(_sums, self.loss, w.reshape(self.shape), self.request)
+        request, self.request = self.request, None
+        value, gradient, curvature = self.design.sum(_sums, self.loss, w.reshape(self.shape), request)
         point = self.position(w, value, gradient)
         if curvature is not None:
             point.hessian = curvature / self.design.weight
@@ -87,8 +90,11 @@ def _sums(chunk: Chunk, loss: int, coefficients: Array, request: Request | None)
     value, gradient, scores = chunk.sweep(loss, coefficients, request.probes)
     outputs = coefficients.shape[1]
     sizes, weights = slope_sizes(chunk, scores[:outputs]), chunk.weights if chunk.weighted else None
+    if request.doubt:
+        # A row that is confidently wrong has a slope but no curvature, and would send the step far too far.
+        np.minimum(sizes, 1 - request.doubt, out=sizes)
     if request.probes is not None and isinstance(chunk, DenseChunk):
-        index, weights = _draw(chunk, _leverages(chunk, sizes, scores[outputs:]), request)
+        index, weights = draw(chunk, row_leverages(chunk, sizes, scores[outputs:]), request)
         chunk, sizes = chunk.take(index), sizes[:, index]
     if not request.shared:
         return value, gradient, hessian(chunk, loss, sizes, weights)
@@ -96,16 +102,16 @@ def _sums(chunk: Chunk, loss: int, coefficients: Array, request: Request | None)
     return value, gradient, chunk.gram(curvature if weights is None else curvature * weights)
 
 
-def _leverages(chunk: Chunk, sizes: Array, probed: Array) -> Array:
+def row_leverages(chunk: Chunk, sizes: Array, probed: Array) -> Array:
     """Each row's curvature along the probes: an estimate of its part in the Hessian, in that one's metric."""
     if len(sizes) == 1:
         return np.einsum("ri,ri->i", probed, probed) * sizes[0] * (1 - sizes[0])
     probabilities, probed = class_probabilities(chunk, sizes), probed.reshape(len(sizes), -1, sizes.shape[1])
-    probed -= np.einsum("ki,kri->ri", probabilities, probed)
+    probed -= np.einsum("ki,kri->ri", probabilities, probed) / probabilities.sum(axis=0)
     return np.einsum("ki,kri,kri->i", probabilities, probed, probed)
 
 
-def _draw(chunk: Chunk, leverages: Array, request: Request) -> tuple[Array, Array]:
+def draw(chunk: Chunk, leverages: Array, request: Request) -> tuple[Array, Array]:
     """Rows, and weights that make their Hessian an unbiased estimate of all the rows'.
 
     A row's chance is in proportion to its leverage. So the few rows of a rare level, which a uniform sample

@@ -22,6 +22,8 @@ SNAPSHOT_COEFFICIENTS = 5000
 SNAPSHOTS = 32
 # How many columns a message lists by name.
 LISTED = 8
+# A sum that is this small beside its terms is zero but for rounding.
+ROUNDING = 1e-11
 
 
 @dataclass
@@ -88,11 +90,12 @@ def error_statistics(objective: Objective, factor: Factor, flat: Array) -> dict[
     """What standard errors need, for the coefficients in the data's own terms, intercept last."""
     design, size = objective.design, objective.shape[0]
     axes, flat = factor.axes.reshape(size, -1) / np.sqrt(design.weight), flat.copy()
+    rounding = ROUNDING * (np.abs(design.centre) @ np.abs(flat[:-1]) + np.abs(flat[-1]))
     for directions in axes, flat:
         directions[-1] = (directions[-1] - design.centre @ directions[:-1]) * objective.intercept
+    flat[-1, np.abs(flat[-1]) <= rounding] = 0.0
     return {
         "inverse_factor": axes.reshape(len(factor.axes), -1),
         "flat": flat,
-        "weight": np.array(design.weight),
         "rank": np.array(design.width + objective.intercept - flat.shape[1], dtype=float),
     }

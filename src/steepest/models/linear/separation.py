@@ -113,7 +113,7 @@ def _recession(objective: Objective, step: Array, collinear: Array | None) -> Ar
     if not design.sum(_count_pairs, step, step, MOVING)[0]:
         return None
     hessian = objective.with_penalty(design.sum(_hessian_of_rest, step))
-    factor = factorize(hessian)
+    factor = factorize(hessian, design.small)
     dropped = factor.axes.diagonal() == 0
     direction = (factor.flat @ step.ravel()[dropped]).reshape(step.shape)
     if design.sum(_count_pairs, step, direction, MOVING)[2]:

@@ -79,7 +79,9 @@ def hessian(chunk: Chunk, loss: int, sizes: Array, weights: Array | None) -> Arr
 
 
 def class_probabilities(chunk: Chunk, sizes: Array) -> Array:
-    return np.abs((np.arange(len(sizes))[:, None] == chunk.y) - sizes)
+    probabilities, own = sizes.copy(), (chunk.y[0].astype(np.intp), np.arange(sizes.shape[1]))
+    probabilities[own] = 1 - sizes[own]
+    return probabilities
 
 
 def softmax_hessian(chunk: Chunk, probabilities: Array, weights: Array | None) -> Array:

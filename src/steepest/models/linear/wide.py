@@ -14,7 +14,7 @@ from steepest.models.linear.chunks import Array
 from steepest.models.linear.design import centred_csr
 from steepest.models.linear.factor import factorize
 from steepest.models.linear.geometry import ILL_CONDITIONED
-from steepest.models.linear.judge import TIGHT, Decrement, NewtonStep
+from steepest.models.linear.judge import Decrement, NewtonStep
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, run
 from steepest.models.linear.sums import column_moments
@@ -22,8 +22,12 @@ from steepest.models.settings import LinearSettings
 from steepest.models.threads import thread_map
 
 # Columns centred at a time, and the groups of such slices that threads add up separately.
-SLICE = 512
+SLICE = 1024
 GROUPS = 2
+# In raw units most columns are too small to matter to the metric. Each step then leaves about this of the error.
+NEGLECT = 0.01
+# The relative gap at which to stop, which leaves the coefficients seven digits.
+TOL = 1e-14
 
 
 class RowNewton(Direction):
@@ -32,17 +36,21 @@ class RowNewton(Direction):
     Each call refines ``α`` by the residuals of the rows themselves.
     """
 
-    def __init__(self, objective: Objective, strength: float) -> None:
+    def __init__(self, objective: Objective, strength: float, neglect: float) -> None:
         design = objective.design
         self.objective, self.strength = objective, strength
         self.block: Any = design.rows
         weights = np.ones(design.count) if self.block.weights is None else self.block.weights
         self.roots = np.sqrt(weights / design.weight)
-        self.offset = (column_moments(design).mean - design.centre) * objective.intercept
+        mean, variance = column_moments(design)
+        self.offset = (mean - design.centre) * objective.intercept
+        sizes = (variance + (mean - design.centre - self.offset) ** 2) / objective.scales[:-1] ** 2
+        columns, rest = _leading_columns(sizes, design.count, neglect)
         self.duals = np.zeros((design.count, objective.shape[1]))
         self.targets = self.block.y.reshape(design.count, -1)
         self.level = self.roots**2 @ self.targets * objective.intercept
-        products = _inner_products(self.block.X, design.centre, objective.scales[:-1])
+        products = _inner_products(self.block.X, design.centre, objective.scales[:-1], columns)
+        products.flat[:: design.count + 1] += rest
         products *= self.roots[:, None]
         products *= self.roots
         if objective.intercept:
@@ -51,7 +59,7 @@ class RowNewton(Direction):
             pull -= (self.roots @ pull + products.trace() / len(pull)) / 2 * self.roots
             products -= np.column_stack([pull, self.roots]) @ np.vstack([self.roots, pull])
         products.flat[:: design.count + 1] += strength
-        self.factor = factorize(products)
+        self.factor = factorize(products, small=False)
         self.gap = np.inf
 
     def arrive(self, point: Point) -> None:
@@ -88,33 +96,44 @@ def solve_by_rows(objective: Objective, settings: LinearSettings) -> Run | None:
     """None where the rows are too nearly dependent for their inner products to be trusted."""
     if not objective.scales[:-1].all():
         return None
-    rule = RowNewton(objective, settings.penalty.l2)
+    return _solve(objective, settings, NEGLECT) or _solve(objective, settings, 0.0)
+
+
+def _solve(objective: Objective, settings: LinearSettings, neglect: float) -> Run | None:
+    rule = RowNewton(objective, settings.penalty.l2, neglect)
     start = np.zeros(objective.shape)
     start[-1] = rule.level
     here = objective.checked(objective.evaluate(start.ravel()))
     if rule.factor.inflation > ILL_CONDITIONED:
         return None
-    judge = DualityGap(rule, TIGHT**0.75 if settings.tol is None else settings.tol, here.value)
+    judge = DualityGap(rule, TOL if settings.tol is None else settings.tol, here.value)
     answer = run(here, rule, NewtonStep(), judge, settings)
-    result = answer.result
-    if result.status is Status.MINIMUM and not objective.penalised:
-        result.status = Status.FLAT
-        result.message += " With more columns than rows, many coefficients fit equally well; these are the ones of least norm."
-    return None if result.status is Status.STALLED else answer
+    return None if answer.result.status is Status.STALLED else answer
 
 
-def _inner_products(X: Any, centre: Array, scales: Array) -> Array:
+def _inner_products(X: Any, centre: Array, scales: Array, columns: Array) -> Array:
     if not isinstance(X, np.ndarray):
-        rows = centred_csr(X, centre).multiply(1 / scales).tocsr()
+        rows = centred_csr(X, centre).multiply(1 / scales).tocsc()[:, columns]
         return (rows @ rows.T).toarray()
 
-    def add_slices(group: int) -> Array:
-        total: Any = np.zeros((len(X), len(X)))
-        for left in range(group * SLICE, X.shape[1], GROUPS * SLICE):
-            span = slice(left, left + SLICE)
-            tile = X[:, span] - centre[span]
-            tile /= scales[span]
+    def add_slices(group: Array) -> Array:
+        total = np.zeros((len(X), len(X)))
+        for index in np.array_split(group, len(group) // SLICE + 1):
+            tile = X.take(index, axis=1) if X.flags.c_contiguous else X[:, index]
+            tile = (tile - centre[index]) / scales[index]
             total += tile @ tile.T
         return total
 
-    return sum(thread_map(add_slices, range(GROUPS)))  # type: ignore[return-value]
+    return sum(thread_map(add_slices, np.array_split(columns, GROUPS)))  # type: ignore[return-value]
+
+
+def _leading_columns(sizes: Array, rows: int, neglect: float) -> tuple[Array, float]:
+    """The columns that matter to the inner products, and the sum of the other columns' sizes.
+
+    The largest columns, as many as there are rows, may each hold up a single direction. The rest hold up the
+    weakest directions, so it is a share of their sum that can be left out.
+    """
+    order = np.argsort(sizes)
+    below = np.cumsum(sizes[order])
+    left_out = int(np.searchsorted(below, neglect * below[-rows - 1]))
+    return np.sort(order[left_out:]), float(below[left_out - 1]) if left_out else 0.0

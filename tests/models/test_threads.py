@@ -1,0 +1,32 @@
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from steepest.models.threads import single_threaded_blas, thread_map
+
+
+@pytest.fixture(autouse=True)
+def four_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+
+
+def test_nested_calls_keep_their_order():
+    table = thread_map(lambda i: thread_map(lambda j: (i, j), range(9)), range(9))
+    assert table == [[(i, j) for j in range(9)] for i in range(9)]
+
+
+def test_an_error_in_any_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        thread_map(lambda i: 1 / (i - 17), range(40))
+
+
+def test_blas_gets_its_threads_back_when_the_last_caller_leaves():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        before = counts()
+        with single_threaded_blas():
+            with single_threaded_blas():
+                pass
+            assert counts() <= {1}
+        assert counts() == before
