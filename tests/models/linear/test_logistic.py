@@ -81,7 +81,7 @@ def test_collinear_columns_share_their_effect(fit, table, task):
     assert_allclose(doubled.layers[0].weights[[0, 3]], np.outer([0.2, 0.4], plain.layers[0].weights[0]), 1e-7)
 
 
-@pytest.mark.parametrize("l2", [0.0, 1e-12])
+@pytest.mark.parametrize("l2", [0.0, 1e-18])
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 def test_high_powers_fit_as_well_as_orthogonal_polynomials(fit, task, l2):
     rng = np.random.default_rng(0)

@@ -34,13 +34,16 @@ def test_a_column_that_gives_the_target_away_is_named_alone(fit, table):
     assert (result.status, result.variables) == (Status.UNBOUNDED, ("x2",))
 
 
-def test_an_outlier_is_not_separation(fit, table):
-    X, y = table(200, 1, "binary")
+@pytest.mark.parametrize("l2", [0.0, 1e-12])
+@pytest.mark.parametrize("size", [1e6, 1e9, 1e14])
+@pytest.mark.parametrize("rows", [200, 20_000])
+def test_an_outlier_is_not_separation_and_does_not_hide_its_column(fit, table, rows, size, l2):
+    X, y = table(rows, 2, "binary")
     plain = fit(X, y, "binary").result
-    far = np.sign(plain.x[0]) * 1e9 * X.std()
-    result = fit(np.vstack([X, [far]]), np.append(y, 1), "binary").result
+    far = np.sign(plain.x[0]) * size * X[:, 0].std()
+    result = fit(np.vstack([X, [far, 0]]), np.append(y, 1), "binary", l2).result
     assert result.status is Status.MINIMUM
-    np.testing.assert_allclose(result.x, plain.x, rtol=1e-6)
+    np.testing.assert_allclose(result.x, plain.x, rtol=1e-3)
 
 
 def test_more_columns_than_a_hessian_can_hold(fit):

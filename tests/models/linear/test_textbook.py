@@ -12,7 +12,7 @@ RAW = np.arange(40.0, 236)[:, None]
 @pytest.mark.parametrize("task", ["regression", "binary"])
 @pytest.mark.parametrize("method", ["gradient", "normalized"])
 def test_steps_are_the_textbooks_number_for_number(fit, task, method):
-    X, y = np.array([[1.0, 20], [2, 10], [3, 50], [4, 30]]), np.array([0.0, 1, 0, 1])
+    X, y = np.array([[1.0, 20], [2, 10], [3, 50], [4, 30]]), np.array([0.0, 1, 1, 0])
     design, path = np.column_stack([X, np.ones(4)]), [np.array([0.1, 0.0, -0.2])]
     for _ in range(20):
         scores = design @ path[-1]

@@ -116,8 +116,9 @@ class DenseChunk(Chunk):
     @property
     def fused(self) -> bool:
         """Whether the kernels are the quickest way through these rows."""
-        wide = len(self.centre) > SWEEP_WIDTH
-        return self.source is not None and not (wide and (self.source[2] or self.direct))
+        if len(self.centre) > SWEEP_WIDTH and (self.direct or self.X.strides[1] != self.X.itemsize):
+            return False
+        return self.source is not None
 
     def tiles(self, least: int = 64, spare: int = 0) -> Iterator[tuple[slice, Array]]:
         """Spans of rows with their design, transposed, and ``spare`` more rows. The buffer is reused."""
@@ -149,7 +150,12 @@ class DenseChunk(Chunk):
 
     @property
     def direct(self) -> bool:
-        return not self.far and self.source is not None and self.X.dtype == np.float64
+        return (
+            not self.far
+            and self.compiled
+            and self.X.dtype == np.float64
+            and self.X.itemsize in self.X.strides
+        )
 
     def squares(self, weights: Array) -> Array:
         return self.moments(weights)[1]
@@ -186,9 +192,9 @@ class DenseChunk(Chunk):
         self, loss: int, coefficients: Array, probes: Any = None, keep: bool = True
     ) -> tuple[float, Array, Array]:
         if not self.fused:
-            if len(self.bands) < 2 or probes is not None:
+            if len(bands := self.bands()) < 2 or probes is not None:
                 return super().sweep(loss, coefficients, probes)
-            parts = [Chunk.sweep(band, loss, coefficients) for band in self.bands]
+            parts = [Chunk.sweep(band, loss, coefficients) for band in bands]
             values, gradients, slopes = zip(*parts, strict=True)
             return sum(values), sum(gradients), np.hstack(slopes)
         size, outputs = coefficients.shape
@@ -204,7 +210,6 @@ class DenseChunk(Chunk):
         )
         return value, gradient[:, :size].T, kept
 
-    @cached_property
     def bands(self) -> list["DenseChunk"]:
         """Views of wide rows, few enough to be in cache when they are read for the second time."""
         if not self.direct or not self.X.flags.c_contiguous:

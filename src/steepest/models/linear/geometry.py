@@ -1,19 +1,22 @@
 """The shape of the design: a factor of its Gram matrix, and which columns are sums of others."""
 
 from collections.abc import Iterable
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steepest.models.linear.chunks import Array, Chunk
-from steepest.models.linear.factor import NEGLIGIBLE, Factor, factorize, least_norm
+from steepest.models.linear.factor import NEGLIGIBLE, Factor, factorize, least_norm, tidy
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.sums import gram_sums
+from steepest.models.losses import SQUARED
 
 # Past this inflation a Gram matrix, which squares the condition number, gives way to a QR factor.
 ILL_CONDITIONED = 1e9
 # A direction found flat in the Gram matrix must move the rows' scores by less than this, relatively.
 FLAT_IN_ROWS = 1e-11
+CORRECTIONS = 3
 # Singular values below this share of the largest are what rounding in a QR factor can leave of zero.
 FLAT_IN_TRIANGLE = 3e-14
 # Data is trusted to this many units in its last place.
@@ -36,13 +39,16 @@ def measure_geometry(objective: Objective) -> Geometry:
     gram = design.sum(gram_sums, design.target_centre)
     if not np.isfinite(gram.trace()):
         design.refuse_not_finite()
-    factor, triangle = (
-        factorize(objective.with_penalty(gram[:size, :size] / design.weight), design.small),
+    factor = factorize(objective.with_penalty(gram[:size, :size] / design.weight), design.small)
+    flat, triangle = (
+        None if factor.inflation > ILL_CONDITIONED else _flat_in_rows(objective, gram, factor),
         None,
     )
-    if factor.inflation > ILL_CONDITIONED or not _flat_in_rows(objective, gram, factor.flat):
+    if flat is None:
         triangle = design.sum(_triangle, design.target_centre, add=_stack)
         factor = _factor_triangle(objective, gram, triangle)
+    else:
+        factor = factor._replace(flat=flat)
     if factor.flat.size:
         factor = factor._replace(axes=least_norm(factor.axes, factor.flat, objective.scales))
     return Geometry(gram, factor, triangle)
@@ -56,21 +62,35 @@ def _lengths(objective: Objective, gram: Array) -> tuple[Array, Array]:
     return lengths, rounding
 
 
-def _flat_in_rows(objective: Objective, gram: Array, flat: Array) -> bool:
-    if not flat.size:
-        return True
+def _flat_in_rows(objective: Objective, gram: Array, factor: Factor) -> Array | None:
+    """The flat directions, corrected against the rows; None if the rows show that they are not flat."""
+    if not factor.flat.size:
+        return factor.flat
     lengths, rounding = _lengths(objective, gram)
-    allowed = (FLAT_IN_ROWS * lengths + rounding) @ np.abs(flat)
-    if not allowed.any():
-        return True
-    moved = objective.design.sum(_squared_scores, flat[:, allowed > 0]) / objective.design.weight
-    return bool((np.sqrt(moved) <= allowed[allowed > 0]).all())
+    flat, dropped = factor.flat.copy(), np.flatnonzero(factor.axes.diagonal() == 0)
+    # A column of zeros needs no check.
+    live = lengths[dropped] > 0
+    for _ in range(CORRECTIONS if live.any() else 0):
+        directions = flat[:, live]
+        moved, pull = (total / objective.design.weight for total in objective.design.sum(_moves, directions))
+        if (np.sqrt(moved) <= (FLAT_IN_ROWS * lengths + rounding) @ np.abs(directions)).all():
+            return flat
+        pull[-1] *= objective.intercept
+        flat[:, live] = tidy(directions - factor.solve(pull), dropped[live], lengths)
+    return None if live.any() else flat
 
 
-def _squared_scores(chunk: Chunk, directions: Array) -> Array:
+def _moves(chunk: Chunk, directions: Array) -> tuple[Array, Array]:
+    """The weighted sum of each direction's squared scores, and the Gram matrix times it."""
+    still, moved, pulls = copy(chunk), [], []
     # A few directions at a time, since each takes a number for every row.
-    groups = np.array_split(directions, -(-directions.shape[1] // 32), axis=1)
-    return np.concatenate([np.square(chunk.scores(group)) @ chunk.row_weights() for group in groups])
+    for group in np.array_split(directions, -(-directions.shape[1] // 16), axis=1):
+        still.y = np.zeros((group.shape[1], chunk.X.shape[0]))
+        _, pull, slopes = still.sweep(SQUARED, group)
+        weights = chunk.row_weights()
+        moved.append(np.square(slopes) @ np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0))
+        pulls.append(pull)
+    return np.concatenate(moved), np.hstack(pulls)
 
 
 def _triangle(chunk: Chunk, target_centre: Array) -> Array:

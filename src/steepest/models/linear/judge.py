@@ -9,14 +9,19 @@ from steepest.descent.line import Line, Point, Vector
 from steepest.descent.loop import Judge
 from steepest.descent.steps import Backtracking, Move
 from steepest.descent.verdict import Status, Verdict
+from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.metric import Kind, Metric
 from steepest.models.linear.objective import Objective
+from steepest.models.linear.sums import row_margins
+from steepest.models.losses import SQUARED
 
 # Relative gaps. The last digits are taken where they cost little, or where standard errors need them.
 TIGHT = 1e-18
 # Under half of the 1e-8 that is promised, which leaves room for the error of a sampled Hessian.
 USUAL = 4e-9
 PROMISED = 1e-8
+# With no Hessian, rounding may keep a smaller gap than this from being proved.
+PROVABLE = 1e-14
 # A duality gap within this factor of the goal is sooner closed by more steps than replaced by a decrement.
 WITHIN_REACH = 1e5
 # Conjugate gradients have found the decrement once their squared residual has shrunk by this factor.
@@ -25,6 +30,8 @@ MAX_PRODUCTS = 500
 # Changes in the value below this share of it may be rounding.
 VALUE_NOISE = 1e-11
 LONGEST_FIRST_STEP = 3.0
+# A move in log-odds that leaves a row's curvature much as it was, and the log-odds past which it has none.
+STEADY, SATURATED = 0.5, 80.0
 
 
 class NewtonStep(Backtracking):
@@ -105,7 +112,9 @@ class Certifier(Decrement):
     def __init__(self, metric: Metric, tol: float | None, baseline: float) -> None:
         objective = metric.objective
         exact = metric.wanted is Kind.FULL and (objective.design.small or not objective.penalised)
-        super().__init__((TIGHT if exact else USUAL) if tol is None else tol, baseline)
+        default = TIGHT if exact else USUAL
+        # A tolerance that is tighter than the usual one never loosens the default.
+        super().__init__(default if tol is None else min(tol, default) if tol < USUAL else tol, baseline)
         self.metric = metric
         self.optimism = 1.0
         """How far the metric's estimate has been found to fall short."""
@@ -116,19 +125,36 @@ class Certifier(Decrement):
         if self.metric.reliable:
             # Curvature falls no faster than the gradient does, which limits what an older Hessian can hide.
             self.margin = 1 + self.metric.age / 2
-            return super().check(line)
-        self.gap = abs(line.slope) / 2
+            return self.unless_moving(super().check(line), line)
+        self.gap, goal = abs(line.slope) / 2, self.goal(line.start, self.tol and max(self.tol, PROVABLE))
         if self.gap * self.optimism >= goal:
             return None
-        return self.prove(line.start, goal, patient=True)
+        return self.prove(line, goal, patient=True)
 
     def settle(self, line: Line) -> Verdict | None:
         if self.metric.reliable:
-            return super().settle(line)
-        return self.prove(line.start, self.goal(line.start, max(self.tol, USUAL)), patient=False)
+            return self.unless_moving(super().settle(line), line)
+        return self.prove(line, self.goal(line.start, max(self.tol, USUAL)), patient=False)
 
-    def prove(self, point: Point, goal: float, patient: bool) -> Verdict | None:
-        metric = self.metric
+    def unless_moving(self, verdict: Verdict | None, line: Line) -> Verdict | None:
+        """A decrement measures the gap only if the curvature holds over the step.
+
+        It does not while the step still moves some row's log-odds: an outlier's vanishing curvature can hide
+        all that the other rows say of its column.
+        """
+        objective = self.metric.objective
+        if verdict is None or objective.loss == SQUARED:
+            return verdict
+        if (
+            self.metric.first_curvature(line.direction) * objective.design.count
+            < STEADY**2 * self.baseline / 10
+        ):
+            return verdict
+        pair = np.hstack([line.start.w.reshape(objective.shape), line.direction.reshape(objective.shape)])
+        return None if objective.design.sum(_count_moving, pair) else verdict
+
+    def prove(self, line: Line, goal: float, patient: bool) -> Verdict | None:
+        metric, point = self.metric, line.start
         bound = duality_gap(metric.objective, point, metric.guess)
         if bound <= goal * PROMISED / USUAL:
             return self.minimum(point, bound, "duality gap")
@@ -138,9 +164,15 @@ class Certifier(Decrement):
             return None
         gap = newton_decrement(metric.objective, point, metric.guess, goal * PROMISED / USUAL)
         if gap <= goal * PROMISED / USUAL:
-            return self.minimum(point, gap, "Newton decrement")
+            return self.unless_moving(self.minimum(point, gap, "Newton decrement"), line)
         self.optimism, self.gap = max(10 * self.optimism, gap / (self.gap or gap)), gap
         return None
+
+
+def _count_moving(chunk: Chunk, pair: Array) -> int:
+    """The rows whose margin, at the first of the pair, still counts, and is moved by the second."""
+    (margins, counted), (moves, _) = (row_margins(chunk, half) for half in np.split(chunk.scores(pair), 2))
+    return int(np.count_nonzero(counted & (margins < SATURATED) & (np.abs(moves) > STEADY)))
 
 
 def duality_gap(objective: Objective, point: Point, precondition: Callable[[Vector], Vector]) -> float:

@@ -17,7 +17,7 @@ from steepest.models.linear.wide import solve_by_rows
 from steepest.models.settings import LinearSettings
 
 # A Gram matrix loses this many times the rounding unit, at most, if it is to stand in for the rows.
-TRUSTED_LOSS = 1e5
+TRUSTED_LOSS, SMALL_LOSS = 1e5, 1e3
 # Where a Gram matrix costs more passes than this, steps without it are given a few passes to show their pace.
 DEAR, FAIR_TRIAL = 24, 7
 
@@ -123,9 +123,16 @@ def _solve_by_columns(objective: Objective, settings: LinearSettings, start: Arr
     here = reduced.evaluate(least_norm(start, factor.flat, objective.scales).ravel())
     explained = np.square(factor.axes.T @ gram[:size, size:]).sum(axis=0) / design.weight
     left = gram.diagonal()[size:] - explained
-    if triangle is None and (factor.inflation * gram.diagonal()[size:] > TRUSTED_LOSS * left).any():
+    # On a few rows, every digit that the data holds costs only microseconds more.
+    trusted = (
+        factor.inflation * gram.diagonal()[size:] <= (SMALL_LOSS if design.small else TRUSTED_LOSS) * left
+    ).all()
+    if triangle is None and not trusted:
         here.problem = objective
-    judge = Decrement(TIGHT if settings.tol is None else settings.tol, totals.sum() / design.weight / 2)
+    tol = TIGHT if trusted or not design.small else TIGHT**2
+    judge = Decrement(
+        tol if settings.tol is None else min(settings.tol, tol), totals.sum() / design.weight / 2
+    )
     answer = run(here, Newton(factor), NewtonStep(), judge, settings)
     report_flat(answer.result, objective, factor.flat)
     if not objective.penalised:

@@ -62,6 +62,7 @@ class Metric(LBFGS):
         self.kind = self.wanted = Kind.DIAGONAL
         self.factor: Factor | None = None
         self.asked: Request | None = None
+        self.first: Array | None = None
         self.age, self.gap, self.progress = 0, math.inf, 0.0
 
     def begin(self) -> None:
@@ -145,9 +146,15 @@ class Metric(LBFGS):
         self.asked = None
         if point.hessian is not None:
             self.kind, self.age = self.wanted, 0
+            if self.kind is Kind.FULL and self.objective.calls == 1:
+                self.first = point.hessian.copy()
             self.adopt(self.factorize(point.hessian))
             self.rescale, self.last, point.hessian = self.kind is not Kind.FULL, None, None
         super().arrive(point)
+
+    def first_curvature(self, direction: Vector) -> float:
+        """Along a direction, at the start, when every row still had some; infinite if that is not known."""
+        return math.inf if self.first is None else float(direction @ self.first @ direction)
 
     def adopt(self, factor: Factor) -> None:
         self.factor = factor

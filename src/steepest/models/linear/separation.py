@@ -18,7 +18,7 @@ from steepest.models.linear.judge import Certifier
 from steepest.models.linear.metric import Kind
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import listing
-from steepest.models.linear.sums import softmax_hessian
+from steepest.models.linear.sums import row_margins, softmax_hessian
 
 # A step that raises a margin by this many log-odds is still moving it.
 MOVING = 0.05
@@ -51,7 +51,10 @@ class SeparationJudge(Certifier):
             direction = _recession(objective, line.direction.reshape(objective.shape), self.metric.flat)
         else:
             direction = _one_sided_columns(objective)
-        return None if direction is None else self.verdict(direction, SOME)
+        if direction is None:
+            return None
+        alone = self.fewest(direction)
+        return self.verdict(alone, SOME if alone is direction else ALL)
 
     def fewest(self, coefficients: Array) -> Array:
         """The strongest column alone if that separates two classes, as a leaked target does."""
@@ -85,12 +88,7 @@ def separated(design: Design, direction: Array, spreads: Array, what: str = SOME
 
 
 def _margins(chunk: Chunk, direction: Array) -> tuple[Array, Any]:
-    """How far each row's own class gains on each other class, and which of those pairs count."""
-    scores, present = chunk.scores(direction), chunk.row_weights() > 0
-    if len(scores) == 1:
-        return scores * (2 * chunk.y - 1), present[None]
-    own = np.arange(len(scores))[:, None] == chunk.y
-    return (scores * own).sum(axis=0) - scores, present & ~own
+    return row_margins(chunk, chunk.scores(direction))
 
 
 def _count_pairs(chunk: Chunk, step: Array, direction: Array, moving: float) -> Array:

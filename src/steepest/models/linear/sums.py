@@ -104,3 +104,12 @@ def softmax_hessian(chunk: Chunk, probabilities: Array, weights: Array | None) -
         blocks[k, :, k] = 0.0
         blocks[k, :, k] = -blocks[k].sum(axis=1)
     return blocks.transpose(1, 0, 3, 2).reshape(classes * size, -1)
+
+
+def row_margins(chunk: Chunk, scores: Array) -> tuple[Array, Any]:
+    """How far each row's own class is ahead of each other class, and which of those pairs count."""
+    present = chunk.row_weights() > 0
+    if len(scores) == 1:
+        return scores * (2 * chunk.y - 1), present[None]
+    own = np.arange(len(scores))[:, None] == chunk.y
+    return (scores * own).sum(axis=0) - scores, present & ~own

@@ -13,7 +13,7 @@ from steepest.descent.verdict import Status, Verdict
 from steepest.models.linear.chunks import Array
 from steepest.models.linear.design import centred_csr
 from steepest.models.linear.factor import factorize
-from steepest.models.linear.geometry import ILL_CONDITIONED
+from steepest.models.linear.geometry import FLAT_IN_ROWS, ILL_CONDITIONED
 from steepest.models.linear.judge import Decrement, NewtonStep
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, run
@@ -24,7 +24,7 @@ from steepest.models.threads import thread_map
 # Columns centred at a time, and the groups of such slices that threads add up separately.
 SLICE = 1024
 GROUPS = 2
-# In raw units most columns are too small to matter to the metric. Each step then leaves about this of the error.
+# In raw units most columns hardly matter to the metric. Without them a step leaves this share of the error.
 NEGLECT = 0.01
 # The relative gap at which to stop, which leaves the coefficients seven digits.
 TOL = 1e-14
@@ -61,19 +61,33 @@ class RowNewton(Direction):
         products.flat[:: design.count + 1] += strength
         self.factor = factorize(products, small=False)
         self.gap = np.inf
+        self.repeats = np.linalg.qr(self.factor.flat)[0]
+        """Combinations of rows that come to nothing, so that no fit can lower their errors."""
+        self.trusted = self.factor.inflation < ILL_CONDITIONED
+        if self.repeats.size:
+            self.trusted &= bool(
+                (
+                    np.abs(self.combine(self.repeats)).T
+                    <= FLAT_IN_ROWS * np.sqrt(sizes) / objective.scales[:-1]
+                ).all()
+            )
+
+    def combine(self, duals: Array) -> Array:
+        """The weights ``Aᵀα``."""
+        chunks = self.objective.design.chunks or []
+        ends = np.cumsum([chunk.X.shape[0] for chunk in chunks])
+        factors = np.split((self.roots[:, None] * duals).T, ends[:-1], axis=1)
+        sums: Any = sum(thread_map(lambda pair: pair[0].combine(pair[1]), zip(chunks, factors, strict=True)))
+        return (sums[:-1] - np.outer(self.offset, sums[-1])) / self.objective.scales[:-1, None] ** 2
 
     def arrive(self, point: Point) -> None:
-        design, scales = self.objective.design, self.objective.scales[:-1, None]
-        coefficients, chunks = point.w.reshape(self.objective.shape), design.chunks or []
+        coefficients, chunks = point.w.reshape(self.objective.shape), self.objective.design.chunks or []
         scores = np.hstack(thread_map(lambda chunk: chunk.scores(coefficients), chunks)).T
         errors = self.roots[:, None] * (self.targets - scores) - self.strength * self.duals
+        errors -= self.repeats @ (self.repeats.T @ errors)
         self.gap = float(np.square(errors).sum()) / 2
         self.duals += self.factor.solve(errors)
-        factors = np.split(
-            (self.roots[:, None] * self.duals).T, np.cumsum([c.X.shape[0] for c in chunks]), axis=1
-        )
-        sums = sum(thread_map(lambda pair: pair[0].combine(pair[1]), zip(chunks, factors, strict=False)))
-        weights = (sums[:-1] - np.outer(self.offset, sums[-1])) / scales**2
+        weights = self.combine(self.duals)
         self.heading = np.vstack([weights, self.level - self.offset @ weights]).ravel() - point.w
 
     def direction(self, gradient: Vector) -> Vector:
@@ -104,9 +118,9 @@ def _solve(objective: Objective, settings: LinearSettings, neglect: float) -> Ru
     start = np.zeros(objective.shape)
     start[-1] = rule.level
     here = objective.checked(objective.evaluate(start.ravel()))
-    if rule.factor.inflation > ILL_CONDITIONED:
+    if not rule.trusted:
         return None
-    judge = DualityGap(rule, TOL if settings.tol is None else settings.tol, here.value)
+    judge = DualityGap(rule, TOL if settings.tol is None else min(settings.tol, TOL), here.value)
     answer = run(here, rule, NewtonStep(), judge, settings)
     return None if answer.result.status is Status.STALLED else answer
 
