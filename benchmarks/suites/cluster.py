@@ -60,18 +60,20 @@ def _compare(case: str, task: str, X: da.Array, y: da.Array) -> dict[str, Any]:
     ours = steepest.LogisticRegression(C=np.inf) if task == "logistic" else steepest.LinearRegression()
     seconds = best_time(partial(ours.fit, X, y), 0)
     objective = partial(_objective, task, X, y)
-    contenders, best = _contenders(case, task, X, y, objective, objective(ours))
+    contenders = _contenders(task, X, y, objective, objective(ours))
     peers = [_peer(task, *contender) for contender in contenders]
     times = [best_time(partial(peer.fit, X, y), 0, at_least=1 if X.nbytes > 2**30 else 2) for peer in peers]
     peer, peer_seconds = peers[np.argmin(times)], min(times)
+    value, peer_value = objective(ours), objective(peer)
+    best = min(value, peer_value)
     return {
         "case": case,
         "steepest s": seconds,
         "passes": ours.result_.nfev,
-        "gap": max(objective(ours) / best - 1, 0.0),
+        "gap": value / best - 1,
         "dask-ml": f"{peer.solver}, max_iter={peer.max_iter}",
         "dask-ml s": peer_seconds,
-        "its gap": max(objective(peer) / best - 1, 0.0),
+        "its gap": peer_value / best - 1,
         "ratio": peer_seconds / seconds,
     }
 
@@ -90,12 +92,15 @@ def _peer(task: str, solver: str, steps: int) -> Any:
 
 
 def _contenders(
-    case: str, task: str, X: da.Array, y: da.Array, objective: Callable[[Any], float], best: float
-) -> tuple[list[tuple[str, int]], float]:
-    """The quick solvers, each with the fewest steps that reach the gap, and the lowest objective found."""
+    task: str, X: da.Array, y: da.Array, objective: Callable[[Any], float], best: float
+) -> list[tuple[str, int]]:
+    """The quick solvers, each with the fewest steps that reach the gap.
+
+    They are found on a task's first case. dask-ml standardises its input, so they carry over to the others.
+    """
     path = CACHE / "cluster.json"
     known = json.loads(path.read_text()) if path.exists() else {}
-    if case not in known:
+    if task not in known:
         reached: dict[tuple[str, int], float] = {}
         for solver in "newton", "lbfgs", "admm":
             for steps in range(MAX_STEPS):
@@ -109,5 +114,5 @@ def _contenders(
                     break
         quick = [key for key, seconds in reached.items() if seconds <= RIVAL * min(reached.values())]
         CACHE.mkdir(exist_ok=True)
-        path.write_text(json.dumps(known := known | {case: [quick, best]}, indent=1))
-    return known[case][0], min(best, known[case][1])
+        path.write_text(json.dumps(known := known | {task: quick}, indent=1))
+    return known[task]

@@ -133,6 +133,15 @@ def test_bad_labels_get_a_clear_error(labels, words):
         LogisticRegression().fit(X[:3], labels)
 
 
+def test_input_that_cannot_be_fitted_is_named():
+    with pytest.raises(TypeError, match="collect"):
+        Ridge().fit(pl.LazyFrame(X), y)
+    with pytest.raises(ValueError, match="never varies"):
+        LinearRegression().fit(frame[["town"]].assign(town="Ayr"), y)
+    with pytest.raises(ValueError, match="numbers in y"):
+        Ridge().fit(X, ["high"] * 90)
+
+
 def test_masked_cells_are_not_read_as_numbers():
     with pytest.raises(ValueError, match="masked"):
         Ridge().fit(np.ma.masked_greater(X, 2), y)

@@ -1,6 +1,7 @@
 """Ways of presenting the same data that must not change the fitted values."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -102,9 +103,7 @@ def test_chunks_for_memory(model, classes, seed):
     order = np.argsort(y)
     whole = clone(model).fit(X[order], y[order]).model_
     edges = [0, *np.sort(rng.choice(np.arange(1, len(y)), 4, replace=False)), len(y)]
-    blocks = [
-        Block(whole.rows.X[a:b], whole.rows.y[a:b], None, a) for a, b in zip(edges, edges[1:], strict=False)
-    ]
+    blocks = [Block(whole.rows.X[a:b], whole.rows.y[a:b], None, a) for a, b in pairwise(edges)]
     chunked = fit_linear(
         Blocks(blocks, X.shape), LinearSettings(whole.task, len(whole.layers[0].bias), whole.penalty)
     )

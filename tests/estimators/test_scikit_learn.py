@@ -194,7 +194,8 @@ def test_a_search_over_a_pipeline_in_two_processes_agrees():
 def test_a_pickle_holds_no_rows_and_predicts_the_same():
     many = np.tile(X, (30, 1))
     model = LogisticRegression().fit(many, np.tile(three, 30))
-    assert len(saved := pickle.dumps(model)) < many.nbytes / 10
+    saved = pickle.dumps(model)
+    assert len(saved) < many.nbytes / 10
     assert_array_equal(pickle.loads(saved).predict_proba(X), model.predict_proba(X))
 
 

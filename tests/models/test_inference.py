@@ -16,7 +16,7 @@ from steepest.models.inference import student
 
 rng = np.random.default_rng(0)
 unit = rng.standard_normal((300, 3)) + 0.5 * rng.standard_normal((300, 1))
-X = (unit + [0, 5, -2]) * [1, 1e3, 1e-2]
+X = np.add(unit, [0, 5, -2]) * [1, 1e3, 1e-2]
 score = unit @ [1, -0.5, 0]
 y = score + rng.standard_normal(300) * (1 + np.abs(unit[:, 0]))
 two = (score + rng.logistic(size=300) > 0).astype(int)
@@ -72,9 +72,13 @@ def test_logistic(peer, labels, weights, intercept, robust):
 
 @pytest.mark.parametrize("robust", [False, "HC3"])
 def test_several_targets_of_sparse_rows(robust):
-    both = LinearRegression().fit(sparse.csc_array(X), np.c_[score + two, y]).summary(robust=robust)
+    both = (
+        LinearRegression()
+        .fit(sparse.csc_array(X), pd.DataFrame({"cost": score + two, "time": y}))
+        .summary(robust=robust)
+    )
     alone = LinearRegression().fit(X, y).summary(robust=robust)
-    assert both["y1", "x2"].error == pytest.approx(alone["x2"].error, rel=1e-8)
+    assert both["time", "x2"].error == pytest.approx(alone["x2"].error, rel=1e-8)
 
 
 @pytest.mark.parametrize("robust", [False, True])

@@ -81,7 +81,8 @@ def test_notes_come_back_and_saving_again_gives_the_same_bytes(original, tmp_pat
 def test_a_record_loads_predicts_and_summarises_without_the_heavy_libraries(original):
     script = (
         "import sys, numpy; from steepest.models import inference, storage\n"
-        "fitted = storage.load(sys.argv[1]); fitted.predict(numpy.ones((2, 3))); inference.summarize(fitted)\n"
+        "fitted = storage.load(sys.argv[1]); fitted.predict(numpy.ones((2, 3)))\n"
+        "inference.summarize(fitted)\n"
         "assert not {'sklearn', 'numba', 'scipy', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, original], check=True)

@@ -79,7 +79,7 @@ class Estimator(BaseEstimator):
     def _adopt(self, fitted: Fitted, data: Training) -> Self:
         """Complete and keep the record, and warn with the cause if its verdict is not a success."""
         fitted.names, fitted.target, fitted.classes = data.names, data.target, data.classes
-        fitted.encoder, fitted.rows = data.encoder, data.rows
+        fitted.encoder, fitted.rows, fitted.output_names = data.encoder, data.rows, data.output_names
         fitted.statistics.setdefault("weight", np.array(data.weight))
         self._publish(fitted)
         if data.column:

@@ -28,6 +28,8 @@ def matrix(X: Any) -> Matrix:
     """Floats in C or Fortran order, CSR or CSC. The pass that reads them finds NaN and infinity."""
     usual = type(X) is np.ndarray or (sparse.issparse(X) and X.format in SPARSE)
     if not (usual and X.dtype in FLOATS and X.ndim == 2 and all(X.shape)):
+        if nw.dependencies.is_polars_lazyframe(X):
+            raise TypeError("X is a lazy frame. Pass X.collect().")
         if np.ma.is_masked(X):
             raise ValueError("X has masked cells. Fill them, or pass a data frame, whose gaps are filled.")
         X = check_array(X, accept_sparse=SPARSE, dtype=FLOATS, ensure_all_finite=False, input_name="X")

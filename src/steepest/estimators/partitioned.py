@@ -53,7 +53,7 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
     weight = sum(cluster.on_each(_weight, pairs))
     targets.require_weight(weight)
     rows = cluster.Partitioned(matrices, pairs, lengths, width)
-    return Training(rows, task, outputs, weight, classes, encoder, targets.name_of(y), _is_column(y))
+    return Training(rows, task, outputs, weight, classes, encoder, *targets.names_of(y), _is_column(y))
 
 
 def apply(method: Callable[..., Any], fitted: Fitted, X: Any, owner: str) -> da.Array:

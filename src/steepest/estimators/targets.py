@@ -54,7 +54,10 @@ def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
 def numbers(y: Any, weights: NDArray[np.float64] | None) -> Target:
     """The target of a regression: shape ``(n,)`` for one, ``(n, targets)`` for several."""
     if type(y) is not np.ndarray or y.dtype.kind not in "fiub" or y.ndim not in (1, 2) or not y.size:
-        y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        try:
+            y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        except ValueError as error:
+            raise ValueError(f"A regression needs numbers in y: {error}") from error
     y = np.ascontiguousarray(y[:, 0] if y.shape[1:] == (1,) else y, dtype=np.float64)
     _require_finite(y)
     return Target(y, weights, "regression", 1 if y.ndim == 1 else y.shape[1])
@@ -81,9 +84,13 @@ def flat_labels(y: Any) -> Any:
     return np.asarray(y)[:, 0]
 
 
-def name_of(y: Any) -> str:
+def names_of(y: Any) -> tuple[str, tuple[str, ...]]:
+    """The target's name, and those of its columns if it has several."""
+    columns = tuple(map(str, getattr(y, "columns", ()))) if len(getattr(y, "shape", ())) == 2 else ()
+    if columns:
+        return ", ".join(columns), columns if len(columns) > 1 else ()
     name = None if hasattr(y, "chunks") else getattr(y, "name", None)  # A Dask array's name is its hash.
-    return name if isinstance(name, str) and name else "y"
+    return name if isinstance(name, str) and name else "y", ()
 
 
 def require_weight(total: float) -> None:

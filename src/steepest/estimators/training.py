@@ -35,6 +35,7 @@ class Training:
     classes: NDArray[Any] | None = None
     encoder: Encoder | None = None
     target: str = "y"
+    output_names: tuple[str, ...] = ()
     column: bool = False
     """Whether ``y`` came with shape ``(n, 1)``."""
 
@@ -59,6 +60,8 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
         encoder = encoder or Encoder.learn(
             X, categorical=codes, all_levels=not how.reference, weights=weights
         )
+        if not encoder.names:
+            raise ValueError("X has nothing to fit on: it has no columns, or only text that never varies.")
         X = inputs.matrix(encoder.transform(X))
     target = (
         targets.labels(y, weights, how.class_weight, how.multilabel)
@@ -69,5 +72,5 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
     weight = float(rows if target.weights is None else target.weights.sum())
     column = y.shape[1:] == (1,)
     return Training(
-        block, target.task, target.outputs, weight, target.classes, encoder, targets.name_of(y), column
+        block, target.task, target.outputs, weight, target.classes, encoder, *targets.names_of(y), column
     )

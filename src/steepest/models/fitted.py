@@ -48,6 +48,8 @@ class Fitted:
     names: tuple[str, ...] = ()
     """One for each row of the first layer's weights, or none for a bare array."""
     target: str = "y"
+    output_names: tuple[str, ...] = ()
+    """The names of several targets, if they have any."""
     classes: NDArray[Any] | None = None
     encoder: "Encoder | None" = None
     notes: dict[str, Any] = field(default_factory=dict)

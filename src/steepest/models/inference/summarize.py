@@ -123,7 +123,8 @@ def _coefficients(fitted: Fitted, contrasts: bool) -> tuple[list[str], Array]:
     """The outputs' names, and a row of coefficients for each."""
     table = _in_order(fitted, np.vstack(fitted.layers[0]).T)
     if fitted.task != "multiclass":
-        return [""] if len(table) == 1 else [f"{fitted.target}{index}" for index in range(len(table))], table
+        numbered = [f"{fitted.target}{index}" for index in range(len(table))]
+        return [""] if len(table) == 1 else list(fitted.output_names) or numbered, table
     # Only differences between classes' scores affect the probabilities, so only those can be tested.
     return (_classes(fitted)[1:], table[1:] - table[0]) if contrasts else (_classes(fitted), table)
 

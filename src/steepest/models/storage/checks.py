@@ -22,6 +22,7 @@ def check_agreement(fitted: Fitted) -> None:
     require(
         not fitted.encoder or len(fitted.encoder.names) == columns, "its columns do not match its weights"
     )
+    require(len(fitted.output_names) in (0, width), "its targets do not match its weights")
     require(fitted.task != "binary" or width == 1, "two classes take one score")
     require(fitted.task != "multiclass" or width > 1, "several classes take several scores")
     for feature in fitted.encoder.features if fitted.encoder else ():
