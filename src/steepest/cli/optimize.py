@@ -1,7 +1,5 @@
 """``steepest minimize`` and ``steepest maximize``."""
 
-import json
-import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from steepest.cli.terminal import tell
+from steepest.cli.terminal import NO_SUCCESS, print_json, tell
 
 if TYPE_CHECKING:
     from steepest.functions.optimum import Optimum
@@ -57,7 +55,7 @@ def command(maximize: bool) -> Callable[..., None]:
             results = [solve(formula, parse_start(start) if start else None, bounds=box, **options)]
         if as_json:
             records = [record(result, trace) for result in results]
-            print(json.dumps(records if every else records[0], indent=2, ensure_ascii=False))
+            print_json(records if every else records[0])
         elif results:
             print("\n\n".join("\n".join(lines(result, trace)) for result in results))
         if report and results:
@@ -66,7 +64,7 @@ def command(maximize: bool) -> Callable[..., None]:
             explain(results[0], language=language).save(report)
             tell(f"Wrote {report}.")
         if not (results and results[0].success):
-            raise typer.Exit(1)
+            raise typer.Exit(NO_SUCCESS)
 
     run.__name__ = "maximize" if maximize else "minimize"
     run.__doc__ = (
@@ -139,13 +137,4 @@ def record(result: "Optimum", trace: bool) -> dict[str, Any]:
         fields["starts"] = result.starts
     if trace:
         fields["trace"] = {name: column.tolist() for name, column in vars(result.trace).items()}
-    return finite(fields)
-
-
-def finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {name: finite(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return fields

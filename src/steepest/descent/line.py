@@ -1,6 +1,5 @@
 """A problem, a point on it, and the line along which one step is taken."""
 
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -37,12 +36,18 @@ class Point:
         self.problem = problem
         self.w = w
         self.value = value
-        if gradient is not None:
-            self.gradient = gradient
+        self.known = gradient
+        """The gradient, if it has been computed."""
 
-    @cached_property
+    @property
     def gradient(self) -> Vector:
-        return self.problem.gradient(self)
+        if self.known is None:
+            self.known = self.problem.gradient(self)
+        return self.known
+
+    @gradient.setter
+    def gradient(self, gradient: Vector) -> None:
+        self.known = gradient
 
 
 class Line:
@@ -51,16 +56,14 @@ class Line:
     def __init__(self, start: Point, direction: Vector) -> None:
         self.start = start
         self.direction = direction
-
-    @cached_property
-    def slope(self) -> float:
+        self.slope = float(direction.dot(start.gradient))
         """``v·∇f``: how fast the value changes as the step leaves zero."""
-        return float(self.direction @ self.start.gradient)
 
     def at(self, step: float) -> Point:
         """With ``v = −∇f`` this is ``w ← w − η∇f(w)``; no other code moves ``w``."""
         problem = self.start.problem
-        return problem.evaluate(problem.project(self.start.w + step * self.direction))
+        move = self.direction if step == 1 else step * self.direction
+        return problem.evaluate(problem.project(self.start.w + move))
 
     def predicted(self, step: float, point: Point) -> float:
         """The change in value that the gradient predicts for ``point``, which is ``at(step)``."""

@@ -97,7 +97,7 @@ class LBFGS(Secant):
         self.inverse = np.zeros((self.memory, self.memory))
 
     def learn(self, s: Vector, y: Vector) -> None:
-        if not 0 < (sy := float(s @ y)) < math.inf:
+        if not 0 < (sy := float(s.dot(y))) < math.inf:
             return
         if not self.count:
             self.steps, self.changes = np.empty((2, self.memory, len(s)))
@@ -105,12 +105,12 @@ class LBFGS(Secant):
         self.count += 1
         kept = min(self.count, self.memory)
         self.steps[slot], self.changes[slot], self.curvatures[slot] = s, y, sy
-        inverse = self.inverse[:kept, :kept]
+        inverse = self.inverse
         inverse[slot] = inverse[:, slot] = 0.0
-        inverse[:, slot] = inverse @ (self.steps[:kept] @ y) / -sy
+        inverse[:, slot] = inverse[:, :kept].dot(self.steps[:kept].dot(y)) / -sy
         inverse[slot, slot] = 1 / sy
         if self.rescale:
-            self.scale = sy / (y @ self.guess(y))
+            self.scale = sy / y.dot(self.guess(y))
 
     def guess(self, gradient: Vector) -> Vector:
         return gradient if self.precondition is None else self.precondition(gradient)
@@ -120,10 +120,10 @@ class LBFGS(Secant):
             return -self.guess(gradient) if self.precondition else -unit_scale(gradient) * gradient
         kept = min(self.count, self.memory)
         steps, changes, inverse = self.steps[:kept], self.changes[:kept], self.inverse[:kept, :kept]
-        alpha = inverse @ (steps @ gradient)
-        rest = alpha @ changes
+        alpha = inverse.dot(steps.dot(gradient))
+        rest = alpha.dot(changes)
         rest -= gradient
         direction = self.guess(rest)
         direction *= self.scale
-        direction -= ((self.curvatures[:kept] * alpha + changes @ direction) @ inverse) @ steps
+        direction -= (self.curvatures[:kept] * alpha + changes.dot(direction)).dot(inverse).dot(steps)
         return direction

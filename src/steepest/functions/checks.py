@@ -16,9 +16,13 @@ ONE_BY_ONE = 20
 
 def check_gradient(gauge: Gauge, point: Point) -> Verdict | None:
     """A verdict if a given or traced gradient is wrong at this point."""
-    if (gauge.objective.task.jac or gauge.objective.traced) and (slopes := wrong_slopes(gauge, point)):
-        return gauge.objective.say.wrong_gradient(point, slopes)
-    return None
+    objective = gauge.objective
+    if not ((objective.task.jac or objective.traced) and wrong_slopes(gauge, point)):
+        return None
+    # Noise that has not been measured yet could explain it.
+    gauge.measure(point)
+    slopes = wrong_slopes(gauge, point)
+    return objective.say.wrong_gradient(point, slopes) if slopes else None
 
 
 def wrong_slopes(gauge: Gauge, point: Point) -> dict[int, float]:
@@ -43,7 +47,7 @@ def wrong_slopes(gauge: Gauge, point: Point) -> dict[int, float]:
 
 
 def disagreement(gauge: Gauge, point: Point, move: Vector) -> float | None:
-    """The change of ``f`` per move, if at two lengths of move it is the same and not what the gradient says."""
+    """The change of ``f`` per move, if two lengths of move agree on it and the gradient does not."""
     claimed, changes = float(point.gradient @ move), []
     for share in (1.0, 0.1):
         up = (gauge.objective.probe(point.w + share * move) - point.value) / share

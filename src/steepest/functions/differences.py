@@ -83,6 +83,9 @@ class Axes:
         if up + down == math.inf:
             return one_sided(up, down) / step, 0.1
         slope, bend = (up - down) / (2 * step), max(abs(up + down), 10 * noise)
+        if bend == 10 * noise and abs(up - down) < 4 * noise:
+            # Noise is no reason to wander along a flat axis.
+            slope = 0.0
         if bend == 10 * noise and step * step < bend:
             return slope, 1.0
         return slope, min(max(abs(step) / math.sqrt(bend), 0.01), 10.0)
@@ -102,6 +105,7 @@ def one_sided(up: float, down: float) -> float:
 def first_lengths(gauge: Gauge, start: Point) -> Vector:
     """For each variable, the length in which its curvature is 1. Sets the usual sizes and the gradient."""
     objective = gauge.objective
+    gauge.measure(start)
     slopes, lengths = np.zeros(len(start.w)), gauge.usual.copy()
     level = []
     for i in np.flatnonzero(objective.lower < objective.upper).tolist():
@@ -115,6 +119,7 @@ def first_lengths(gauge: Gauge, start: Point) -> Vector:
         elif bend > 100 * gauge.noise:
             gauge.usual[i] = max(gauge.usual[i], step)
         if bend > 100 * gauge.noise:
+            gauge.least_drop = min(gauge.least_drop or bend, bend)
             lengths[i] = step / math.sqrt(bend)
         elif abs(up - down) > 100 * gauge.noise:
             lengths[i] = math.sqrt(max(gauge.usual[i], step) / abs(slopes[i]))

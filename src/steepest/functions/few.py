@@ -1,16 +1,23 @@
 """The default method for few variables: BFGS on a frame, and a full Hessian before any verdict."""
 
+import numpy as np
+
 from steepest.descent.line import Line, Point
 from steepest.descent.steps import Move, Search
 from steepest.descent.verdict import Verdict
 from steepest.functions.checks import check_gradient
 from steepest.functions.frame import Frame
 from steepest.functions.gauge import Gauge
+from steepest.functions.kinks import Kinks
 from steepest.functions.survey import Survey
 from steepest.functions.valleys import Exploration
 
 # The first trial of a step moves no variable by more than this share of its size, lest it land on a plateau.
 CAUTION = 0.5
+# The same for a second attempt, after the first has ended on one.
+GREAT_CAUTION = 0.05
+# Every this many surveys that find a lower point, a kink is suspected.
+KINK_PATIENCE = 4
 
 
 class CautiousSearch(Search):
@@ -19,7 +26,7 @@ class CautiousSearch(Search):
     def __init__(self, gauge: Gauge) -> None:
         super().__init__(newton=True)
         self.gauge = gauge
-        self.limit = CAUTION
+        self.caution = self.limit = CAUTION
 
     def guess(self, line: Line) -> float:
         self.reach = float((abs(line.direction) / self.gauge.size(line.start.w)).max())
@@ -27,7 +34,7 @@ class CautiousSearch(Search):
 
     def take(self, line: Line) -> Move | None:
         if move := super().take(line):
-            self.limit = max(CAUTION, 2 * move.step * self.reach)
+            self.limit = max(self.caution, 2 * move.step * self.reach)
         return move
 
 
@@ -38,8 +45,15 @@ class Few:
         self.frame = self.rule = Frame.at(gauge, start, central=not steering)
         self.objective, self.gauge = self.frame.objective, self.frame.gauge
         self.step = CautiousSearch(self.gauge)
+        self.setbacks = 0
         self.steering = steering
         """Whether the frame chooses the directions, or only follows a method that the user named."""
+
+    def tread_lightly(self) -> None:
+        """Start with short steps, and the same relative change for every variable, to take another route."""
+        usual = self.gauge.usual
+        self.frame.axes = np.diag(usual * (np.diag(self.frame.axes) / usual).min())
+        self.step.caution = self.step.limit = GREAT_CAUTION
 
     def gain(self, line: Line) -> float:
         if self.steering:
@@ -62,7 +76,13 @@ class Few:
         frame.last, frame.countdown = None, 0
         survey = Survey(frame, point)
         if survey.bowl():
-            return self.objective.say.reached(point, self.gauge.tolerance)
+            return self.objective.say.reached(self.gauge.tolerance)
         if verdict := check_gradient(self.gauge, point):
             return verdict
-        return None if survey.beaten() else Exploration(survey).verdict()
+        if survey.beaten():
+            self.setbacks += 1
+            # BFGS copes with kinks for a while, but then needs help.
+            if self.setbacks % KINK_PATIENCE == 0 and survey.kinked():
+                Kinks(survey, np.flatnonzero(~frame.frozen).tolist()).settle()
+            return None
+        return Exploration(survey).verdict()

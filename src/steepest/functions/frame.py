@@ -86,7 +86,7 @@ class Frame(Axes, Secant):
         direction = -self.slopes(gradient) @ self.axes
         while self.objective.bounded and self.last:
             ahead = self.last.w + NEAR_BOUND * direction
-            if not any([self.separate(i) for i in np.flatnonzero(ahead != self.objective.project(ahead))]):
+            if not sum(self.separate(i) for i in np.flatnonzero(ahead != self.objective.project(ahead))):
                 break
             direction = -self.slopes(gradient) @ self.axes
         return direction

@@ -4,6 +4,7 @@ Every threshold of the default method is a multiple of the noise, so none has un
 """
 
 import math
+from functools import lru_cache
 from collections.abc import Callable
 
 import numpy as np
@@ -20,12 +21,12 @@ QUIET = 1e3
 CLEAR = 100.0
 # A probe for curvature rises by between these multiples of the noise: more is more exact, but less local.
 LEAST_RISE, MOST_RISE = 1e3, 1e7
-# Where f falls without ever meeting noise, a run ends once this share of its drop is left.
-VANISHING = 1e-60
+# Each draw of weights is a window on one list, which has this many to spare.
+SPARE = 1009
 # Uneven, so that steps in a function's values cannot fall in time with the samples.
 SAMPLES = np.array([1.0, 2.13, 2.91, 4.22, 5.05, 5.83, 7.17])
-# Its rows span what no parabola through the samples can explain.
-RESIDUAL = np.linalg.svd(np.vander(SAMPLES, 3))[0][:, 3:].T
+# Its rows span what no cubic through the samples can explain.
+RESIDUAL = np.linalg.svd(np.vander(SAMPLES, 4))[0][:, 4:].T
 
 
 class Gauge:
@@ -36,9 +37,11 @@ class Gauge:
         self.first = start.value
         self.tol = tol
         self.usual = np.where(start.w == 0, 1.0, abs(start.w))
-        self.floor = self.rounding = 0.0
-        self.measured = EPSILON * abs(start.value)
-        self.measure(start, 1e-7 * self.usual * mixture(len(start.w)))
+        self.floor = self.drop = 0.0
+        self.least_drop = 0.0
+        """What stands in for the drop in ``f`` while there has been none."""
+        self.measured, self.measured_at, self.loud = 0.0, 0.0, False
+        self.settle(start)
 
     def size(self, w: Vector) -> Vector:
         return np.maximum(abs(w), self.usual)
@@ -52,40 +55,49 @@ class Gauge:
         """Whether a clearly lower point has been seen."""
         return self.objective.lowest.value < point.value - self.tolerance
 
-    def measure(self, point: Point, spacing: Vector) -> None:
+    def measure(self, point: Point, spacing: Vector | None = None) -> None:
         """Measure the noise, from values at about this spacing on a line from the point."""
-        objective = self.objective
+        objective, w = self.objective, point.w
+        if spacing is None:
+            spacing = 1e-6 * self.size(w) * mixture(len(w))
         if objective.bounded:
-            spacing = np.where(point.w - objective.lower > objective.upper - point.w, -1, 1) * abs(spacing)
-            room = np.maximum(point.w - objective.lower, objective.upper - point.w) / SAMPLES[-1]
-            spacing = spacing.clip(-room, room)
-        noise = self.scatter(point, spacing)
-        if noise is None:
-            # The values did not change: f is level, or comes in steps, as in float32.
-            for _ in range(3):
-                spacing = spacing * 20
-                if (noise := self.scatter(point, spacing)) is not None:
-                    break
-        # True noise is as loud at any spacing, while a kink or a bend fades.
-        while noise and noise > QUIET * EPSILON * abs(point.value):
-            spacing = spacing / 30
-            finer = self.scatter(point, spacing)
-            if finer is None or finer > noise / 5:
+            below, above = w - objective.lower, objective.upper - w
+            spacing = np.where(below > above, -1, 1) * np.minimum(abs(spacing), np.maximum(below, above) / 10)
+        for _ in range(4):
+            if (noise := self.scatter(w, spacing)) is not None:
                 break
-            noise = finer
-        self.measured, self.measured_at = noise or 0.0, abs(point.value)
-        self.loud = self.measured > QUIET * EPSILON * self.measured_at
+            # The values did not change: f is level, or comes in steps, as in float32.
+            spacing = spacing * 20
+        self.measured_at = abs(point.value)
+        noise = self.confirm(noise or 0.0, w, spacing)
+        self.measured = noise
+        # A sum of squares near zero keeps the rounding of its residuals, which shrinks only as the root of f.
+        self.loud = noise > QUIET * EPSILON * max(
+            self.measured_at, math.sqrt(self.measured_at) * math.sqrt(self.drop)
+        )
         self.settle(point)
 
-    def scatter(self, point: Point, spacing: Vector) -> float | None:
-        """The scatter of values about a parabola; None if too few of them differ to tell."""
+    def confirm(self, noise: float, w: Vector, spacing: Vector) -> float:
+        """True noise is as loud a little farther on and at a finer spacing, where a kink or a bend is not."""
+        rounding, agreed = EPSILON * self.measured_at, 0
+        while noise > 10 * rounding and agreed < (2 if noise > QUIET * rounding else 1):
+            w, spacing = w + SAMPLES[-1] * spacing, spacing / 6
+            if (finer := self.scatter(w, spacing)) is None:
+                break
+            noise, agreed = (
+                (finer, 0) if finer < noise / 3 else (min(max(noise, finer), 2 * noise), agreed + 1)
+            )
+        return noise
+
+    def scatter(self, w: Vector, spacing: Vector) -> float | None:
+        """The scatter of values about a cubic; None if too few of them differ to tell."""
         objective = self.objective
-        values = [objective.value(objective.project(point.w + t * spacing)) for t in SAMPLES.tolist()]
+        values = [objective.value(objective.project(w + t * spacing)) for t in SAMPLES.tolist()]
         if math.inf in values:
             return 0.0
         if len(set(values)) < 4:
             return None
-        return math.hypot(*RESIDUAL @ (np.array(values) - values[0])) / 2
+        return math.hypot(*RESIDUAL @ (np.array(values) - values[0])) / math.sqrt(len(RESIDUAL))
 
     def stale(self, point: Point) -> bool:
         """Whether loud noise was measured at a value too unlike this one to hold here."""
@@ -97,33 +109,44 @@ class Gauge:
 
     def follow(self, point: Point, spans: Callable[[Vector], Vector]) -> None:
         """Move to a new point. ``spans`` is that method of the axes in use."""
-        self.rounding = EPSILON * float(abs(point.gradient) @ abs(point.w))
-        drop = abs(self.first - point.value)
+        self.drop = drop = max(abs(self.first - point.value), self.least_drop)
         self.floor = self.tol**2 * drop
         if self.floor > EPSILON * abs(point.value):
             # A huge first value must not excuse a rough answer, so the variables have to be settled too.
             sizes = np.maximum(abs(point.w), 1e-3 * self.usual)
-            settled = self.tol ** (2 / 3) / spans(sizes).max()
-            self.floor = max(min(self.floor, float(settled * settled)), VANISHING * drop)
+            settled = self.tol ** (2 / 3) / spans(sizes).min()
+            self.floor = min(self.floor, float(settled * settled))
         self.settle(point)
 
     def settle(self, point: Point) -> None:
         value = abs(point.value)
         measured = self.measured
-        if not self.loud and value < self.measured_at:
-            measured *= value / self.measured_at
-        self.noise = max(measured, EPSILON * value, self.rounding, 1e-4 * self.floor, 1e-300)
+        if measured and not self.loud:
+            ratio = value / max(self.measured_at, measured)
+            measured *= min(ratio, math.sqrt(ratio)) if self.measured_at > measured or ratio > 1 else 1.0
+        self.noise = max(measured, EPSILON * value, 1e-4 * self.floor, 1e-300)
         clarity = min(max(math.sqrt(value / self.noise), LEAST_RISE), MOST_RISE)
         self.tolerance = max(self.noise * min(clarity / 100, 1e4), self.floor)
         """A gain too small to go on for."""
-        self.rise = max(self.noise * clarity, 100 * self.tolerance)
+        self.rise = self.noise * clarity
         """How much a probe for curvature should raise ``f``."""
+
+    @property
+    def depth(self) -> float:
+        """How deep a bowl to look for first: well above what the run may have left undone."""
+        return max(self.rise, 100 * self.tolerance, min(1e7 * self.floor, EPSILON * self.drop))
 
 
 def mixture(count: int, draw: int = 0) -> Vector:
     """Weights between ½ and 1 in size, in no pattern that a function is likely to share."""
+    start = 7 * draw % SPARE
+    return weights(count + SPARE)[start : start + count]
+
+
+@lru_cache(maxsize=1)
+def weights(count: int) -> Vector:
     # Not from numpy.random, whose import takes longer than most runs.
-    noise = np.arange(1.0 + draw, count + 1.0 + draw) * (0.6180339887498949 + draw * 0.4142135623730951)
-    noise *= noise + 97.0
-    noise -= np.floor(noise) + 0.5
-    return noise + np.copysign(0.5, noise)
+    values = np.arange(1.0, count + 1.0) * 0.6180339887498949
+    values *= values + 97.0
+    values -= np.floor(values) + 0.5
+    return values + np.copysign(0.5, values)

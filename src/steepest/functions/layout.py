@@ -50,6 +50,8 @@ class Layout:
 
     def flatten(self, x: Any, what: str = "x0") -> Vector:
         """A flat copy of ``x``."""
+        if type(x) is np.ndarray and x.shape == (self.size,) and x.dtype.char == "d":
+            return x.copy()
         if self.named and isinstance(x, Mapping):
             if set(x) != set(self.shapes):
                 raise ValueError(f"{what} has the names {list(x)}, but x0 has {list(self.shapes)}.")

@@ -14,7 +14,7 @@ from steepest.functions.differences import Axes, first_lengths
 from steepest.functions.gauge import EPSILON, Gauge, mixture
 from steepest.functions.plateaus import Ray, Side
 
-# Units are first looked into at this step, so that easy problems never pay; then at 4 times as many, and so on.
+# Units are first looked into at this step, so that easy problems never pay; then ever more seldom.
 FIRST_BALANCE = 30
 # Random probes to each estimate of the curvatures. With fewer, some of a million would be far out by chance.
 PROBES = 4
@@ -125,8 +125,8 @@ class Many:
         self.axes.central = True
         if not self.objective.exact:
             point.gradient = self.axes.differences(point)
+            self.axes.listen(point)
         self.balance(point)
-        self.axes.listen(point)
         if verdict := check_gradient(gauge, point):
             return verdict
         lengths = self.axes.axes * self.free(point)
@@ -140,12 +140,12 @@ class Many:
         if gauge.beaten(point):
             return None
         if len(idle) == len(lengths) and Side.WALL not in sides and Side.SLOPE not in sides:
-            return say.constant(point)
+            return say.constant()
         if Side.SLOPE in sides:
-            return say.levels_off(point, idle if len(idle) else np.argsort(-abs(point.w))[:SCANS])
-        if not expected <= gauge.rise:
-            return say.rough(point, gauge.noise)
-        return say.reached(point, gauge.tolerance, idle if Side.LEVEL in sides else ())
+            return say.levels_off(idle if len(idle) else np.argsort(-abs(point.w))[:SCANS])
+        if not expected <= gauge.depth:
+            return say.rough(gauge.noise)
+        return say.reached(gauge.tolerance, idle if Side.LEVEL in sides else ())
 
     def rays(self, point: Point, idle: Vector) -> list[Ray]:
         """The ways along which ``f`` may have levelled off: some idle variables, and the way the run came."""

@@ -10,99 +10,106 @@ from steepest.descent.verdict import Status, Verdict
 from steepest.functions.layout import NAMES_SHOWN, listed
 
 if TYPE_CHECKING:
-    from steepest.functions.task import Task
+    from steepest.functions.objective import Objective
 
 
 class Messages:
-    """Each method is one way for a run to end."""
+    """Each method is one way for a run to end, and speaks of the point that the result will hold."""
 
-    def __init__(self, task: "Task") -> None:
-        self.task = task
+    def __init__(self, objective: "Objective") -> None:
+        self.objective = objective
+        self.task = task = objective.task
         self.names = task.layout.names
         words = ("maximum", "rises", "higher") if task.maximize else ("minimum", "falls", "lower")
         self.goal, self.falls, self.lower = words
 
-    def f(self, point: Point) -> str:
-        return f"f = {self.task.sign * point.value + 0.0:.9g}"
+    @property
+    def end(self) -> Point:
+        return self.objective.iterate or self.objective.lowest
+
+    def f(self, point: Point | None = None) -> str:
+        return f"f = {self.task.sign * (point or self.end).value + 0.0:.9g}"
 
     def at(self, w: Vector, indices: Any) -> str:
         shown = [f"{self.task.layout.name(i)} = {w[i]:.6g}" for i in indices[:NAMES_SHOWN]]
         return listed([*shown, *indices[NAMES_SHOWN:]])
 
-    def reached(self, point: Point, tolerance: float, flat: Sequence[int] = ()) -> Verdict:
-        task, w = self.task, point.w
+    def reached(self, tolerance: float, flat: Sequence[int] = ()) -> Verdict:
+        task, w = self.task, self.end.w
         if len(flat):
             names = self.names(flat)
             message = (
-                f"Reached a flat {self.goal}, {self.f(point)}. It does not determine {listed(names)}: "
+                f"Reached a flat {self.goal}, {self.f()}. It does not determine {listed(names)}: "
                 "other values do as well. Fix or remove a variable to get a single answer."
             )
             return Verdict(Status.FLAT, message, names)
         held = np.flatnonzero(((w <= task.lower) | (w >= task.upper)) & (task.lower < task.upper))
         if len(held):
             message = (
-                f"Reached a {self.goal} on a bound, {self.f(point)}, with {self.at(w, held)}. "
+                f"Reached a {self.goal} on a bound, {self.f()}, with {self.at(w, held)}. "
                 f"Wider bounds may give a {self.lower} value."
             )
             return Verdict(Status.ON_BOUND, message, self.names(held))
         message = (
-            f"Reached a local {self.goal}, {self.f(point)}: "
+            f"Reached a local {self.goal}, {self.f()}: "
             f"no point nearby is {self.lower} by more than about {tolerance:.0e}."
         )
         return Verdict(Status.MINIMUM, message)
 
-    def runaway(self, point: Point, indices: Any) -> Verdict:
+    def runaway(self, indices: Any) -> Verdict:
         message = (
-            f"No {self.goal} this way: f still {self.falls} at {self.at(point.w, indices)}, where "
-            f"{self.f(point)}. Check the sign of f, or give bounds."
+            f"No {self.goal} this way: f still {self.falls} at {self.at(self.end.w, indices)}, where "
+            f"{self.f()}. Check the sign of f, or give bounds."
         )
         return Verdict(Status.UNBOUNDED, message, self.names(indices))
 
-    def infinite(self, w: Vector, best: Point) -> Verdict:
+    def infinite(self, w: Vector) -> Verdict:
         message = (
             f"No {self.goal}: f {self.falls} to {-self.task.sign * np.inf} at {self.at(w, range(len(w)))}. "
-            f"The best finite value was {self.f(best)}. Check the sign of f, or give bounds."
+            f"The best finite value was {self.f()}. Check the sign of f, or give bounds."
         )
         return Verdict(Status.UNBOUNDED, message)
 
-    def levels_off(self, point: Point, indices: Any) -> Verdict:
+    def levels_off(self, indices: Any) -> Verdict:
         message = (
-            f"Stalled on a plateau: f levels off at {self.at(point.w, indices)}, where {self.f(point)}, "
-            f"and does not turn back. Any {self.goal} is elsewhere or at infinity; try another start, or bounds."
+            f"Stalled on a plateau: f levels off at {self.at(self.end.w, indices)}, where {self.f()}, "
+            f"and does not turn back. Any {self.goal} is elsewhere or at infinity; "
+            "try another start, or bounds."
         )
         return Verdict(Status.STALLED, message, self.names(indices))
 
-    def constant(self, point: Point) -> Verdict:
+    def constant(self) -> Verdict:
         message = (
-            f"Stalled on a plateau: {self.f(point)} at every point tried nearby. "
+            f"Stalled on a plateau: {self.f()} at every point tried nearby. "
             "Start where f changes, and check that it uses its argument and does not round it."
         )
         return Verdict(Status.STALLED, message)
 
-    def rough(self, point: Point, noise: float) -> Verdict:
+    def rough(self, noise: float) -> Verdict:
         message = (
-            f"Stalled at {self.f(point)}, which could not be confirmed as a {self.goal}: f has kinks, jumps or "
-            f"noise (about {noise:.0e}) here. Smooth it, or try another start."
+            f"Stalled at {self.f()}, which could not be confirmed as a {self.goal}: "
+            f"f has kinks, jumps or noise (about {noise:.0e}) here. "
+            "Smooth it, or try another start."
         )
         return Verdict(Status.STALLED, message)
 
-    def saddle(self, point: Point, better: Point) -> Verdict:
+    def saddle(self) -> Verdict:
         message = (
-            f"Stalled at {self.f(point)}: the gradient vanishes, but this is no {self.goal}, since "
-            f"{self.f(better)} nearby. Start elsewhere, or leave out learning_rate."
+            f"Stalled at {self.f()}: the gradient vanishes, but this is no {self.goal}, since "
+            f"{self.f(self.objective.lowest)} nearby. Start elsewhere, or leave out learning_rate."
         )
         return Verdict(Status.STALLED, message)
 
-    def bad_start(self, point: Point) -> Verdict:
+    def bad_start(self) -> Verdict:
         message = (
-            f"Not finite at the start: {self.f(point)} at {self.at(point.w, range(len(point.w)))}. "
+            f"Not finite at the start: {self.f()} at {self.at(self.end.w, range(len(self.end.w)))}. "
             "Start where f is defined."
         )
         return Verdict(Status.NOT_FINITE, message)
 
-    def edge(self, point: Point, indices: Any) -> Verdict:
+    def edge(self, indices: Any) -> Verdict:
         message = (
-            f"Stopped at {self.f(point)}, beside values that are not finite, at {self.at(point.w, indices)}. "
+            f"Stopped at {self.f()}, beside values that are not finite, at {self.at(self.end.w, indices)}. "
             "Give bounds that keep to where f is defined."
         )
         return Verdict(Status.NOT_FINITE, message, self.names(indices))
@@ -116,5 +123,10 @@ class Messages:
         )
         return Verdict(Status.WRONG_GRADIENT, message, names)
 
-    def out_of(self, limit: str, spent: str, point: Point) -> Verdict:
-        return Verdict(Status.OUT_OF_BUDGET, f"Unfinished after {spent}, at {self.f(point)}. Raise {limit}.")
+    def out_of(self, limit: str, spent: str, grown: Any = ()) -> Verdict:
+        message = f"Unfinished after {spent}, at {self.f()}. Raise {limit}."
+        if len(grown):
+            message += (
+                f" But there may be no {self.goal}: the run has gone out to {self.at(self.end.w, grown)}."
+            )
+        return Verdict(Status.OUT_OF_BUDGET, message, self.names(grown))

@@ -24,7 +24,7 @@ class Objective(Problem):
 
     def __init__(self, task: "Task", max_evals: int | None = None, max_time: float | None = None) -> None:
         self.task = task
-        self.say = Messages(task)
+        self.say = Messages(self)
         self.sign, self.lower, self.upper = task.sign, task.lower, task.upper
         self.bounded = bool(task.lower.max() > -math.inf or task.upper.min() < math.inf)
         self.max_evals = math.inf if max_evals is None else max_evals
@@ -32,6 +32,8 @@ class Objective(Problem):
         self.deadline = None if max_time is None else time.monotonic() + max_time
         self.nfev = self.njev = 0
         self.lowest = Point(self, task.start, math.inf)
+        self.iterate: Point | None = None
+        """With a given rate, the latest iterate: the result holds that, and not the lowest point."""
         self.restore = task.layout.restore
         self.returned: Any = None
         """The gradient that came with the last value, under ``jac=True``."""
@@ -84,14 +86,14 @@ class Objective(Problem):
     def value(self, w: Vector) -> float:
         """The value at ``w``, which must be inside the bounds."""
         if self.nfev >= self.max_evals:
-            raise Halt(self.say.out_of("max_evals", f"{self.nfev} calls", self.lowest))
+            raise Halt(self.say.out_of("max_evals", f"{self.nfev} calls"))
         if self.deadline is not None and time.monotonic() > self.deadline:
-            raise Halt(self.say.out_of("max_time", f"{self.max_time:g} s", self.lowest))
+            raise Halt(self.say.out_of("max_time", f"{self.max_time:g} s"))
         self.nfev += 1
         value = self.call(w)
         if value < self.lowest.value:
             if value == -math.inf:
-                raise Halt(self.say.infinite(w, self.lowest))
+                raise Halt(self.say.infinite(w))
             self.lowest = Point(self, w, value)
         return value if value == value else math.inf
 
@@ -106,7 +108,7 @@ class Objective(Problem):
             return Point(self, w, value)
         self.njev += 1
         gradient = self.signed(self.task.layout.flatten(self.returned, "The gradient"))
-        return Point(self, w, value, gradient if math.isfinite(gradient.sum()) else None)
+        return Point(self, w, value, gradient if self.finite(gradient) else None)
 
     def probe(self, w: Vector) -> float:
         """The value at ``w``; just outside the bounds, that of a parabola through three points inside."""
@@ -136,7 +138,7 @@ class Objective(Problem):
             self.njev += 1
             gradient = self.signed(self.exact(point.w))
             # A formula for the gradient can be 0/0 where the function itself is fine.
-            if math.isfinite(gradient.sum()) or not self.differences:
+            if self.finite(gradient) or not self.differences:
                 return gradient
         assert self.differences
         return self.differences(point)
@@ -147,6 +149,9 @@ class Objective(Problem):
             return self.evaluate(w).gradient
         self.njev += 1
         return self.signed(self.exact(w))
+
+    def finite(self, gradient: Vector) -> bool:
+        return gradient.dot(gradient) < math.inf or bool(np.isfinite(gradient).all())
 
     def signed(self, gradient: Vector) -> Vector:
         return -gradient if self.task.maximize else gradient

@@ -44,8 +44,8 @@ def minimize(
     Args:
         fun: ``fun(x, *args)``, which returns a number; or a formula.
         x0: A number, an array of any shape or a dict of those. ``fun`` gets ``x`` in the same form.
-        jac: ``jac(x, *args)``, the gradient; or True if ``fun`` returns ``(value, gradient)``. None is needed.
-        bounds: A ``(lower, upper)`` pair for each variable or for all, a dict of pairs, or SciPy's ``Bounds``.
+        jac: ``jac(x, *args)``, the gradient; or True if ``fun`` returns ``(value, gradient)``. Optional.
+        bounds: A ``(lower, upper)`` pair for each variable or for all, a dict of pairs, or a ``Bounds``.
         method: ``"auto"``, or one of ``"gradient"``, ``"normalized"``, ``"momentum"``, ``"nesterov"``,
             ``"adam"``, ``"cg"``, ``"bfgs"`` and ``"lbfgs"``, or a ``Direction`` of your own.
         learning_rate: The step ``η``, or a function from the step count to it. By default a search finds it.

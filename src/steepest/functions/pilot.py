@@ -15,6 +15,8 @@ from steepest.functions.objective import Objective
 
 # A variable that has grown by this factor, with f falling all the way, is not coming back.
 RUNAWAY = 1e40
+# And one that has grown by this factor when the steps run out may not be.
+GROWN = 1e4
 # Steps in a row that gain less than the tolerance, before a close look.
 IDLE_STEPS = 5
 # Close looks that each find a lower point, before the run is given up.
@@ -52,8 +54,10 @@ class Pilot(Judge, Step):
 
     def check(self, line: Line) -> Verdict | None:
         here = line.start
-        if here.w @ here.w > self.horizon and (far := abs(here.w) > RUNAWAY * self.gauge.usual).any():
-            return self.objective.say.runaway(here, np.flatnonzero(far))
+        if self.textbook:
+            self.objective.iterate = here
+        if here.w.dot(here.w) > self.horizon and (far := abs(here.w) > RUNAWAY * self.gauge.usual).any():
+            return self.objective.say.runaway(np.flatnonzero(far))
         resting = not self.terrain.gain(line) > self.gauge.tolerance
         if not self.gauge.tol or not (resting or self.failures > 1 or self.idle >= IDLE_STEPS):
             return None
@@ -63,11 +67,11 @@ class Pilot(Judge, Step):
         if verdict := self.terrain.examine(here):
             return verdict
         if self.looks > MAX_LOOKS and not self.textbook:
-            return self.objective.say.rough(self.objective.lowest, self.gauge.noise)
+            return self.objective.say.rough(self.gauge.noise)
         if self.patient and resting and self.terrain.gain(line) > self.gauge.tolerance:
             return None
         if self.textbook:
-            return self.objective.say.saddle(here, self.objective.lowest)
+            return self.objective.say.saddle()
         self.leap = self.objective.lowest
         return None
 
@@ -89,7 +93,8 @@ class Pilot(Judge, Step):
         return None if self.gauge.tol else super().stuck(line)
 
     def unfinished(self, line: Line, steps: int) -> Verdict:
-        return self.objective.say.out_of("max_iter", f"{steps} steps", line.start)
+        grown = np.flatnonzero(abs(line.start.w) > GROWN * self.gauge.usual) if not self.textbook else ()
+        return self.objective.say.out_of("max_iter", f"{steps} steps", grown)
 
     def review(self, verdict: Verdict, line: Line) -> Verdict:
         return self.step.review(verdict, line)

@@ -13,6 +13,7 @@ DISTANCES = np.concatenate([2.0 ** np.arange(-4, 4, 0.5), 4.0 ** np.arange(2, 16
 SHARES = 1 - 2.0 ** -np.arange(1, 40)
 # The three rises whose onsets are compared are this factor apart.
 RUNG = 1e3
+BISECTIONS = 30
 
 
 class Side(Enum):
@@ -62,11 +63,11 @@ class Ray:
             return Side.SLOPE
         # Ever lower rises begin ever closer to a true edge, while down a tail they keep their distance.
         low, middle, high = (self.onset(level, distance, visible * RUNG**k) for k in range(3))
-        return Side.WALL if middle - low <= 0.4 * (high - middle) or high - low < 1e-9 * high else Side.SLOPE
+        return Side.WALL if middle - low <= 0.4 * (high - middle) or high - low < 1e-7 * high else Side.SLOPE
 
     def onset(self, near: float, far: float, rise: float) -> float:
         """How far away ``f`` has risen by ``rise``, by bisection."""
-        for _ in range(40):
+        for _ in range(BISECTIONS):
             middle = (near + far) / 2
             near, far = (near, middle) if self.change(middle) > rise else (middle, far)
         return abs(far)

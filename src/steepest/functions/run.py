@@ -56,34 +56,54 @@ class Run:
             if objective.traced and result.status is Status.WRONG_GRADIENT:
                 objective.exact, objective.traced = None, False
                 result = self.descend(Point(objective, start.w, start.value))
+            if self.auto and self.few() and result.status in (Status.STALLED, Status.FLAT) and result.nit:
+                result = self.try_again(result, Point(objective, start.w, start.value))
             return self.present(result)
 
-    def descend(self, start: Point) -> Result:
+    def few(self) -> bool:
+        return len(self.task.start) <= (FEW_WITH_GRADIENT if self.objective.exact else FEW_WITHOUT)
+
+    def try_again(self, first: Result, start: Point) -> Result:
+        """A bold early step may have led onto a plateau. Take another route, and keep the lower end."""
+        objective, resolution = self.objective, self.resolution
+        lowest, objective.lowest = objective.lowest, start
+        second = self.descend(start, after=first.nit + 1)
+        margin = resolution if first.success and not second.success else 0.0
+        if lowest.value - margin <= objective.lowest.value:
+            objective.lowest, self.resolution = lowest, resolution
+            return second if second.status is Status.STOPPED else first
+        trace = first.trace and second.trace and joined(first.trace, second.trace)
+        return replace(second, nit=first.nit + 1 + second.nit, trace=trace)
+
+    def descend(self, start: Point, after: int = 0) -> Result:
+        """``after`` counts the steps of an earlier attempt."""
         settings, objective = self.settings, self.objective
         named = None if self.auto else choose(settings.method, settings.learning_rate, settings.tol)
         try:
             terrain = self.terrain(start)
         except Halt as halt:
             return Result(start.w, start.value, known_gradient(start), 0, *halt.verdict)
+        if after and isinstance(terrain, Few):
+            terrain.tread_lightly()
         rule, step = (boxed(named[0], objective), named[1]) if named else (terrain.rule, terrain.step)
         pilot = Pilot(terrain, step, patient=not self.auto)
-        max_iter = MAX_ITER if settings.max_iter is None else settings.max_iter
+        max_iter = (MAX_ITER if settings.max_iter is None else settings.max_iter) - after
         trace = settings.trace or len(start.w) <= PATH_KEPT
         result = descend(start, rule, pilot, pilot, max_iter=max_iter, trace=trace, watch=self.watch())
-        self.resolution = terrain.gauge.rise
+        self.resolution = terrain.gauge.depth
         return result
 
     def terrain(self, start: Point) -> Few | Many:
         objective, tol = self.objective, self.settings.tol
         if not math.isfinite(start.value):
-            raise Halt(objective.say.bad_start(start))
-        few = len(start.w) <= (FEW_WITH_GRADIENT if objective.exact else FEW_WITHOUT)
+            raise Halt(objective.say.bad_start())
+        few = self.few()
         if tol is None:
             tol = DEFAULT_TOL if few and self.auto else LINEAR_TOL
         gauge = Gauge(objective, start, tol)
         terrain = (Few if few else Many)(gauge, start, self.auto)
         if not np.isfinite(start.gradient).all():
-            raise Halt(objective.say.edge(start, np.flatnonzero(~np.isfinite(start.gradient))))
+            raise Halt(objective.say.edge(np.flatnonzero(~np.isfinite(start.gradient))))
         if verdict := check_gradient(gauge, start):
             raise Halt(verdict)
         return terrain
@@ -143,8 +163,14 @@ class Run:
 
 def known_gradient(point: Point) -> Vector:
     """The gradient if it has been computed, or else NaN."""
-    return vars(point).get("gradient", np.full(len(point.w), np.nan))
+    return np.full(len(point.w), np.nan) if point.known is None else point.known
 
 
 def in_sign(trace: Trace, sign: float) -> Trace:
     return trace if sign > 0 else replace(trace, fun=-trace.fun, jac=-trace.jac)
+
+
+def joined(first: Trace, second: Trace) -> Trace:
+    """One trace of two attempts, with a leap between them."""
+    first = replace(first, step=np.append(first.step, np.nan))
+    return Trace(*map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True)))

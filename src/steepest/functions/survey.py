@@ -17,6 +17,8 @@ FARTHEST_PROBE = 0.3
 WELL_FITTED = 0.1
 # How far f may be from a quadratic, as a share of the least curvature.
 MISFIT = 0.3
+# With no more than this share of the rise left to gain, f rises clearly on both sides of every axis.
+CENTRED = 0.05
 ROUNDS = 8
 
 
@@ -36,32 +38,47 @@ class Survey:
     """Measures the Hessian along the frame's axes, and turns the axes to fit it."""
 
     def __init__(self, frame: Frame, point: Point) -> None:
-        self.frame, self.point = frame, point
+        self.frame, self.origin = frame, point
+        self.point = point
+        """The centre of the probes, which moves to a lower point that they find."""
         self.objective, self.gauge = frame.objective, frame.gauge
         self.level: list[int] = []
         """The axes along which ``f`` does not clearly bend."""
+        self.probes: list[Probe] = []
+        """The latest probes along the other axes."""
         self.walled = False
         """Whether values that are not finite got in the way."""
 
     def beaten(self) -> bool:
-        return self.gauge.beaten(self.point)
+        return self.gauge.beaten(self.origin)
 
     def bowl(self) -> bool:
         """Whether the point is the lowest of a quadratic that fits ``f`` in every direction."""
-        rise = self.gauge.rise
+        rise = self.gauge.depth
         for i in np.flatnonzero(self.frame.held & ~self.frame.frozen):
             self.inward(i, rise)
         for _ in range(ROUNDS):
+            if self.objective.lowest.value < self.point.value - 10 * self.gauge.noise and not self.beaten():
+                self.point = self.objective.lowest
             least, misfit, gain = self.fit(rise)
             if self.beaten() or self.walled:
                 return False
             if least > WELL_FITTED:
-                if misfit < MISFIT * least and gain <= 2 * self.gauge.tolerance:
-                    return not self.level
+                if misfit < MISFIT * least and gain <= min(2 * self.gauge.tolerance, CENTRED * rise):
+                    return not self.level and not self.kinked()
                 if rise <= 3 * CLEAR * self.gauge.noise:
                     break
                 rise = max(rise / 100, 3 * CLEAR * self.gauge.noise)
         return False
+
+    def kinked(self) -> bool:
+        """Whether a quarter of a probe keeps over an eighth of its bend; a parabola keeps a sixteenth."""
+        blur = 6 * self.gauge.noise
+        return any(
+            self.both_ways(probe.move / 4).bend > probe.bend / 8 + blur
+            for probe in self.probes
+            if probe.bend > 0
+        )
 
     def inward(self, i: int, rise: float) -> None:
         """Step a variable off its bound until ``f`` clearly changes, as the bound may be a crest."""
@@ -76,7 +93,7 @@ class Survey:
             step = max(8 * step, 1e-12 * size)
 
     def fit(self, rise: float) -> tuple[float, float, float]:
-        """Fit the axes once. Gives the least curvature, the misfit, and the gain that Newton's step expects."""
+        """Fit the axes once. Gives the least curvature, the misfit, and the gain that is left."""
         frame = self.frame
         probes = {k: self.stretch(k, rise) for k in np.flatnonzero(~frame.held).tolist()}
         self.walled = any(probe.bend == math.inf for probe in probes.values())
@@ -88,6 +105,8 @@ class Survey:
         moves = np.array([probes[k].move for k in curved])
         slopes = np.array([probes[k].up - probes[k].down for k in curved]) / 2
         hessian, misfits = self.cross_terms(moves, bends, slopes)
+        np.fill_diagonal(misfits, slopes)
+        self.probes = [probes[k] for k in curved]
         scales = 1 / np.sqrt(abs(bends))
         hessian *= scales * scales[:, None]
         if not np.isfinite(hessian).all():
@@ -100,18 +119,18 @@ class Survey:
         self.newton(axes, axes @ self.point.gradient if self.objective.exact else slopes)
         return curvatures[0], (abs(misfits) * scales * scales[:, None]).max(), slopes @ slopes / 2
 
-    def stretch(self, k: int, rise: float) -> Probe:
+    def stretch(self, k: int, rise: float, within: float = 10.0) -> Probe:
         """A probe along axis ``k`` that raises ``f`` by about ``rise``, or the longest allowed."""
         axis, point = self.frame.axes[k], self.point
-        farthest = FARTHEST_PROBE / float((abs(axis) / self.gauge.size(point.w)).max())
+        farthest = FARTHEST_PROBE / (abs(axis) / self.gauge.size(point.w)).max()
         step, short, long = min(math.sqrt(2 * rise), farthest), 0.0, math.inf
         for _ in range(20):
             probe = self.both_ways(step * axis)
             ratio = abs(probe.bend) / (2 * rise)
-            if 0.1 < ratio < 10 or (ratio < 1 and step >= farthest):
+            if 1 / within < ratio < within or (ratio < 1 and step >= farthest):
                 break
             short, long = (step, long) if ratio < 1 else (short, step)
-            if long < 1.5 * short:
+            if long < 1.1 * short:
                 break
             step = min(step * min(max((ratio or 1e-9) ** -0.5, 1e-3), 1e3), farthest)
             if not short < step < long or (short and long < 100 * short):

@@ -94,7 +94,7 @@ class LenientNumPy:
 
 
 def lenient(fun: Any) -> Any:
-    """A copy of ``fun`` in which ``float(x)`` and ``np.asarray(x)``, which no object can intercept, keep ``x``."""
+    """A copy of ``fun`` whose ``float(x)`` and ``np.asarray(x)``, which ``x`` cannot intercept, keep it."""
     if not isinstance(fun, types.FunctionType):
         return fun
     names = {name: LenientNumPy() if value is np else value for name, value in fun.__globals__.items()}

@@ -1,6 +1,8 @@
 """Points that are not the bottom of a plain bowl: flat minima, plateaus, curved valleys and kinks."""
 
 import math
+from copy import copy
+from typing import Any
 
 import numpy as np
 
@@ -9,15 +11,20 @@ from steepest.descent.loop import Judge, descend
 from steepest.descent.steps import Search
 from steepest.descent.verdict import Status, Verdict
 from steepest.functions.frame import Frame
-from steepest.functions.plateaus import Ray, Side
+from steepest.functions.gauge import mixture
+from steepest.functions.kinks import Kinks
+from steepest.functions.plateaus import DISTANCES, Ray, Side
 from steepest.functions.survey import FARTHEST_PROBE, Survey
 
 # A variable takes part in a direction if it moves by this share of what the one that moves most does.
 TAKES_PART = 1e-3
 # A variable that has grown by this factor on the way to level ground was running off to infinity.
-RAN_OFF = 1e4
-# Each walk costs several descents, so only this many of the softest axes are walked.
-WALKS = 12
+RAN_OFF = 1e6
+# Each walk costs several descents. The softest axes go first, until this many have met walls.
+WALLED_WALKS = 3
+MAX_STRIDES = 400
+# Random mixes of the variables that do nothing alone; a saddle such as xy falls along half of them.
+KICKS = 6
 
 
 class Settled(Judge):
@@ -30,89 +37,152 @@ class Settled(Judge):
         return None if -line.slope > self.enough else Verdict(Status.MINIMUM, "")
 
 
+class Valley(Ray):
+    """The values of ``f`` along a valley's floor: at each distance, the lowest that the other axes reach."""
+
+    def __init__(self, frame: Frame, point: Point, heading: Vector, frozen: Any) -> None:
+        super().__init__(frame.gauge, point, heading, origin=0.0)
+        self.frame, self.frozen, self.axes = frame, frozen, frame.axes.copy()
+
+    def change(self, distance: float) -> float:
+        self.axes = self.frame.axes.copy()
+        return self.floor(self.point.w + distance * self.heading).value - self.point.value
+
+    def floor(self, w: Vector) -> Point:
+        objective = self.gauge.objective
+        start = objective.evaluate(objective.project(w))
+        if start.value == math.inf or self.frozen.all():
+            return start
+        across = Frame(copy(self.gauge), self.axes, central=True)
+        across.frozen = across.held = self.frozen
+        try:
+            end = self.descend(start, across)
+            if end.value > self.point.value + self.gauge.visible:
+                # A floor that was not reached would pass for a wall, so go on with the noise measured here.
+                across.listen(end)
+                across.last = None
+                end = self.descend(Point(objective, end.w, end.value), across)
+        finally:
+            objective.differences = self.frame.differences
+        return end
+
+    def descend(self, start: Point, across: Frame) -> Point:
+        settled = Settled(self.gauge.visible / 10)
+        end = descend(start, across, Search(newton=True), settled, max_iter=30 + 5 * len(start.w))
+        return Point(start.problem, end.x, end.fun, end.jac)
+
+    def walk(self) -> Side:
+        """Follow the floor in ever longer strides: some way, and on while it falls or leads back in."""
+        gauge, origin = self.gauge, self.point
+        here, heading, gone, side = origin, self.heading, 0.0, Side.LEVEL
+        stride, growth = (
+            min(math.sqrt(2 * gauge.depth), FARTHEST_PROBE / 16 / self.share(heading, here)),
+            10.0,
+        )
+        for _ in range(MAX_STRIDES):
+            axes, length = self.axes.copy(), stride * self.share(heading, here)
+            there = self.floor(here.w + stride * heading)
+            if there.value > min(here.value, origin.value) + max(gauge.depth / 10, gauge.visible):
+                if not 0 < gone < length:
+                    return Side.WALL if side is Side.LEVEL or gone < FARTHEST_PROBE / 100 else side
+                # Too long a stride can lose a narrow valley.
+                self.axes, stride, growth = axes, stride / 4, 2.0
+                continue
+            side = Side.SLOPE if there.value > origin.value + gauge.visible else Side.LEVEL
+            inward = (gauge.size(there.w) / gauge.size(here.w)).min() < 0.99
+            falling = there.value < here.value - gauge.visible
+            heading, here, gone = (there.w - here.w) / stride, there, gone + length
+            if not heading.any() or (gone > FARTHEST_PROBE and not (inward or falling)):
+                break
+            stride = min(growth * stride, FARTHEST_PROBE / 2 / self.share(heading, here))
+        return side
+
+    def share(self, move: Vector, point: Point) -> float:
+        return float((abs(move) / self.gauge.size(point.w)).max())
+
+
 class Exploration:
     """Looks farther afield than a survey, for a lower point or for the reason that there is none."""
 
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
-        self.frame, self.point = survey.frame, survey.point
-        self.objective, self.gauge = survey.objective, survey.gauge
-        self.size = self.gauge.size(self.point.w)
-        self.visible = self.gauge.visible
+        self.frame, self.point, self.gauge = survey.frame, survey.point, survey.gauge
+        self.size, self.say = self.gauge.size(self.point.w), survey.objective.say
 
     def verdict(self) -> Verdict | None:
         """None if a lower point was found."""
-        survey, frame, point, say = self.survey, self.frame, self.point, self.objective.say
-        free = np.flatnonzero(~frame.held).tolist()
-        rays = {i: Ray.of_variable(self.gauge, point, i) for i in free}
+        survey, frame, point, say = self.survey, self.frame, self.point, self.say
+        rays = {i: Ray.of_variable(self.gauge, point, i) for i in np.flatnonzero(~frame.held).tolist()}
         nearby = {i: [ray.change(0.01), ray.change(-0.01)] for i, ray in rays.items()}
-        idle = [i for i in free if min(map(abs, nearby[i])) <= self.gauge.tolerance]
-        sides = {i: rays[i].sides() for i in idle}
+        idle = {i: ray.sides() for i, ray in rays.items() if min(map(abs, nearby[i])) <= self.gauge.tolerance}
+        flat = [i for i, sides in idle.items() if Side.LEVEL in sides]
+        if flat and not survey.beaten():
+            self.set_aside(flat)
         if survey.beaten():
             frame.straighten()
             return None
-        if sloping := [i for i in idle if Side.SLOPE in sides[i]]:
-            return say.levels_off(point, sloping)
-        flat = {i for i in idle if Side.LEVEL in sides[i]}
-        if len(flat) == len(free) and not any(Side.WALL in sides[i] for i in idle) and not frame.held.any():
-            return say.constant(point)
-        if flat:
-            for i in flat:
-                frame.separate(i)
-            frame.held = frame.held | np.isin(np.arange(len(point.w)), list(flat))
-            if survey.bowl():
-                return say.reached(point, self.gauge.tolerance, sorted(flat))
-            if survey.beaten():
-                return None
+        if sloping := [i for i, sides in idle.items() if Side.SLOPE in sides]:
+            return say.levels_off(sloping)
+        if len(flat) == len(point.w) and not any(Side.WALL in sides for sides in idle.values()):
+            return say.constant()
+        if flat and survey.bowl():
+            return say.reached(self.gauge.tolerance, flat)
+        if survey.beaten():
+            return None
         if survey.walled:
-            return say.edge(point, [i for i in free if math.inf in nearby[i]] or free)
-        return self.follow_valleys(flat)
+            return say.edge([i for i in rays if math.inf in nearby[i]] or list(rays))
+        if survey.kinked():
+            return self.follow_kinks(
+                [i for i in np.flatnonzero(~frame.frozen).tolist() if i not in flat], flat
+            )
+        return self.follow_valleys(set(flat))
+
+    def follow_kinks(self, free: list[int], flat: list[int]) -> Verdict | None:
+        kinks = Kinks(self.survey, free)
+        surrounded, lowest = kinks.settle(), self.survey.objective.lowest
+        if lowest.value < self.point.value - 1e3 * kinks.finest:
+            return None
+        return self.say.reached(kinks.finest, flat) if surrounded else self.say.rough(self.gauge.noise)
+
+    def set_aside(self, flat: list[int]) -> None:
+        """Hold variables that do nothing alone, after trying them together and with the others."""
+        frame, chosen = self.frame, np.isin(np.arange(len(self.size)), flat)
+        for i in flat:
+            frame.separate(i)
+        frame.held = frame.held | chosen
+        for draw in range(KICKS if len(flat) > 1 else 1):
+            valley = Valley(frame, self.point, chosen * self.size * mixture(len(chosen), draw), frame.held)
+            for distance in (0.01, -0.01, 1.0, -1.0):
+                if valley.change(distance) < -self.gauge.tolerance:
+                    return
 
     def follow_valleys(self, flat: set[int]) -> Verdict | None:
-        frame, point, say = self.frame, self.point, self.objective.say
+        frame, point, say = self.frame, self.point, self.say
         softest = [k for k in np.argsort(-frame.reach(point.w)).tolist() if not frame.held[k]]
-        for k in softest[:WALKS]:
-            sides = self.walk(k, 1), self.walk(k, -1)
+        walled = 0
+        for k in softest:
+            sides = self.sides(k)
             if self.survey.beaten():
                 return None
-            shares = abs(frame.axes[k]) / self.size
-            moving = np.flatnonzero(shares > TAKES_PART * shares.max()).tolist()
             if Side.LEVEL in sides:
+                shares = abs(frame.axes[k]) / self.size
+                moving = np.flatnonzero(shares > TAKES_PART * shares.max()).tolist()
                 if Side.SLOPE in sides or (self.size > RAN_OFF * self.gauge.usual)[moving].any():
-                    return say.levels_off(point, moving)
+                    return say.levels_off(moving)
                 flat.update(moving)
-        if len(softest) > WALKS and not flat:
-            return say.rough(point, self.gauge.noise)
-        return say.reached(point, self.gauge.tolerance, sorted(flat))
-
-    def walk(self, k: int, way: int) -> Side:
-        """Follow the floor of the valley that axis ``k`` points along, in ever longer strides."""
-        objective, origin = self.objective, self.point
-        heading = way * self.frame.axes[k] / self.frame.reach(origin.w)[k]
-        stride = min(math.sqrt(2 * self.gauge.rise) * self.frame.reach(origin.w)[k], FARTHEST_PROBE / 16)
-        across = Frame(self.gauge, self.frame.axes.copy(), central=True)
-        across.frozen = self.frame.held.copy()
-        across.frozen[k] = True
-        here, gone, side = origin, 0.0, Side.LEVEL
-        while gone < FARTHEST_PROBE or (self.survey.beaten() and gone < 1e3):
-            there = self.floor(across, objective.project(here.w + stride * heading))
-            if there.value > min(here.value, origin.value) + max(self.gauge.rise / 10, self.visible):
-                side = Side.WALL if gone < FARTHEST_PROBE / 100 or side is Side.LEVEL else side
+            else:
+                walled += 1
+            if walled == WALLED_WALKS or len(flat) == len(self.size):
                 break
-            if there.value > origin.value + self.visible:
-                side = Side.SLOPE
-            heading, here, gone = (there.w - here.w) / stride, there, gone + stride
-            stride = min(3 * stride, max(FARTHEST_PROBE / 3, gone / 2))
-        objective.differences = self.frame.differences
-        self.gauge.follow(origin, self.frame.spans)
-        return side
+        return say.reached(self.gauge.tolerance, sorted(flat))
 
-    def floor(self, across: Frame, w: Vector) -> Point:
-        """The lowest point that the axes across the valley lead to from ``w``."""
-        start = self.objective.evaluate(w)
-        if start.value == math.inf:
-            return start
-        across.last, across.held = None, across.frozen
-        steps = 30 + 5 * len(w)
-        end = descend(start, across, Search(newton=True), Settled(self.visible / 100), max_iter=steps)
-        return Point(self.objective, end.x, end.fun, end.jac)
+    def sides(self, k: int) -> list[Side]:
+        """What the valley that axis ``k`` points along does, each way."""
+        frame, frozen = self.frame, self.frame.held.copy()
+        frozen[k] = True
+        valleys = [Valley(frame, self.point, way * frame.axes[k], frozen) for way in (1, -1)]
+        sides = [valley.walk() for valley in valleys]
+        if set(sides) == {Side.LEVEL, Side.WALL}:
+            distances = DISTANCES[:10] / frame.reach(self.point.w)[k]
+            return [Side.LEVEL, valleys[sides.index(Side.WALL)].side(distances.tolist())]
+        return sides
