@@ -18,6 +18,7 @@ from steepest.models.fitted import Fitted, Layer
 
 if TYPE_CHECKING:
     from steepest.models.network import NetworkSettings
+    from steepest.models.network.fit import Pause
 
 SOLVERS = ("adam", "sgd", "lbfgs")
 SCHEDULES = ("constant", "invscaling", "adaptive")
@@ -40,6 +41,7 @@ class Network(Estimator):
 
     coefs_: list[Any]
     intercepts_: list[Any]
+    _pause: "Pause | None" = None
 
     def __init__(
         self,
@@ -91,11 +93,11 @@ class Network(Estimator):
         from steepest.models.network import fit_network
 
         before = self.model_ if flag("warm_start", self.warm_start) and "_fitted" in vars(self) else None
-        data = self._read(X, y, sample_weight, encoder=before and before.encoder)
+        data = self._read(X, y, sample_weight, encoder=before.encoder if before else None)
         if before:
             self._require_same_shape(before, data)
-        fitted = fit_network(data.rows, self._settings(data), before and before.layers)
-        vars(self).pop("_pause", None)
+        fitted = fit_network(data.rows, self._settings(data), before.layers if before else None)
+        self._pause = None
         return self._adopt(fitted, data)
 
     def _continue(self, data: Training) -> Self:
@@ -104,9 +106,7 @@ class Network(Estimator):
         before = self.model_ if "_fitted" in vars(self) else None
         if before:
             self._require_same_shape(before, data)
-        fitted, self._pause = continue_network(
-            data.rows, self._settings(data), before, vars(self).get("_pause")
-        )
+        fitted, self._pause = continue_network(data.rows, self._settings(data), before, self._pause)
         self._publish(
             replace(fitted, names=data.names, target=data.target, classes=data.classes, encoder=data.encoder)
         )
@@ -218,6 +218,7 @@ class MLPClassifier(Classifier, Network):
 
     __doc__ = f"{__doc__}\n    {Network.__doc__}"
     _multilabel = True
+    class_weight: Any
 
     def __init__(
         self,
@@ -244,7 +245,8 @@ class MLPClassifier(Classifier, Network):
         categorical: Any = None,
         class_weight: Any = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        # scikit-learn reads the parameters from this signature, so it repeats the base's.
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """One more epoch, on these rows. The first call needs all the ``classes`` that will ever occur."""

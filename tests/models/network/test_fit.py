@@ -8,7 +8,7 @@ from scipy import sparse, special
 
 from steepest.descent.verdict import Status
 from steepest.models.network import NetworkSettings, feed, fit_network, progress, scaling, team
-from steepest.models.network.split import Split
+from steepest.models.network.split import FOLDS, Split
 from steepest.models.network.survey import survey
 from steepest.tables.blocks import StoredRows
 from steepest.tables.rows import Block
@@ -119,7 +119,12 @@ def test_the_kept_weights_have_the_least_held_out_loss(monkeypatch):
 def test_the_verdict_names_the_loss_that_was_watched(rows, subject):
     result = regress(waves(rows)).result
     assert result.success
-    assert f"the {subject} loss has stopped improving" in result.message
+    assert f"the {subject} loss " in result.message
+
+
+def test_a_loss_that_still_falls_is_not_said_to_have_stopped():
+    assert "has stopped improving" in regress(waves(2000, noise=1)).result.message
+    assert "is down to" in regress(waves(8)).result.message
 
 
 def test_noise_is_not_learnt():
@@ -190,7 +195,7 @@ def test_rows_without_weight_count_as_absent():
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=200), st.integers(0, 99))
 def test_folds_are_disjoint_and_leave_every_class_a_row(classes, seed):
     classes = np.array(classes)
-    folds = [Split(0.25, fold, seed).choose(classes, 0) for fold in range(4)]
+    folds = [Split(1 / FOLDS, fold, seed).choose(classes, 0) for fold in range(FOLDS)]
     assert len(np.unique(np.concatenate(folds))) == sum(map(len, folds))
     for held in folds:
         assert set(np.delete(classes, held)) == set(classes)
@@ -212,6 +217,18 @@ def test_an_epoch_from_disk_visits_each_training_row_once(monkeypatch, size, shu
     windows = [examples.targets[order, 0] for examples, order in rows.windows()]
     assert len(windows) > 1
     assert sorted(np.concatenate([*windows, rows.held_out.targets[:, 0]])) == [*numbers[numbers % 7 > 0]]
+
+
+def test_a_batch_larger_than_a_window_is_refused():
+    with pytest.raises(ValueError, match="batch_size cannot be more"):
+        regress(in_blocks(waves(20_000), 1000), method="gradient", batch_size=20_000)
+
+
+def test_layers_that_do_not_join_are_refused():
+    start = regress(waves(20), hidden=(4, 3), max_iter=0).layers
+    start[1] = start[1]._replace(weights=start[1].weights[:2])
+    with pytest.raises(ValueError, match="do not join"):
+        fit_network(waves(20), NetworkSettings("regression", hidden=(4, 3)), start)
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])

@@ -9,7 +9,7 @@ from steepest.models.compile import inlined, jitable
 from steepest.models.elementary import exp
 from steepest.models.losses import loss_and_slopes
 from steepest.models.network.layout import PANEL, Examples, Floats
-from steepest.models.network.machine import matrix, multiply
+from steepest.models.network.machine import LOWER, UPPER, WHOLE, matrix, multiply
 from steepest.models.network.products import single_gradient, single_sums, sparse_gradient, sparse_sums
 
 IDENTITY, LOGISTIC, TANH, RELU = range(4)
@@ -94,7 +94,7 @@ def chain(activation: int, values: Floats, slopes: Floats) -> None:
 
 
 @jitable
-def forward(net: Network, weights: Floats, values: Floats, data: Examples, rows: Any, first: int) -> Floats:
+def forward(net: Network, weights: Floats, values: Floats, data: Examples, rows: Any, first: Any) -> Floats:
     """The scores of ``data``'s ``rows``. Their values fill the batch's rows from ``first`` on."""
     layers, count = net.layers, len(rows)
     below = level(values, layers, layers[0].below, layers[0].above, first, count)
@@ -114,7 +114,7 @@ def forward(net: Network, weights: Floats, values: Floats, data: Examples, rows:
             elif layer.units == 1:
                 single_sums(below, panel, above)
             else:
-                multiply(below[:, : layer.inputs], panel[:, :], above[:, unit:], np.intp(0))
+                multiply(below[:, : layer.inputs], panel[:, :], above[:, unit:], WHOLE)
         if depth < len(layers) - 1:
             activate(net.activation, above.ravel())
         below = above
@@ -145,7 +145,7 @@ def backward(net: Network, data: Examples, rows: Any, first: int, batch: int) ->
         below = level(net.slopes, layers, layer.below, layer.above, first, count)
         for unit in range(0, layer.inputs - 1, PANEL):
             panel = matrix(net.mirror, layer.mirror + unit * layer.units, layer.units, PANEL)
-            multiply(above[:, : layer.units], panel[:, :], below[:, unit:], np.intp(0))
+            multiply(above[:, : layer.units], panel[:, :], below[:, unit:], WHOLE)
         values = level(net.values, layers, layer.below, layer.above, first, count)
         chain(net.activation, values.ravel(), below.ravel())
         above = below
@@ -165,19 +165,19 @@ def step_panel(
     room: Floats,
 ) -> None:
     """Move the weights into the ``PANEL`` units from ``unit`` on, by the slopes of the batch ``rows``."""
-    layers, layer, start = net.layers, net.layers[depth], np.intp(0)
+    layers, layer = net.layers, net.layers[depth]
     size = layer.inputs * PANEL
     here = slice(layer.start + unit * layer.inputs, layer.start + unit * layer.inputs + size)
     weights, average = net.weights[here], net.average[here]
-    gradient, white = matrix(room, start, layer.inputs, PANEL), matrix(room, size, layer.inputs, PANEL)
-    values = level(net.values, layers, layer.below, layer.above, start, len(rows))
-    slopes = level(net.slopes, layers, layer.above, layer.end, start, len(rows))
+    gradient, white = matrix(room, 0, layer.inputs, PANEL), matrix(room, size, layer.inputs, PANEL)
+    values = level(net.values, layers, layer.below, layer.above, 0, len(rows))
+    slopes = level(net.slopes, layers, layer.above, layer.end, 0, len(rows))
     if not values.size:
         sparse_gradient(data, rows, slopes, unit, gradient)
     elif layer.units == 1:
         single_gradient(values, slopes, gradient)
     else:
-        multiply(values.T[: layer.inputs, :], slopes[:, unit:], gradient[:, :], start)
+        multiply(values.T[: layer.inputs, :], slopes[:, unit:], gradient[:, :], WHOLE)
     # The last row holds the biases, which go free of the penalty and the decay.
     l2 = np.float32(rule.l2)
     for i in range(size - PANEL):
@@ -187,9 +187,9 @@ def step_panel(
         direct(rule, step, room[:size], net.mean[here], net.square[here])
     else:
         whitener = matrix(net.whiteners, layer.whitener, layer.inputs, layer.inputs)
-        multiply(whitener[:, :], gradient[:, :], white[:, :], np.intp(-1))
+        multiply(whitener[:, :], gradient[:, :], white[:, :], LOWER)
         direct(rule, step, white.ravel(), net.mean[here], net.square[here])
-        multiply(whitener.T[:, :], white[:, :], gradient[:, :], np.intp(1))
+        multiply(whitener.T[:, :], white[:, :], gradient[:, :], UPPER)
 
     length, kept = np.float32(rate * layer.pace), np.float32(1 - rate * rule.decay)
     share = np.float32(1 / (1 + rule.memory * (step - 1)))

@@ -43,11 +43,15 @@ class Feed:
         counts = [len(self._usable(block)) for block in blocks]
         self.window_rows = max(2 * max(counts), MIN_WINDOW_ROWS)
         if len(blocks) == 1 and not (found.sparse or isinstance(blocks[0].X, np.ndarray)):
-            self.window_rows = WINDOW_CELLS // self.columns
+            self.window_rows = max(WINDOW_CELLS // self.columns, settings.batch_size or 0)
         split = split._replace(share=min(split.share, self.window_rows / sum(counts)))
         self.held = [self._hold_out(index, split) for index in range(len(blocks))]
         self.rows = sum(counts) - sum(map(len, self.held))
         self.window_count = -(-self.rows // self.window_rows)
+        if self.window_count > 1 and (settings.batch_size or 0) > self.window_rows:
+            raise ValueError(
+                f"These rows are read {self.window_rows:,} at a time, so batch_size cannot be more."
+            )
         self.held_out = self._gather(list(enumerate(self.held))) if self.rows < sum(counts) else None
         self.whole = None
         if self.window_count == 1:

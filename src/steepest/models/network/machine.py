@@ -6,25 +6,30 @@ a quarter to two thirds of this speed on a layer's small products, and its threa
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from steepest.models.compile import jitable
 from steepest.models.network.layout import PANEL, TILE
 
+# Callers leave out an intrinsic's first parameter, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
+# The part of a matrix that may hold other than zeros. As plain ints, each would be compiled apart.
+WHOLE, LOWER, UPPER = np.arange(3)
+
 
 @jitable
-def multiply(a: Any, b: Any, out: Any, triangle: int) -> None:
+def multiply(a: Any, b: Any, out: Any, part: Any) -> None:
     """``out = a @ b`` in float32, where ``b`` and ``out`` have ``PANEL`` adjacent columns.
 
-    ``triangle`` is 1 if ``a`` is upper triangular, -1 if it is lower, and otherwise 0.
+    Only that ``part`` of ``a`` is read. Callers slice whole matrices, so that one compiled form serves all.
     """
     for row in range(0, a.shape[0], TILE):
-        first = row if triangle > 0 else 0
-        last = min(row + TILE, a.shape[1]) if triangle < 0 else a.shape[1]
+        first = row if part == UPPER else 0
+        last = min(row + TILE, a.shape[1]) if part == LOWER else a.shape[1]
         _tile(a, b, out, row, first, last)
 
 

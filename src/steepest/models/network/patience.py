@@ -8,7 +8,7 @@ from steepest.descent.verdict import Status, Verdict
 from steepest.models.network.epochs import CUT, Epochs
 
 # Progress is a fall of TOLERANCE·(loss + FLOOR·first loss); the floor ends a fit that has no noise to meet.
-TOLERANCE, FLOOR = 0.005, 0.01
+TOLERANCE, FLOOR = 0.01, 0.02
 # A fit ends after this share of its steps without progress, but never fewer steps than MIN_PATIENCE.
 PATIENCE, MIN_PATIENCE = 0.4, 250
 
@@ -41,11 +41,17 @@ class Patience(Judge):
             return Verdict(
                 Status.STALLED, f"{message} Try another learning_rate, or leave it and the method out."
             )
-        news = (
-            f"has stopped improving for {idle} epochs" if self.mark.epoch else "did not improve on the start"
-        )
-        return Verdict(
-            Status.SETTLED, f"Settled after {last.epoch} epochs: the {subject} {news}. {self.outcome()}"
+        message = f"Settled after {last.epoch} epochs: the {subject} {self._news(idle)}. {self.outcome()}"
+        return Verdict(Status.SETTLED, message)
+
+    def _news(self, idle: int) -> str:
+        best, mark = self.epochs.best.loss, self.mark.loss
+        if not self.mark.epoch:
+            return "hardly improved on that of the start"
+        if best < mark * (1 - 2 * self.tolerance):
+            return f"is down to {best / self.first.loss:.2g} of its first value, and little is left to gain"
+        return (
+            f"has stopped improving, with a fall of {1 - best / mark if mark else 0:.1%} in the last {idle}"
         )
 
     def unfinished(self, line: Line, steps: int) -> Verdict:

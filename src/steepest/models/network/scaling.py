@@ -16,6 +16,9 @@ from steepest.tables.rows import Matrix
 SLICE_CELLS = 2**19
 # A spread below this share of a column's mean is rounding, which float64 weights could not follow.
 ROUNDING = 1e-14
+# A column's variance is made its share of raised rows to this power. At 1 a rare 0/1 column stays 0/1, which
+# suits tables of few rows; those of many can afford, and gain from, about ½.
+RARITY = 0.75
 
 
 class Moments(NamedTuple):
@@ -80,7 +83,7 @@ def _moments(X: Any, weights: Vector, first: int, last: int) -> Any:
 
 
 def _sparse_moments(X: Matrix, weights: Vector) -> Moments:
-    def by_column(values: Vector) -> Vector:
+    def by_column(values: Any) -> Any:
         return np.bincount(X.indices, values, X.shape[1])
 
     total, w = np.full(X.shape[1], weights.sum()), np.repeat(weights, np.diff(X.indptr))
@@ -105,17 +108,18 @@ class Scaling(NamedTuple):
         return cls(np.zeros(columns), np.ones(columns), np.zeros(outputs), np.ones(outputs))
 
     def of_inputs(self, moments: Moments, sparse: bool) -> "Scaling":
-        """Unit variance, counted over the rows that rise above a column's floor.
+        """Unit variance, or less for a column that seldom rises above its floor.
 
-        For an ordinary column that is all rows. A rare category or a pixel that is seldom lit stays near
-        size 1 when it does occur, where plain standardising would blow it up to 100.
+        Plain standardising would blow a rare category, or a pixel that is seldom lit, up to 100 when it
+        does occur, and the network would learn those few rows by heart.
         """
         # A sparse column stays sparse only if it is not shifted, or has no zeros.
         centre = np.where(moments.at_floor > 0, 0, moments.mean) if sparse else moments.mean
         squares = moments.squares + moments.weight * (moments.mean - centre) ** 2
-        raised = moments.weight - moments.at_floor
-        varies = (squares > moments.weight * (ROUNDING * centre) ** 2) & (raised > 0)
-        return self._replace(centre=centre, factor=np.sqrt(varies * raised / np.where(varies, squares, 1)))
+        variance, raised = squares / moments.weight, (1 - moments.at_floor / moments.weight).clip(0)
+        varies = variance > (ROUNDING * centre) ** 2
+        factor = varies * np.sqrt(raised**RARITY / np.where(varies, variance, 1))
+        return self._replace(centre=centre, factor=factor)
 
     def of_targets(self, moments: Moments) -> "Scaling":
         return self._replace(level=moments.mean, spread=np.sqrt(moments.squares.clip(0) / moments.weight))

@@ -11,7 +11,7 @@ from steepest.models.network.settings import NetworkSettings
 # So few rows cannot spare any, and the training loss has to do.
 MIN_ROWS = 30
 # A loss on fewer rows than this stops a fit by chance, so a table whose tenth is smaller is cross-validated.
-ENOUGH_HELD_OUT, FOLDS = 200, 4
+ENOUGH_HELD_OUT, FOLDS = 200, 3
 # The error of a held-out loss depends on the count alone, so a large table gives up only this times √rows.
 HELD_PER_ROOT = 8
 
@@ -39,8 +39,8 @@ class Split(NamedTuple):
 def splits_for(rows: int, settings: NetworkSettings, seed: int) -> list[Split]:
     """One for each network to train. The first is the one to keep; any others only judge it.
 
-    >>> [split.share for split in splits_for(400, NetworkSettings("binary"), seed=0)]
-    [0.0, 0.25, 0.25]
+    >>> [round(split.share, 2) for split in splits_for(400, NetworkSettings("binary"), seed=0)]
+    [0.0, 0.33, 0.33]
     """
     if settings.early_stopping and settings.validation_fraction is not None:
         return [Split(settings.validation_fraction, 0, seed)]

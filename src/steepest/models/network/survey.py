@@ -86,7 +86,8 @@ def _require_usable(name: str, X: Matrix, moments: Moments) -> None:
         if np.isfinite(cells).all():
             size = abs(cells).max()
             raise ValueError(
-                f"Column {column} of {name} has values of size {size:.1g}, which cannot be squared. Change its units."
+                f"Column {column} of {name} has values of size {size:.1g}, which cannot be squared. "
+                "Change its units."
             )
         kind = "NaN" if np.isnan(cells).any() else "infinity"
         raise ValueError(f"Input {name} contains {kind}, in column {column}. Drop or fill those cells.")

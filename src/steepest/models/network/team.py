@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steepest.models.compile import kernel
+from steepest.models.compile import jitable, kernel
 from steepest.models.network.backprop import Network, Rule, backward, forward, step_panel
 from steepest.models.network.layout import PANEL, TILE, Examples, Floats, zeros
 from steepest.models.network.machine import read, swap
@@ -22,7 +22,7 @@ from steepest.models.threads import thread_count, thread_map
 GROUP_ROWS = 8 * TILE
 # With fewer multiplications than this for a thread in each step, handing over costs more than it saves.
 WORK_PER_THREAD = 1_000_000
-# A thread that has looked this often, for some tenths of a millisecond, may be waiting on one that has lost its core.
+# After so many looks at the counter, a thread naps: the one it waits for may have lost its core.
 MAX_LOOKS = 100_000
 NAP_SECONDS = 1e-4
 # One counter holds both the tasks claimed and, below this, how many of this phase's were taken from its end.
@@ -39,6 +39,7 @@ def take_steps(
     taken: int,
 ) -> float:
     """One step at each of ``rates``, on batches of the rows in ``order``. Returns the sum of their losses."""
+    # One sum for each group of rows. An even number of groups divides between two threads.
     losses = np.zeros(2 * -(-batch // (2 * GROUP_ROWS)) if batch > GROUP_ROWS else 1)
     counters = np.zeros((2, 16), np.int64)  # Tasks claimed and tasks done, on different cache lines.
 
@@ -77,6 +78,7 @@ def _work(
         if step == len(rates):
             return True
         first, last = (0, groups - 1) if task < groups else (groups, groups + panels - 1)
+        # A task may be claimed once every task before its phase is done.
         following = (ticket + 1) * MAX_TASKS + (at_end + from_end if task < last else 0)
         if read(done) < ticket - task + first or not swap(claimed, claims, following):
             continue
@@ -89,10 +91,8 @@ def _work(
                     net, data, rows[task * size : (task + 1) * size], task * size, len(rows)
                 )
         else:
-            depth, panel = len(net.layers) - 1, task - groups
-            while panel >= net.layers[depth].panels:
-                depth, panel = depth - 1, panel - net.layers[depth].panels
-            step_panel(net, rule, data, rows, depth, panel * PANEL, rates[step], taken + step + 1, room)
+            depth, unit = _find_panel(net.layers, task - groups)
+            step_panel(net, rule, data, rows, depth, unit, rates[step], taken + step + 1, room)
         count = read(done)
         while not swap(done, count, count + 1):
             count = read(done)
@@ -100,16 +100,28 @@ def _work(
     return False
 
 
+@jitable
+def _find_panel(layers: Any, panel: int) -> tuple[int, int]:
+    """The layer and first unit of a panel, counted through all layers."""
+    depth = 0
+    while panel >= layers[depth].panels:
+        depth, panel = depth + 1, panel - layers[depth].panels
+    return depth, panel * PANEL
+
+
 def scores_of(net: Network, weights: Floats, data: Examples) -> Floats:
     """The scores of all rows under other weights, with shape ``(outputs, rows)``."""
     last, count = net.layers[-1], len(data.weights)
     scores = np.empty((last["units"], count), np.float32)
 
-    def work(rows: NDArray[np.intp]) -> None:
+    # Waking a thread costs about as much as 50 steps' handing over.
+    threads = _threads(len(weights) * count // 50)
+
+    def work(thread: int) -> None:
+        rows = np.arange(count * thread // threads, count * (thread + 1) // threads)
         _score(net, weights, zeros(GROUP_ROWS * last["end"]), data, rows, GROUP_ROWS, scores)
 
-    # Waking a thread costs about as much as 50 steps' handing over.
-    thread_map(work, np.array_split(np.arange(count), _threads(len(weights) * count // 50)))
+    thread_map(work, range(threads))
     return scores
 
 
@@ -137,4 +149,5 @@ def _score(
 
 
 def _threads(multiplications: int) -> int:
-    return max(1, min(thread_count(), multiplications // WORK_PER_THREAD))
+    useful = multiplications // WORK_PER_THREAD
+    return min(thread_count(), useful) if useful > 1 else 1

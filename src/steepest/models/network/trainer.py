@@ -21,12 +21,14 @@ UPDATES = {"auto": backprop.ADAM, "adam": backprop.ADAM, "nesterov": backprop.NE
 TEXTBOOK_BATCH = 200
 TEXTBOOK_BETA2, AUTO_BETA2 = 0.999, 0.99
 
+# Checking an epoch costs as much as several steps, so even a tiny table is cut into a few batches.
+MIN_STEPS, MIN_BATCH = 6, 4
 # The automatic rate climbs for WARM_UP steps, and falls as 1/√(1 + steps / HALF_LIFE).
 WARM_UP, HALF_LIFE = 20, 100
 # It is meant for this batch and this many inputs to a unit; `paces` and `Trainer.rates` adapt it to others.
 USUAL_BATCH, USUAL_INPUTS, USUAL_HIDDEN_INPUTS = 192, 100, 40
-# The average that is kept spans the last tenth of the steps. It does what a rate falling to 0 would.
-MEMORY = 0.1
+# The average that is kept spans the last fifth of the steps. It does what a rate falling to 0 would.
+MEMORY = 0.2
 # Weights decay only as far as the network overfits: by this much per unit of rate, if it does so entirely.
 DECAY_PER_GAP = 0.04
 # Compiled code returns to Python, where Ctrl-C is heard, after at most about this many multiplications.
@@ -39,6 +41,7 @@ def batch_size(rows: int, settings: NetworkSettings) -> int:
     # Whole groups of rows fill the processor best; more rows can afford fewer steps for each.
     groups = min(max(round(1.5 * math.sqrt(rows) / team.GROUP_ROWS), 1), 16)
     wanted = team.GROUP_ROWS * (groups + groups % 2 if groups > 1 else 1)
+    wanted = min(wanted, max(math.ceil(rows / MIN_STEPS), MIN_BATCH))
     return math.ceil(rows / math.ceil(rows / wanted))
 
 
@@ -80,6 +83,9 @@ class Trainer:
     def __init__(self, layers: Sequence[Layer], settings: NetworkSettings, sample: Examples) -> None:
         self.settings, self.auto = settings, settings.method == "auto"
         sizes = [len(layers[0].weights), *(len(layer.bias) for layer in layers)]
+        # The compiled code checks no index, and users may assign layers of any shape.
+        if (shapes := [layer.weights.shape for layer in layers]) != list(pairwise(sizes)):
+            raise ValueError(f"Weights of shapes {shapes} do not join layers of {sizes} units.")
         self.places = plan(sizes, sparse=bool(sample.starts.size))
         self.whitening = Whitening(self.places, self.auto)
         if self.auto:

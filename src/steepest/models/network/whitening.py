@@ -6,6 +6,7 @@ inputs as along a strong one, which cuts the epochs needed several times over.
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +40,7 @@ class Whitening:
         self.due = 0
 
     def renew(self, net: Network, examples: Examples, order: NDArray[np.intp], first: int, step: int) -> int:
-        """Measure the inputs, if that is due, on ``order`` from ``first``. Returns the steps until it next is."""
+        """If it is due, measure the inputs of ``order`` from ``first``. Returns the steps until it is."""
         if not self.size:
             return sys.maxsize
         if step >= self.due:
@@ -54,7 +55,7 @@ class Whitening:
     def _whitener(self, key: int, inputs: Floats) -> Floats:
         """``L⁻¹``, scaled to the size of the identity matrix."""
         with np.errstate(all="ignore"):  # Weights that blew up are found by their loss.
-            found = inputs.T @ inputs
+            found: Any = inputs.T @ inputs
             found *= len(found) / found.trace()
             self.moments[key] = found = (self.moments.get(key, found) + found) / 2
             damped = found + DAMPING * np.eye(len(found), dtype=np.float32)
