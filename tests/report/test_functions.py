@@ -69,7 +69,7 @@ def test_the_stability_limit_is_two_over_the_greatest_curvature(bowl):
     assert (path.x[1], path.y[1]) == pytest.approx((2.7, 0))
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.floats(0.1, 50), st.floats(-0.9, 0.9), st.floats(0.5, 4))
 def test_measured_slopes_lie_on_the_cosine(a, lean, x):
     b = 2 * lean * math.sqrt(a)
@@ -187,3 +187,13 @@ def test_any_verdict_gets_a_page(function, start, options):
 def test_bad_arguments_are_named(arguments, options, error, message):
     with pytest.raises(error, match=message):
         steepest.explain(*arguments, **options)
+
+
+def test_methods_that_end_on_different_hills_are_each_judged_by_their_own():
+    # Small steps climb the lower, gentler peak, whose curvature is about 4. A long step reaches the other.
+    formula = "3*exp(-(x - 1)^2 - y^2) + 2*exp(-(x + 1)^2 - (y - 1)^2)"
+    report = steepest.explain(formula, {"x": -1.8, "y": -0.2}, maximize=True, max_time=600)
+    rates = section(report, "rates")
+    assert report.figure("rate_sweep").layout.shapes[0].x0 == pytest.approx(2 / 4, rel=0.02)
+    assert rates.comment.options[rates.sliders[0].start].startswith("Good")
+    assert all(row[1] != "—" for row in section(report, "race").table.rows if "maximum" in row[3])

@@ -23,7 +23,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW = PALETTE = (
 )
 INK, GREY, RULE = "#1c2733", "#7d8896", "#e6eaef"
 # Wherever colour tells groups apart, a shape or a dash does too.
-SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "hexagram", "cross")
+SYMBOLS = ("circle", "square", "diamond", "cross", "star", "hourglass", "bowtie")
 FONT = 'system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif'
 LONGEST_LABEL = 28
 # The marker of where a run stands.
@@ -91,7 +91,7 @@ def scene(names: Sequence[str], ranges: Sequence[Any]) -> Spec:
     """The layout of a chart in three dimensions."""
     # WebGL labels know some tags but no escapes, so a tag is broken with a thin space instead.
     titles = (shorten(name).replace("<", "<\u2009") for name in names)
-    look = {"gridcolor": "#d0d7df", "zeroline": False, "nticks": 4, "tickfont": {"size": 11}}
+    look = {"gridcolor": "#d0d7df", "zeroline": False, "nticks": 5, "tickfont": {"size": 11}}
     axes = {
         f"{side}axis": {"title": {"text": title, "font": {"size": 13}}, "range": reach, "showspikes": False}
         | look

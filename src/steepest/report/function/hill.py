@@ -77,7 +77,7 @@ def _notes(view: View, relief: Relief, thinned: bool) -> list[str]:
     words, trace, notes = view.words, view.trace, []
     if not view.plane.variables:
         notes.append(words("plane_note", count=f"{trace.x.shape[1]:,}"))
-    if np.isnan(relief.heights).any():
+    if relief.has_blanks:
         notes.append(words("blank_note"))
     if not (shown := view.plane.shows(view.plane.coordinates(trace.x))).all():
         notes.append(words("leaves_note", step=view.number(shown.argmin())))

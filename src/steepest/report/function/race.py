@@ -6,6 +6,7 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.descent.methods import DIRECTIONS
+from steepest.descent.verdict import Status
 from steepest.functions.optimum import Optimum
 from steepest.report import drawing as draw
 from steepest.report.function.terrain import path_of
@@ -16,6 +17,8 @@ from steepest.report.words import number
 MOST_STEPS, FEWEST_STEPS = 200, 20
 # Shares of the whole drop: the finish line, and the bottom of the chart.
 FINISH, FLOOR = 1e-6, 1e-10
+# Values within this share of it belong to one minimum.
+SAME = 1e-4
 # Colours that some readers confuse never share a dash.
 LOOKS = (
     (draw.INK, "solid"),
@@ -36,7 +39,7 @@ class Entrant(NamedTuple):
     name: str
     calls: Vector
     values: Vector
-    status: str
+    status: Status
 
 
 def race(view: View) -> Section | None:
@@ -47,12 +50,15 @@ def race(view: View) -> Section | None:
     entrants += [_entrant(name, terrain.run(view.trace.x[0], steps, method=name)) for name in DIRECTIONS]
     if view.run.learning_rate is not None or not isinstance(view.run.method, str):
         entrants.append(_entrant(words("your_run"), view.run))
-    best = terrain.sign * min((terrain.sign * entrant.values).min() for entrant in entrants)
-    if not 0 < abs(whole := view.trace.fun[0] - best) < np.inf:
+    sign, start = terrain.sign, view.trace.fun[0]
+    best = min((sign * entrant.values).min() for entrant in entrants)
+    if not 0 < (whole := sign * start - best) < np.inf:
         return None
+    minima = np.array([best, *(sign * entrant.values[-1] for entrant in entrants if entrant.status.success)])
     traces, rows = [], []
     for k, entrant in enumerate(entrants):
-        left = np.clip((entrant.values - best) / whole, FLOOR, 1 / FLOOR)
+        goal = _goal((sign * entrant.values).min(), minima, SAME * whole)
+        left = np.clip((sign * entrant.values - goal) / (sign * start - goal or whole), FLOOR, 1 / FLOOR)
         at = draw.spaced(int(left.argmin()) + 1 if left.min() == FLOOR else len(left), MOST_STEPS)
         colour, dash = LOOKS[k % len(LOOKS)]
         traces.append(
@@ -60,7 +66,12 @@ def race(view: View) -> Section | None:
         )
         finish = entrant.calls[left <= FINISH].min(initial=np.inf)
         cells = [entrant.name, f"{finish:,.0f}" if finish < np.inf else "—", number(entrant.values[-1], 6)]
-        rows.append((finish, left[-1], [*cells, words(f"status_{entrant.status}")]))
+        ending = (
+            "race_elsewhere"
+            if goal > best and entrant.status.success
+            else f"status_{entrant.status.name.lower()}"
+        )
+        rows.append((finish, left[-1], [*cells, words(ending)]))
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": FINISH, "y1": FINISH, "layer": "below"}
     frame = draw.layout(
         draw.axis(words("calls"), **draw.log_scale(np.concatenate([trace["x"] for trace in traces]))),
@@ -78,6 +89,15 @@ def race(view: View) -> Section | None:
     )
 
 
+def _goal(lowest: float, minima: Vector, tolerance: float) -> float:
+    """The value of the next minimum down from where a method got to, as the best run to it measured it.
+
+    >>> _goal(5.0, np.array([0.0, 3.0, 3.001, 9.0]), 0.01)
+    3.0
+    """
+    return float(minima[minima >= minima[minima <= lowest].max() - tolerance].min())
+
+
 def _entrant(name: str, run: Optimum) -> Entrant:
     path = path_of(run)
-    return Entrant(name, np.array(path.calls, float), path.fun, run.status.name.lower())
+    return Entrant(name, np.array(path.calls, float), path.fun, run.status)

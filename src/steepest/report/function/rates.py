@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.descent.line import Vector
+from steepest.functions.minima import group
+from steepest.functions.optimum import Optimum
 from steepest.report import drawing as draw
 from steepest.report.choice import Choice, Slider, both
 from steepest.report.function.framing import ran_away
@@ -14,31 +16,13 @@ from steepest.report.section import Chart, Section
 from steepest.report.words import number
 
 # Rates as multiples of the limit 2/L. The last ones are tried only until a run diverges.
-MULTIPLES = (
-    0.002,
-    0.005,
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.2,
-    0.3,
-    0.4,
-    0.5,
-    0.6,
-    0.7,
-    0.8,
-    0.9,
-    0.95,
-    1,
-    1.05,
-    1.1,
-    1.25,
-    1.5,
-    2,
-)
+CRAWLING = (0.002, 0.005, 0.01, 0.02, 0.05)
+MULTIPLES = (*CRAWLING, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1, 1.05, 1.1, 1.25, 1.5, 2)
 FURTHER = (3, 5, 10, 30, 100, 1000)
 MOST_STEPS, FEWEST_STEPS = 50, 10
+FINISHING_STEPS = 200
+# Curvature is measured over this share of the window.
+CURVATURE_REACH = 1e-5
 # A rate is good if it gains at least this share of the digits that the best one gains.
 GOOD_SHARE = 0.5
 # Where even the best rate leaves this share of the drop, none is called good.
@@ -57,10 +41,9 @@ class Trial(NamedTuple):
 
 def rates(view: View) -> Section | None:
     """None where the function has no curvature to set a limit by."""
-    terrain, words, run = view.terrain, view.words, view.run
-    steps = terrain.affordable(FEWEST_STEPS, MOST_STEPS, steps=len(MULTIPLES) // 2)
-    ends = [view.trace.x[0], view.reference.w][: 1 + view.reference.success]
-    curvature = max(terrain.curvature(end, 1e-5 * view.plane.widths.min()) for end in ends)
+    words, run = view.words, view.run
+    steps = view.terrain.affordable(FEWEST_STEPS, MOST_STEPS, steps=len(MULTIPLES) // 2)
+    curvature, goal = _destination(view, steps)
     if not 0 < curvature < np.inf:
         return None
     # Four digits are all that the measurement has, and keep the rates round where L is.
@@ -71,7 +54,7 @@ def rates(view: View) -> Section | None:
     for multiple in FURTHER:
         if not trials[-1].blew_up and multiple * limit > trials[-1].rate:
             trials.append(_trial(view, multiple * limit, steps))
-    left = _shares_left(view, trials)
+    left = _shares_left(view, trials, goal)
     every = [trial.rate for trial in trials]
     stable = left[: every.index(limit)]
     best = int(np.median(np.flatnonzero(stable == stable.min())))
@@ -95,6 +78,23 @@ def rates(view: View) -> Section | None:
     )
 
 
+def _destination(view: View, steps: int) -> tuple[float, Optimum]:
+    """L, and the minimum that small steps head for, which need not be where the default method ends."""
+    terrain, start, goal = view.terrain, view.trace.x[0], view.reference
+    reach = CURVATURE_REACH * view.plane.widths.min()
+    at_start = terrain.curvature(start, reach)
+
+    def greatest(goal: Optimum) -> float:
+        return max(at_start, terrain.curvature(goal.w, reach) if goal.success else 0)
+
+    if 0 < (curvature := greatest(goal)) < np.inf:
+        cautious = terrain.run(start, steps, method="gradient", learning_rate=1 / curvature, tol=0)
+        other = terrain.run(cautious.w, FINISHING_STEPS)
+        if len(group([goal, other])) > int(goal.success):
+            return greatest(other), other
+    return curvature, goal
+
+
 def _trial(view: View, rate: float, steps: int) -> Trial:
     run = view.terrain.run(view.trace.x[0], steps, method="gradient", learning_rate=rate, tol=0)
     points, values = path_of(run).x, path_of(run).fun
@@ -105,12 +105,12 @@ def _trial(view: View, rate: float, steps: int) -> Trial:
     return Trial(rate, view.relief.place(points[:drawn], values[:drawn]), values, blew_up)
 
 
-def _shares_left(view: View, trials: list[Trial]) -> Vector:
+def _shares_left(view: View, trials: list[Trial], goal: Optimum) -> Vector:
     """How much of the way to the best value is left after each trial; 1 is none of it gone."""
     sign = view.terrain.sign
     start, ends = sign * view.trace.fun[0], sign * np.array([trial.values[-1] for trial in trials])
-    goal = sign * view.reference.fun if view.reference.success else ends.min()
-    shares = np.maximum(np.abs(ends - goal) / (abs(start - goal) or 1), FLOOR)
+    best = sign * goal.fun if goal.success else ends.min()
+    shares = np.maximum(np.abs(ends - best) / (abs(start - best) or 1), FLOOR)
     return np.where([trial.blew_up for trial in trials], np.maximum(shares, 1), shares)
 
 

@@ -19,6 +19,8 @@ OUTLIERS = 0.01
 SHADES = ("#4f93c6", "#9cc5e2", "#d6e7f4", "#f9fbfd")
 # Nothing is drawn more than this many windows away: Plotly cannot draw a line to 1e300.
 FAR = 50
+# A map goes on a little past a bound, so that the bound and a minimum on it can be seen.
+BEYOND_WALLS = 1.08
 # A window whose sides are within this ratio is drawn to one scale.
 SQUARE_ENOUGH = 1.4
 
@@ -33,12 +35,18 @@ class Relief:
         self.heights = terrain.heights(map(plane.points, grid.reshape(-1, len(self.ticks))))
         self.heights = self.heights.reshape(grid.shape[:-1])
         self.names = [terrain.names[k] for k in plane.variables] or [words("plane_across"), words("plane_up")]
+        bounds = np.column_stack([terrain.lower, terrain.upper])[list(plane.variables)]
+        self.walls = plane.window == bounds if plane.variables else np.zeros((2, 2), bool)
         self.reach = _reach(self.heights)
         depths = self._depth(self.heights[np.isfinite(self.heights)])
         median, crowdings = np.median(depths) if depths.size else 1.0, np.geomspace(0.01, 1e4, 60)
         misses = np.abs(np.log1p(crowdings * median) / np.log1p(crowdings) - MEDIAN_SHADE)
         self.crowding = crowdings[misses.argmin()]
         self.shades = self._shade(self.heights)
+
+    @property
+    def has_blanks(self) -> bool:
+        return bool(np.isnan(self.heights).any() or self.walls.any())
 
     def _depth(self, heights: Vector) -> Vector:
         """0 at the best height on the scale, and 1 at the worst."""
@@ -101,7 +109,8 @@ class Relief:
         }
 
     def layout(self) -> Spec:
-        window, names = self.plane.window, [draw.label(name) for name in self.names]
+        window = np.where(self.walls, self.plane.widened(BEYOND_WALLS).window, self.plane.window)
+        names = [draw.label(name) for name in self.names]
         if not self.flat:
             return draw.layout(
                 draw.axis(names[0], range=window[0]), draw.axis("f", range=draw.span(self.reach))
@@ -109,7 +118,7 @@ class Relief:
         x, y = (draw.axis(name, range=side, showgrid=False) for name, side in zip(names, window, strict=True))
         if self.plane.widths.max() < SQUARE_ENOUGH * self.plane.widths.min():
             x, y = x | {"constrain": "domain"}, y | {"constrain": "domain", "scaleanchor": "x"}
-        return draw.layout(x, y, plot_bgcolor="#e9e9e9" if np.isnan(self.heights).any() else "white")
+        return draw.layout(x, y, plot_bgcolor="#e9e9e9" if self.has_blanks else "white")
 
     def place(self, points: Vector, values: Vector) -> Vector:
         """Where points stand on the map: a row across and a row up."""
