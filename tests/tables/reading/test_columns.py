@@ -19,6 +19,7 @@ with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture
         (["$2.39 ", "-$1.50", "($3.00)", "4"], [2.39, -1.5, -3, 4]),
         (["2,50 €", "3 €"], [2.5, 3]),
         (["-24%", "+13 %", "0"], [-24, 13, 0]),
+        (["900 sq ft", "1,200.5 sq ft\u200b"], [900, 1200.5]),
         (["12 kg", "7.5 kg"], [12, 7.5]),
         (["−1.5", "(2)", "3-", "１２", "٤٢"], [-1.5, -2, -3, 12, 42]),
         (["1e3", "1.5E-2", ".5", "5."], [1000, 0.015, 0.5, 5]),
@@ -56,6 +57,12 @@ def test_a_typo_is_named_and_never_makes_a_category(column, rows, typo):
         column([*(f"{k}.5" for k in range(rows)), typo])
 
 
+@pytest.mark.parametrize("form", ["<{}", "${}M", "about {}", "[{}]", "{}*"])
+def test_decimals_in_an_unknown_form_are_refused(column, form):
+    with pytest.raises(ValueError, match="is not a number"):
+        column([form.format(k + 0.5) for k in range(20)])
+
+
 def test_options_settle_a_word_among_numbers(column):
     cells = ["1", "2", "unknown", "2"]
     assert column(cells, missing="unknown") == column(cells, missing="X=unknown") == [1, 2, None, 2]
@@ -78,6 +85,8 @@ def test_mixed_units_are_refused(column, cells):
         ["2WD", "4WD"],
         ["1.2.10", "1.3.11"],
         ["May", "June"],
+        ["room 1: east", "room 2: west"],
+        [f"E{k}.9" for k in range(20)],
         ["nan bread", "inf", "rice"],
         [*(str(k) for k in range(1000, 1030)), *(f"PC {k}" for k in range(12))],
     ],

@@ -40,6 +40,7 @@ FORMS = {
     "padded title": "House prices,,,\n,,,\n" + CLEAN,
     "export details": "Exported,2024-01-31\nRows,4\n\n" + CLEAN,
     "padded export details": "Exported,2024-01-31,,\nRows,4,,\n" + CLEAN,
+    "comments": "# a, b, c, d\n" + CLEAN + "# end\n",
     "group names": "Place,House,,\n" + CLEAN,
     "units": HEADER + ",m²,-,EUR\n" + ROWS,
     "delimiter hint": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -98,6 +99,16 @@ def test_finding_the_header(read, text, names, rows):
     assert (list(table), len(table[names[0]])) == (names, rows)
 
 
+def test_a_first_row_of_markers_is_data(read):
+    assert read("x,y\nlost,lost\n1,2\n3,4\n", missing="lost")["x"] == [None, 1, 3]
+
+
+def test_a_total_that_leaves_out_subtotals_is_dropped_and_they_are_noted(read):
+    notes, part = [], ROWS * 3 + "Subtotal,819,39,2040\n"
+    assert "Total" not in read(HEADER + part * 2 + "Total,1638,78,4080\n", notes=notes)["town"]
+    assert "'Subtotal'" in notes[-1]
+
+
 def test_options_settle_the_header(read):
     assert read("5,3\n1,2\n", header=True) == {"5": [1], "3": [2]}
     assert read("a,b\nc,d\n", header=False) == {"column_1": ["a", "c"], "column_2": ["b", "d"]}
@@ -110,6 +121,7 @@ def test_options_settle_the_header(read):
     [
         (CLEAN + "Ely,1.5,2\n" + ROWS, "line 6: 3 cells where the header has 4"),
         (CLEAN + "Ely,1,5,2,7\n", "line 6: 5 cells where the header has 4"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "line 2: 4 cells where the header has 2"),
         (CLEAN + "Ely,1.5", "line 6: 2 cells"),
         (CLEAN + "Ely\n" + ROWS, "line 6: 1 cell"),
         (CLEAN + '"Ely,1.5,2,7\n' + ROWS, "line 6: a quote"),

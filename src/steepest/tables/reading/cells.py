@@ -19,6 +19,7 @@ VALUE = re.compile(
 )
 # Arabic and Persian digits, which Unicode's normal forms leave alone, and typographic signs.
 LOOKALIKES = dict(zip("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹٫−–’", "01234567890123456789.--'", strict=True))
+INVISIBLE = dict.fromkeys("\u200b\u200e\u200f\ufeff", "")
 
 
 def is_value(cell: str) -> bool:
@@ -37,7 +38,7 @@ def is_word(cell: str) -> bool:
 def plain(cells: pl.Series) -> pl.Series:
     """Cells with ASCII digits, signs and spaces in place of their look-alikes, and no stray spaces."""
     if (cells.str.len_bytes() != cells.str.len_chars()).any():
-        cells = cells.str.normalize("NFKC").str.replace_many(LOOKALIKES)
+        cells = cells.str.normalize("NFKC").str.replace_many(LOOKALIKES | INVISIBLE)
     return cells.str.strip_chars()
 
 

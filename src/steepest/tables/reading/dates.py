@@ -65,6 +65,7 @@ def to_times(cells: pl.Series) -> pl.Series:
     text = plain(distinct).str.to_lowercase()
     parts = text.str.extract_groups(f"^{CLOCK}$").struct.unnest()
     clear = text.str.contains(r":|^\d\d\.\d\d\.\d\d$|m$")
+    clear &= parts["hour"].is_not_null()
     times = parts.select(pl.when(clear).then(_moment(pl.lit("2000-1-1")).dt.time())).to_series()
     return cells.replace_strict(distinct, times, return_dtype=pl.Time)
 

@@ -111,6 +111,7 @@ class _Top:
 
     def __init__(self, rows: list[Row], options: Options, layout: Layout | None) -> None:
         self.rows, self.options, self.layout = rows, options, layout
+        self.missing = {given.rpartition("=")[2] for given in options.missing}
         self.used = [place for place, row in enumerate(rows) if row.filled]
         self.body = [rows[place] for place in self.used[len(self.used) // 2 :]]
         self.width = _commonest([len(row.cells) for row in self.body])
@@ -148,7 +149,10 @@ class _Top:
         above = [place for place in top if data is None or place < data]
         if named := [place for place in above if self._words(place) and not self._is_title(place)]:
             # Details of an export may be as wide as a narrow table, but an empty line sets them off.
-            return max(named, key=lambda place: (self._distinct(place), self._gaps_above(place)))
+            return max(named, key=lambda p: (self._distinct(p), self._gaps_above(p), not self._is_comment(p)))
+        # With too few names for the rows, the header still stands, so that the rows are refused.
+        if first and len(cells := self.rows[first - 1].cells) > 1 and all(map(is_word, cells)):
+            return first - 1
         return first if self.options.header or self._counts_up(first) else None
 
     def _cells(self, place: int) -> list[str]:
@@ -157,13 +161,16 @@ class _Top:
 
     def _words(self, place: int) -> list[str]:
         """A row's words in columns that hold values."""
-        return [cell for cell in self._cells(place) if is_word(cell)]
+        return [cell for cell in self._cells(place) if is_word(cell) and cell not in self.missing]
 
     def _distinct(self, place: int) -> int:
         return len(set(self.rows[place].cells) - {""})
 
     def _gaps_above(self, place: int) -> int:
         return place - self.used.index(place)
+
+    def _is_comment(self, place: int) -> bool:
+        return self.rows[place].cells[0].startswith("#")
 
     def _is_full(self, place: int) -> bool:
         return 2 * self.rows[place].filled > self.filled

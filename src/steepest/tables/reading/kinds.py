@@ -88,14 +88,16 @@ class Sample:
 
     def kind(self) -> str:
         cells, total = self.present["cell"], int(self.present["rows"].sum())
-        if cells.is_empty():  # None and NA alone may be the levels of a column that is mostly empty.
-            return "category" if self.counts["cell"].str.contains("None|NA").any() else "number"
+        if cells.is_empty():  # None may be the one level of a column that is otherwise empty.
+            return "category" if self.counts["cell"].str.contains("None").any() else "number"
         if not cells.str.contains(r"\d").any():
             return "category"
         if cells.str.contains(r"^\s*\d{4}-\d\d-\d\d").all() and self.orders["ymd"] == total:
             return "date"
         # The tests for a number or a date are costly, and most text fails at its first letters.
         if cells.str.contains(rf"^\W*(?:{CURRENCY}\W*)?\d").any() and self._holds_numbers():
+            return "number"
+        if self._hides_decimals():
             return "number"
         if not cells.str.contains(r"\w[-/.:年년 ] ?\w").any():
             return "category"
@@ -114,6 +116,14 @@ class Sample:
 
     def _rows(self, parsed: pl.Series) -> int:
         return int(self.present["rows"].filter(parsed.is_not_null()).sum())
+
+    def _hides_decimals(self) -> bool:
+        """Whether many cells are a decimal with the same few things round it, as in <0.5 or $1.2M."""
+        cells = self.present["cell"]
+        decimals = cells.filter(cells.str.contains(r"^(?:\D*[^\w.])?\d+[.,]\d+\D*$"))
+        if len(decimals) < max(MANY, len(cells) / 3):
+            return False
+        return decimals.str.replace(r"-?\d+[.,]\d+", "").n_unique() <= MAX_UNITS
 
     def _holds_numbers(self) -> bool:
         numbers, units = self.numbers, self.numbers["unit"]

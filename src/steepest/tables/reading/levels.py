@@ -15,6 +15,7 @@ from steepest.tables.reading.options import Reading
 MAX_CODE_LENGTH = 2
 RARE_SPELLING = 0.1
 ANSWERS = ("yes", "no", "true", "false")
+SUBTOTAL = re.compile(r"sub.?total.*|(?:.* )?total|小计", re.IGNORECASE)
 PADDING = " \t\r\n\0\xa0\u3000\u200b\ufeff"
 
 
@@ -46,6 +47,8 @@ def learn_levels(
         del groups["na"]["NA"]
         notes.append(f"Column {name!r}: took NA as missing; --keep NA makes it a level.")
     levels = [level for group in groups.values() if group for level in _spellings(name, group, keep, notes)]
+    if sums := [level for level in levels if SUBTOTAL.fullmatch(level)]:
+        notes.append(f"Column {name!r} has the level {shown(sums[0])}. If its rows are sums, remove them.")
     if levels and {key(level) for level in levels} <= {"true", "false"}:
         return Reading("boolean", levels=("false", "true"))
     return Reading("category", levels=sorted(levels))

@@ -4,11 +4,11 @@ import polars as pl
 
 from steepest.tables.reading.cells import plain
 
-CURRENCY = r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|Rs\.?|kr\.?|zł|元)"
+CURRENCY = r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł|元)"
 PARTS = (
     rf"^(?<before>[-+(]?) ?(?<currency>{CURRENCY})? ?(?<inside>[-+(]?)"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?(?:[eE][-+]?[0-9]+)?)(?<after>[-)]?)"
-    r"(?<unit> ?[\p{L}\p{Sc}%‰°][\p{L}\p{Sc}/°.]{0,11}[23]?)?(?<end>[-)]?)$"
+    r"(?<unit> ?[\p{L}\p{Sc}%‰°][\p{L}\p{Sc}/°.]{0,11}(?: (?:ft|m|in))?[23]?)?(?<end>[-)]?)$"
 )
 # What may stand round the digits, and the sign that it gives them.
 SIGNS = {"|": 1.0, "+|": 1.0, "-|": -1.0, "|-": -1.0, "(|)": -1.0}

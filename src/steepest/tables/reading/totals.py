@@ -22,6 +22,8 @@ LABEL = re.compile(
 TOLERANCE = 2e-3
 # With fewer rows above it, a row can be their sum by chance.
 MIN_ROWS = 3
+MANY_ROWS = 20
+NEAR = 0.45
 
 
 def drop_totals(chunks: list[Chunk], last_rows: pl.DataFrame, every_row: bool, notes: list[str]) -> None:
@@ -74,7 +76,7 @@ def _is_total(row: Row, label: str | None, above: list[Row], chunks: list[Chunk]
 
 def _adds_up(chunks: Sequence[Chunk], name: str, cell: object, count: int, label: str | None) -> bool:
     """Whether the cell is the sum of the first ``count`` in its column, or the mean that its label claims."""
-    divisor = count if _text(label).lower() in ("average", "mean") else 1
+    mean = _text(label).lower() in ("average", "mean")
     claim = split(pl.Series([_text(cell)])).row(0, named=True)
     for mark in filter(claim.get, OTHER_MARK):
         total, left = 0.0, count
@@ -84,6 +86,9 @@ def _adds_up(chunks: Sequence[Chunk], name: str, cell: object, count: int, label
                 values = to_numbers(values, mark, claim["unit"].strip(), unit_needed=False)
             total += float(values.cast(pl.Float64).sum())
             left -= chunk.rows
-        if math.isclose(total / divisor, claim[mark], rel_tol=TOLERANCE):
+        if math.isclose(total / count if mean else total, claim[mark], rel_tol=TOLERANCE):
+            return True
+        # With subtotals or hidden rows it does not add up, but no row of many is near the sum of the rest.
+        if label and not mean and count >= MANY_ROWS and total and claim[mark] / total > NEAR:
             return True
     return False
