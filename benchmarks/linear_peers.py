@@ -153,16 +153,21 @@ def _liblinear(case: Case, tol: float) -> tuple[np.ndarray, np.ndarray]:
     return found[:-1], found[-1]
 
 
-def fastest(case: Case, optimum: Callable[[], float], seconds: float = MAX_SECONDS) -> dict[str, Any]:
+def fastest(
+    case: Case, optimum: Callable[[], float], seconds: float = MAX_SECONDS, among: Any = None
+) -> dict[str, Any]:
     """``{"optimum": …, "peers": [{"name", "tol", "seconds"}, …]}``, fastest first on one thread.
 
-    ``optimum`` is called only if the search is not cached. A peer that does better corrects it.
+    ``optimum`` is called only if the search is not cached. A peer that does better corrects it. ``among``
+    names the peers to try, by default all.
     """
     path = CACHE / "linear" / f"{case.name}.json"
     if path.exists():
         return json.loads(path.read_text())
     search: dict[str, Any] = {"optimum": optimum(), "peers": [], "limit": seconds}
     for name, solver in solvers(case).items():
+        if among is not None and name not in among:
+            continue
         if name in ("skglm", "LIBLINEAR"):
             _compile(case, name)
         limit = min([seconds, *(MAX_BEHIND * peer["seconds"] + 0.05 for peer in search["peers"])])

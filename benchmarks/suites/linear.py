@@ -23,7 +23,7 @@ SHAPES = {
 }
 MODELS = {"regression": ("ridge", "linear"), "binary": ("logistic",), "multiclass": ("logistic",)}
 # The search ranks peers on one thread, so any that is this close to the best is timed on all of them.
-CLOSE = 1.6
+CLOSE = 2.5
 LARGE_BYTES = 50e6
 
 
@@ -58,7 +58,12 @@ def reached(case: Case, model: Any) -> float:
 
 
 def search(case: Case) -> dict[str, Any]:
-    return fastest(case, lambda: reached(case, fit(case, tol=1e-12)))
+    among = None
+    if "5Mx20" in case.name:
+        # The same columns as 1M × 20, so only the peers that came close there are tried.
+        (smaller,) = cases(f"^{case.name.replace('5M', '1M')}$")
+        among = {peer["name"] for peer in search(smaller)["peers"]}
+    return fastest(case, lambda: reached(case, fit(case, tol=1e-10)), among=among)
 
 
 def run(only: str) -> Iterator[dict[str, Any]]:

@@ -57,7 +57,7 @@ def loss_and_slopes(loss: int, scores: Any, targets: Any, weights: Any) -> float
     """
     values, slopes = (squared, logistic, softmax)[loss](scores, targets)
     np.multiply(slopes, weights, out=scores)
-    return float((values @ weights).sum())
+    return float(values.dot(weights).sum())
 
 
 def _loss_and_slopes(loss: int, scores: Any, targets: Any, weights: Any) -> float:

@@ -191,7 +191,7 @@ class DenseChunk(Chunk):
     def sweep(
         self, loss: int, coefficients: Array, probes: Any = None, keep: bool = True
     ) -> tuple[float, Array, Array]:
-        if not self.fused:
+        if not self.fused or (self.direct and coefficients.size > 2 * SWEEP_WIDTH):
             if len(bands := self.bands()) < 2 or probes is not None:
                 return super().sweep(loss, coefficients, probes)
             parts = [Chunk.sweep(band, loss, coefficients) for band in bands]
@@ -235,16 +235,16 @@ class SmallChunk(DenseChunk):
         self.design[-1] = 1.0
 
     def scores(self, coefficients: Array) -> Array:
-        return coefficients.T @ self.design
+        return coefficients.T.dot(self.design)
 
     def combine(self, factors: Array) -> Array:
-        return self.design @ factors.T
+        return self.design.dot(factors.T)
 
     def gram(self, weights: Array | None, extra: Array | None = None) -> Array:
         design = self.design if extra is None else np.concatenate([self.design, extra])
         if weights is not None:
             design = design * np.sqrt(weights)
-        return design @ design.T
+        return design.dot(design.T)
 
 
 class SparseChunk(Chunk):

@@ -25,7 +25,8 @@ class Factor(NamedTuple):
     """The largest ``Hⱼⱼ·H⁻¹ⱼⱼ``: about the factor by which rounding in ``H`` grows in its inverse."""
 
     def solve(self, gradient: Array) -> Array:
-        return self.axes @ (self.axes.T @ gradient)
+        """``H⁻¹g``. A gradient of several outputs, flattened or not, is solved for each."""
+        return self.axes.dot(self.axes.T.dot(gradient.reshape(len(self.axes), -1))).reshape(gradient.shape)
 
 
 def factorize(hessian: Array, small: bool = True) -> Factor:

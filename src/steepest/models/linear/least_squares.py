@@ -9,8 +9,9 @@ from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.dual import dual_start
 from steepest.models.linear.factor import Factor, least_norm
 from steepest.models.linear.geometry import Geometry, measure_geometry
+from steepest.models.linear.hessians import ENTRY_COST
 from steepest.models.linear.judge import TIGHT, USUAL, Certifier, Decrement, NewtonStep
-from steepest.models.linear.metric import ENTRY_COST, MAX_HESSIAN, Metric
+from steepest.models.linear.metric import MAX_HESSIAN, Metric
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, error_statistics, report_flat, run
 from steepest.models.linear.wide import solve_by_rows
@@ -29,7 +30,7 @@ class Newton(Direction):
         self.factor = factor
 
     def direction(self, gradient: Vector) -> Vector:
-        return -self.factor.solve(gradient.reshape(len(self.factor.axes), -1)).ravel()
+        return -self.factor.solve(gradient)
 
 
 class Reduced(Problem):

@@ -163,7 +163,8 @@ def _solve_rotated(objective: Objective, settings: LinearSettings, geometry: Geo
         result.trace.jac = np.array([objective.evaluate(w).gradient for w in result.trace.x])
     if result.status is Status.UNBOUNDED:
         spreads = np.sqrt(geometry.gram.diagonal()[: size - 1])
-        _, result.message, result.variables = separated(design, result.x.reshape(size, -1), spreads)
+        verdict = separated(design, result.x.reshape(size, -1), spreads)
+        result.message, result.variables = verdict.message, verdict.variables
     report_flat(result, objective, geometry.factor.flat)
     if answer.statistics:
         inverse = back(answer.statistics["inverse_factor"].T).T * np.sqrt(design.weight)
