@@ -40,13 +40,14 @@ def wood(x):
     return 10 * (b - a * a), 1 - a, sqrt(90) * (d - c * c), 1 - c, sqrt(10) * (b + d - 2), (b - d) / sqrt(10)
 
 
-def biggs(x, t=0.1 * arange(1, 14)):
+def biggs(x):
+    t = 0.1 * arange(1, 14)
     y = exp(-t) - 5 * exp(-10 * t) + 3 * exp(-4 * t)
     return x[2] * exp(-t * x[0]) - x[3] * exp(-t * x[1]) + x[5] * exp(-t * x[4]) - y
 
 
-def watson(x, t=arange(1, 30) / 29):
-    curve = np.polynomial.Polynomial(x)
+def watson(x):
+    t, curve = arange(1, 30) / 29, np.polynomial.Polynomial(x)
     return curve.deriv()(t) - curve(t) ** 2 - 1, x[0], x[1] - x[0] ** 2 - 1
 
 

@@ -85,32 +85,61 @@ class LBFGS(Secant):
         self.memory = memory
         self.precondition = precondition
         self.rescale = rescale
-        self.steps = self.changes = np.empty((0, 0))
+        self.store = np.empty((2, memory, 0))
         self.reset()
 
     def reset(self) -> None:
         self.count = 0
         self.scale = 1.0
-        self.curvatures = np.zeros(self.memory)
+        self.curvatures = np.zeros(0)
         # The inverse of the triangle R[i, j] = sᵢ·yⱼ, i no later than j. It turns the usual two loops over
         # the memory into four matrix products.
-        self.inverse = np.zeros((self.memory, self.memory))
+        self.inverse = np.zeros((0, 0))
+        self.projected: tuple[Vector | None, Vector] = None, self.curvatures
+        """The latest gradient, and its product with each step."""
 
     def learn(self, s: Vector, y: Vector) -> None:
-        if not 0 < (sy := float(s.dot(y))) < math.inf:
+        if 0 < (sy := float(s.dot(y))) < math.inf:
+            slot = self.keep(s, y, sy)
+            self.link(slot, self.steps.dot(y))
+
+    def arrive(self, point: Point) -> None:
+        """As ``learn``, but the steps' products with ``y`` come from those with the two gradients."""
+        last, self.last = self.last, point
+        if last is None:
             return
-        if not self.count:
-            self.steps, self.changes = np.empty((2, self.memory, len(s)))
+        gradient, (known, before) = point.gradient, self.projected
+        s, y = point.w - last.w, gradient - last.gradient
+        if known is not last.gradient or self.count < self.memory:
+            self.learn(s, y)
+        elif 0 < (sy := float(s.dot(y))) < math.inf:
+            slot = self.keep(s, y, sy)
+            self.projected = gradient, self.steps.dot(gradient)
+            self.link(slot, self.projected[1] - before)
+
+    def keep(self, s: Vector, y: Vector, sy: float) -> int:
+        """Store a pair, in place of the oldest once the memory is full."""
         slot = self.count % self.memory
         self.count += 1
-        kept = min(self.count, self.memory)
+        if self.count <= self.memory:
+            if self.store.shape[2] != len(s):
+                self.store = np.empty((2, self.memory, len(s)))
+            self.steps, self.changes = self.store[:, : self.count]
+            inverse, self.inverse = self.inverse, np.zeros((self.count, self.count))
+            self.inverse[:slot, :slot] = inverse
+            self.curvatures = np.concatenate([self.curvatures, [sy]])
         self.steps[slot], self.changes[slot], self.curvatures[slot] = s, y, sy
-        inverse = self.inverse
-        inverse[slot] = inverse[:, slot] = 0.0
-        inverse[:, slot] = inverse[:, :kept].dot(self.steps[:kept].dot(y)) / -sy
-        inverse[slot, slot] = 1 / sy
+        self.projected = None, self.curvatures
         if self.rescale:
             self.scale = sy / y.dot(self.guess(y))
+        return slot
+
+    def link(self, slot: int, overlaps: Vector) -> None:
+        """Extend the triangle's inverse, given each step's product with the newest ``y``."""
+        inverse, reciprocal = self.inverse, 1 / self.curvatures[slot]
+        inverse[slot] = overlaps[slot] = 0.0
+        inverse[:, slot] = inverse.dot(overlaps) * -reciprocal
+        inverse[slot, slot] = reciprocal
 
     def guess(self, gradient: Vector) -> Vector:
         return gradient if self.precondition is None else self.precondition(gradient)
@@ -118,12 +147,14 @@ class LBFGS(Secant):
     def direction(self, gradient: Vector) -> Vector:
         if not self.count:
             return -self.guess(gradient) if self.precondition else -unit_scale(gradient) * gradient
-        kept = min(self.count, self.memory)
-        steps, changes, inverse = self.steps[:kept], self.changes[:kept], self.inverse[:kept, :kept]
-        alpha = inverse.dot(steps.dot(gradient))
-        rest = alpha.dot(changes)
+        if self.projected[0] is not gradient:
+            self.projected = gradient, self.steps.dot(gradient)
+        alpha = self.inverse.dot(self.projected[1])
+        rest = alpha.dot(self.changes)
         rest -= gradient
         direction = self.guess(rest)
         direction *= self.scale
-        direction -= (self.curvatures[:kept] * alpha + changes.dot(direction)).dot(inverse).dot(steps)
+        beta = self.changes.dot(direction)
+        beta += self.curvatures * alpha
+        direction -= beta.dot(self.inverse).dot(self.steps)
         return direction

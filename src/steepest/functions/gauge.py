@@ -4,8 +4,8 @@ Every threshold of the default method is a multiple of the noise, so none has un
 """
 
 import math
-from functools import lru_cache
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 

@@ -14,6 +14,8 @@ from steepest.functions.differences import Axes, first_lengths
 from steepest.functions.gauge import EPSILON, Gauge, mixture
 from steepest.functions.plateaus import Ray, Side
 
+# Steps remembered. Once they outgrow the processor's cache, half as many save more time than they cost steps.
+MEMORY, CACHED = 10, 100_000
 # Units are first looked into at this step, so that easy problems never pay; then ever more seldom.
 FIRST_BALANCE = 30
 # Random probes to each estimate of the curvatures. With fewer, some of a million would be far out by chance.
@@ -37,7 +39,7 @@ class Many:
         exact = self.objective.exact
         lengths = np.ones(len(start.w)) if exact else first_lengths(gauge, start)
         self.axes = Axes(gauge, lengths, central=not steering)
-        self.lbfgs = LBFGS()
+        self.lbfgs = LBFGS(MEMORY if len(start.w) < CACHED else MEMORY // 2)
         self.rule, self.step = boxed(self.lbfgs, self.objective), Search(newton=True)
         self.steps, self.next_balance = 0, FIRST_BALANCE
         self.metric: Vector | float = 1.0
@@ -49,6 +51,7 @@ class Many:
         self.steps += 1
         if self.steps == self.next_balance:
             self.next_balance *= 4
+            self.gauge.settle(point)
             self.balance(point)
         gain = -line.slope / 2
         if not self.steering:
@@ -56,9 +59,8 @@ class Many:
             gain = float(slopes @ slopes) / 2
         # Following costs several passes over the variables, and changes nothing until the end is near.
         if self.objective.exact and gain > self.gauge.coarsest(point):
-            self.gauge.settle(point)
-        else:
-            self.gauge.follow(point, self.spans)
+            return gain
+        self.gauge.follow(point, self.spans)
         if self.gauge.stale(point):
             self.axes.listen(point)
         return gain
@@ -75,6 +77,7 @@ class Many:
         return ~self.objective.blocked(point.w, point.gradient) if self.objective.bounded else 1.0
 
     def sharpen(self, point: Point) -> None:
+        self.gauge.follow(point, self.spans)
         self.balance(point)
         self.axes.listen(point)
         if not self.objective.exact:
@@ -122,6 +125,7 @@ class Many:
 
     def examine(self, point: Point) -> Verdict | None:
         gauge, say = self.gauge, self.objective.say
+        gauge.follow(point, self.spans)
         self.axes.central = True
         if not self.objective.exact:
             point.gradient = self.axes.differences(point)
