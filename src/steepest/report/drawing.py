@@ -97,7 +97,7 @@ def scene(names: Sequence[str], ranges: Sequence[Any]) -> Spec:
         | look
         for side, title, reach in zip("xyz", titles, ranges, strict=True)
     }
-    camera = {"eye": {"x": -1.15, "y": -1.55, "z": 1.05}, "center": {"x": 0, "y": 0, "z": -0.2}}
+    camera = {"eye": {"x": -0.8, "y": -1.45, "z": 1.4}, "center": {"x": 0, "y": 0, "z": -0.22}}
     view = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.7}, "camera": camera}
     return layout(scene=axes | view, showlegend=False, margin=dict.fromkeys("lrtb", 0), hovermode=False)
 

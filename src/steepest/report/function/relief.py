@@ -104,7 +104,7 @@ class Relief:
             "reversescale": self.sign < 0,
             "lighting": {"ambient": 0.92, "diffuse": 0.2, "specular": 0},
             "contours": {side: {"show": True, "color": "#6d9cc2", "highlight": False} for side in "xy"},
-            "opacity": 0.85,
+            "opacity": 0.75,
             "showscale": False,
         }
 

@@ -44,10 +44,8 @@ def learning(fitted: Fitted, sample: Sample | None, words: Words) -> Section | N
     section.charts.insert(0, _fit(stages, sample, words))
     loss.layout["shapes"] = Choice("epoch", [[draw.upright(k)] for k in steps] + [[]] * spare)
     for name, losses in (("training_loss", history.training), ("held_out_loss", history.held_out)):
-        if len(losses) > steps[-1]:
-            section.readings[words(name)] = Choice(
-                "epoch", [number(losses[k], 6) for k in steps] + ["—"] * spare
-            )
+        if len(losses) > steps[-1] and not spare:
+            section.readings[words(name)] = Choice("epoch", [number(losses[k], 6) for k in steps])
     section.notes.append(words("dots_are", rows=sample.describe(words, len(sample.dots()))))
     return section
 
