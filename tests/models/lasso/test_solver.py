@@ -87,7 +87,7 @@ def test_the_conditions_for_a_minimum_hold(
 ):
     options = {"positive": positive and kind[0] == "regression", "fit_intercept": fit_intercept}
     rows, settings = problem(kind, shape, share, seed, 1.0, units, weighted, ridge, **options)
-    fitted = fit_linear(rows, settings)
+    fitted = fit_linear(rows, replace(settings, tol=1e-18))
     assert fitted.result.success
     assert violation(rows, settings, fitted) < 1e-7
     assert np.all(np.diff(fitted.history.training) < 1e-11 * fitted.history.training[0])

@@ -1,7 +1,6 @@
 """The sums over the rows that the solver needs, each by the cheapest route that is exact enough."""
 
 import math
-from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -11,26 +10,26 @@ from steepest.descent.line import Point, Vector
 from steepest.models.compile import kernel
 from steepest.models.lasso import curvature
 from steepest.models.lasso.conjugate import Products
+from steepest.models.lasso.narrowing import NARROW, narrowed
 from steepest.models.lasso.quadratic import Indices
-from steepest.models.linear.chunks import Array, Chunk, frozen
-from steepest.models.linear.design import Design, split
+from steepest.models.linear.chunks import Array, Chunk
+from steepest.models.linear.design import Design
+from steepest.models.linear.hessians import ALWAYS_EXACT, ENTRY_COST, PROBES, ROWS_PER_COEFFICIENT
 from steepest.models.linear.logistic import null_model
-from steepest.models.linear.metric import ALWAYS_EXACT, ENTRY_COST, PROBES, ROWS_PER_COEFFICIENT
 from steepest.models.linear.objective import Objective, Request
 from steepest.models.linear.sums import column_moments, gram_sums, loss_sums
 from steepest.models.losses import LOGISTIC, SQUARED, logistic
 from steepest.models.prediction import PROBABILITIES
-from steepest.models.threads import thread_map
 from steepest.tables.rows import Block
 
 # A Gram matrix up to this many columns costs no more than the passes that a working set would take.
-CHEAP_GRAM = 64
+CHEAP_GRAM = 200
 # For the log-loss it serves only the first step, in place of three passes.
 FIRST_GRAM = 64
 # For a whole path, or rows that are slow to read, one up to this many does.
 REUSED_GRAM = 2000
-# Columns are copied out, to be swept alone, once they are no more than this share.
-NARROW = 0.4
+# Up to this many rows times coefficients, an exact Hessian at every step costs less than any shortcut.
+TINY = 2**15
 # While no log-odds move by more than this, curvature changes little and a quadratic model can be believed.
 STEADY = 0.5
 # The share of the rows that a sampled Hessian draws at least, since fewer would save little.
@@ -43,7 +42,7 @@ class Loss:
     It does not depend on the penalty, so one serves a whole path; ``many`` says that it will.
     """
 
-    def __init__(self, objective: Objective, many: bool = False) -> None:
+    def __init__(self, objective: Objective, many: bool = False, spreads: Vector | None = None) -> None:
         self.design = self.view = design = objective.design
         self.many = many
         self.kind, self.shape, self.intercept = objective.loss, objective.shape, objective.intercept
@@ -60,10 +59,10 @@ class Loss:
                 design.refuse_not_finite()
             self.spreads = np.sqrt(self.gram.diagonal()[: self.shape[0]])
         else:
-            mean, variance = column_moments(design)
-            self.spreads = np.sqrt(np.append(variance + (mean - design.centre) ** 2, 1.0))
+            self.spreads = column_spreads(design) if spreads is None else spreads
         self.summarised = self.gram is not None and self.kind == SQUARED
         """Whether the Gram matrix can stand in for the rows."""
+        self.tiny = design.count * self.shape[0] * self.shape[1] <= TINY
         self.null = self._null(objective)
         """The best model with no columns."""
 
@@ -119,7 +118,7 @@ class Loss:
     def focus(self, columns: Indices) -> None:
         """Have later passes read only these columns, the intercept's last, if a copy is worth making."""
         if self.design.chunks is not None and 1 < len(columns) <= NARROW * self.view.width:
-            self.view = _narrowed(self.design, columns[:-1])
+            self.view = narrowed(self.design, columns[:-1])
             self.columns, self.errors, self.swept = columns, {}, None
 
     def include(self, columns: Indices) -> None:
@@ -213,6 +212,12 @@ class Loss:
         return Products(times, self._whole(self.view.sum(curvature.diagonal_sums, *at))[working] + ridge)
 
 
+def column_spreads(design: Design) -> Vector:
+    """The root mean square of each column of the design."""
+    mean, variance = column_moments(design)
+    return np.sqrt(np.append(variance + (mean - design.centre) ** 2, 1.0))
+
+
 def _gram_is_worthwhile(design: Design, kind: int, many: bool) -> bool:
     width, density = design.width, design.density
     if width > min(REUSED_GRAM, max(2 * design.count, FIRST_GRAM)):
@@ -230,35 +235,6 @@ def _target_sums(chunk: Chunk, centre: Array) -> Array:
 
 def _largest(parts: Any) -> float:
     return max(part or 0.0 for part in parts)
-
-
-def _narrowed(design: Design, columns: Indices) -> Design:
-    block: Any = design.rows
-    if design.sparse or not block.X.flags.c_contiguous:
-        X = block.X[:, columns]
-    else:
-        X = np.empty((design.count, len(columns)), block.X.dtype, order="F")
-        cuts = np.linspace(0, design.count, len(design.chunks or ()) + 1).astype(int)
-        thread_map(
-            lambda i: _gather(frozen(block.X), columns, cuts[i], cuts[i + 1], X.T), range(len(cuts) - 1)
-        )
-    view = copy(design)
-    view.rows, view.width, view.centre = (
-        Block(X, block.y, block.weights),
-        len(columns),
-        design.centre[columns],
-    )
-    view.chunks = split(view.rows, view.centre, design.density, design.small)
-    return view
-
-
-@kernel
-def _gather(X: Any, columns: Indices, top: int, end: int, out: Any) -> None:
-    # A cache line's worth of rows at a time.
-    for first in range(top, end, 8):
-        for k, j in enumerate(columns):
-            for i in range(first, min(first + 8, end)):
-                out[k, i] = X[i, j]
 
 
 @kernel

@@ -9,10 +9,11 @@ from steepest.descent.line import Point, Vector
 from steepest.models.compile import kernel
 from steepest.models.lasso.conjugate import Products, descend_quadratic
 from steepest.models.lasso.problem import Penalised
-from steepest.models.lasso.quadratic import excess_pull, minimize_quadratic
+from steepest.models.lasso.quadratic import Indices, excess_pull, minimize_quadratic
 from steepest.models.lasso.ties import least_norm_tie
 from steepest.models.lasso.working_set import WorkingSet
 from steepest.models.linear.factor import DEPENDENT
+from steepest.models.linear.judge import TIGHT
 from steepest.models.losses import SOFTMAX, SQUARED
 
 # Past this many coefficients, products with the Hessian are quicker than forming and factoring it.
@@ -48,6 +49,9 @@ class Model:
         self.parts = outputs if shared else 1
         spreads, ridge = (part[working.indices[:: self.parts]] for part in (problem.spreads, problem.ridge))
         ridge += LEAST_CURVATURE * spreads**2 + (spreads == 0)
+        self.damping = 0.0
+        self.evened = False
+        """Whether an earlier step went to the least-norm one of tied answers."""
         self.hessian: Any
         if not shared and len(ridge) > MAX_MATRIX:
             self.hessian = loss.products(w, working.indices, ridge)
@@ -61,6 +65,20 @@ class Model:
     @property
     def explicit(self) -> bool:
         return not isinstance(self.hessian, Products)
+
+    def damp(self, damping: float) -> None:
+        """Give every row this much more curvature than it has, which shortens the step where there is little."""
+        added = (damping - self.damping) * self.problem.spreads[self.working.indices] ** 2
+        if self.explicit:
+            self.hessian.ravel()[:: len(added) + 1] += added
+        else:
+            times, diagonal = self.hessian
+            self.hessian = Products(lambda v: times(v) + added * v, diagonal + added)
+        self.damping = damping
+
+    def restrict(self, kept: Indices) -> None:
+        if len(kept) < len(self.hessian):
+            self.hessian = self.hessian.take(kept, 0).take(kept, 1)
 
     def learn(self, last: Point, point: Point) -> None:
         """The BFGS update, which makes ``Hs = y`` for the step ``s`` and the change of gradient ``y``."""
@@ -98,6 +116,9 @@ class Model:
         if self.explicit and not problem.loss.many:
             problem.inflation = max(problem.inflation, inflation)
             if (verge or inflation * DEPENDENT > 1) and self.working.complete and not problem.penalty.l2:
+                if self.evened and gain <= TIGHT * self.problem.loss.null.value / 1000:
+                    return Proposal(w, gradient, gain, 0.0, True)
+                self.evened = True
                 even = least_norm_tie(self.hessian, x, slopes, kinks, scales)
                 outcome = _outcome(gradient, w, slopes + self.hessian @ (even - x), even, kinks)
                 if outcome[0] >= gain - TIE_COST * problem.loss.null.value:

@@ -9,11 +9,18 @@ from steepest.descent.line import Point, Vector
 from steepest.models.lasso.model import Model, Proposal
 from steepest.models.lasso.problem import Penalised
 from steepest.models.lasso.working_set import WorkingSet
+from steepest.models.linear.judge import VALUE_NOISE
 from steepest.models.linear.metric import BIG_STEP, SLOW
 from steepest.models.losses import LOGISTIC, SQUARED
 
-# Up to this many coefficients, or this many entries of X, choosing among them costs more than it saves.
-FEW, FEW_ENTRIES = 12, 2**15
+# Up to this many coefficients, choosing among them costs more than it saves.
+FEW = 12
+# A Hessian serves for one step more for each this many coefficients, up to a limit, as it costs more passes.
+COEFFICIENTS_A_STEP, OLDEST = 8, 3
+# The shares of its promised gain that a good and a poor step deliver.
+GOOD, POOR = 0.6, 0.3
+# Damping starts and ends at these shares of the objective, which a row's curvature is about on average.
+FIRST_DAMPING, LEAST_DAMPING, DAMPING_FACTOR = 0.02, 1e-6, 4.0
 
 
 class ProximalNewton(Direction):
@@ -25,23 +32,32 @@ class ProximalNewton(Direction):
     def __init__(self, problem: Penalised, goal: Callable[[Point], float]) -> None:
         self.problem, self.loss, self.goal = problem, problem.loss, goal
         size, count = len(problem.ridge), self.loss.design.count
-        few = size <= FEW or (size * count <= FEW_ENTRIES and size < count)
+        few = size <= FEW or (self.loss.tiny and size < count)
         self.working = WorkingSet(problem, few or self.loss.summarised)
-        self.model: Model | None = None
+        self.model: Any = None
         self.point: Any = None
         self.proposal: Proposal
-        self.fresh = False
-        """Whether the model's Hessian is from this point."""
+        self.age = 0
+        """Steps taken since the model's Hessian was measured."""
         self.partial = False
         """Whether this point's gradient is only by the columns in the loss's view."""
-        self.last_gain = math.inf
+        self.last_gain, self.damping = math.inf, 0.0
 
     def arrive(self, point: Point) -> None:
         last, self.point = self.point, point
         self.partial = last is not None and self.loss.columns is not None
         if self.model and self.loss.kind != SQUARED:
-            self.fresh = False
+            self.age += 1
             self.model.learn(last, point)
+        if last is not None and self.loss.kind != SQUARED:
+            self.adapt(last.value - point.value, point.value)
+
+    def adapt(self, drop: float, value: float) -> None:
+        """Levenberg and Marquardt's rule: damp a model that overshot, and ease off while it does not."""
+        if drop > GOOD * self.proposal.gain - VALUE_NOISE * value:
+            self.damping *= (self.damping > LEAST_DAMPING * value) / DAMPING_FACTOR
+        elif drop < POOR * self.proposal.gain:
+            self.damping = max(DAMPING_FACTOR * self.damping, FIRST_DAMPING * value)
 
     def reset(self) -> None:
         self.model = None
@@ -55,8 +71,8 @@ class ProximalNewton(Direction):
         gain = self.propose()
         if gain <= goal:
             self.review()
-            if self.cover(math.sqrt(2 * max(gain, 0.0))) or not self.fresh:
-                self.model = None
+            if self.cover(math.sqrt(2 * max(gain, 0.0))) or self.age or self.model.damping:
+                self.model, self.damping = None, 0.0
                 gain = self.propose()
         self.prepare(gain, goal)
         return self.proposal.target - point.w
@@ -74,9 +90,16 @@ class ProximalNewton(Direction):
 
     def propose(self) -> float:
         if self.model is None:
-            self.model, self.fresh = Model(self.problem, self.working, self.point.w), True
-        self.explicit, self.proposal = self.model.explicit, self.model.minimize(self.point)
-        return self.proposal.gain
+            self.model, self.age = Model(self.problem, self.working, self.point.w), 0
+        self.explicit = self.model.explicit
+        while True:
+            if self.damping > self.model.damping:
+                self.model.damp(self.damping)
+            self.proposal = self.model.minimize(self.point)
+            # The objective cannot fall below zero, so a model that promises as much has too little curvature.
+            if self.loss.kind == SQUARED or not self.proposal.gain > self.point.value > 0:
+                return self.proposal.gain
+            self.adapt(-math.inf, self.point.value)
 
     def prepare(self, gain: float, goal: float) -> None:
         """Drop a model that the coming step will outdate, and narrow the passes to what still matters."""
@@ -84,9 +107,12 @@ class ProximalNewton(Direction):
         self.last_gain = gain
         if self.loss.kind == SQUARED and self.explicit:
             return
-        if stale or not self.explicit or self.loss.design.small:
+        due = self.age >= min(len(self.working.indices) // COEFFICIENTS_A_STEP, OLDEST)
+        if (stale and due) or not self.explicit or self.loss.tiny:
             self.model = None
         if gain > goal and not self.working.whole:
-            if self.model is None and not self.partial:
-                self.working.prune(self.point.w, self.proposal.target, self.proposal.slopes)
+            if not self.partial and self.working.complete:
+                kept = self.working.prune(self.point.w, self.proposal.target, self.proposal.slopes)
+                if self.model:
+                    self.model.restrict(kept)
             self.loss.focus(self.working.columns())

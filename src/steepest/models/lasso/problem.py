@@ -46,6 +46,10 @@ class Penalised(Problem):
         """The point at ``w``, given the loss and its gradient, which is changed in place."""
         return Point(self, w, loss + _penalise(w, gradient, self.kinks, self.ridge), gradient)
 
+    def least_slopes(self, w: Vector, gradient: Vector) -> Vector:
+        """The objective's gradient; at a kink, the slope nearest to zero. At the minimum all are zero."""
+        return _least_slopes(w, gradient, self.kinks)
+
     def duality_gap(self, point: Point) -> float:
         """A bound on what is left to gain that needs no Hessian; infinite where there is none.
 
@@ -78,6 +82,16 @@ def _fill(terms: Vector, l1: float, l2: float, positive: bool, intercept: bool, 
             # No pull beats an infinite noise, so a constant column and an absent intercept stay at zero.
             free = spreads[j, k] > 0 and (intercept or not last)
             terms[5, j, k] = noise * spreads[j, k] if free else np.inf
+
+
+@kernel
+def _least_slopes(w: Vector, gradient: Vector, kinks: Vector) -> Vector:
+    slopes = np.empty(len(w))
+    for j in range(len(w)):
+        right, left = gradient[j] + kinks[0, j], gradient[j] - kinks[1, j]
+        at_kink = (min(right, 0.0) + max(left, 0.0)) * (kinks[2, j] < np.inf)
+        slopes[j] = right if w[j] > 0 else left if w[j] < 0 else at_kink
+    return slopes
 
 
 @kernel

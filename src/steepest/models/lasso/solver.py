@@ -1,23 +1,28 @@
 """The way in: the descent loop with a proximal Newton direction, and the judge of its gap."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from steepest.descent.line import Line, Point
 from steepest.descent.steps import Backtracking, Move
 from steepest.descent.verdict import Verdict
-from steepest.models.lasso.loss import STEADY, Loss
+from steepest.models.lasso.loss import STEADY, Loss, column_spreads
+from steepest.models.lasso.narrowing import NARROW, narrowed, useful_columns
 from steepest.models.lasso.newton import ProximalNewton
 from steepest.models.lasso.problem import Penalised
+from steepest.models.lasso.quadratic import Indices
 from steepest.models.linear.chunks import Array
 from steepest.models.linear.judge import PROMISED, TIGHT, USUAL, VALUE_NOISE, Decrement
 from steepest.models.linear.objective import Objective
-from steepest.models.linear.run import Run, run
+from steepest.models.linear.run import SNAPSHOT_COEFFICIENTS, Run, run
 from steepest.models.losses import SOFTMAX, SQUARED
 from steepest.models.settings import LinearSettings
 
 MAX_STEPS = 1000
+# Up to this many columns, their Gram matrix costs little more than the pass that would screen them.
+SCREENED_WIDTH = 32
 
 
 def solve_lasso(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
@@ -27,7 +32,34 @@ def solve_lasso(objective: Objective, settings: LinearSettings, start: Array | N
             f"method={settings.method!r} follows a gradient, which an L1 penalty or positive=True does not "
             'have at zero. Use method="auto".'
         )
-    return solve_with(Loss(objective), settings, start)
+    design, penalty = objective.design, settings.penalty
+    if design.width <= SCREENED_WIDTH or design.chunks is None or not penalty.l1:
+        return solve_with(Loss(objective), settings, start)
+    spreads = column_spreads(design)
+    useful = useful_columns(objective, penalty.l1, spreads)
+    if not 0 < len(useful) <= NARROW * design.width:
+        return solve_with(Loss(objective, spreads=spreads), settings, start)
+    kept = np.append(useful, design.width)
+    settings = replace(settings, penalty=replace(penalty, scales=objective.scales[useful]))
+    loss = Loss(Objective(narrowed(design, useful), settings), spreads=spreads[kept])
+    return _spread_out(
+        solve_with(loss, settings, None if start is None else start[kept]), kept, objective.shape
+    )
+
+
+def _spread_out(answer: Run, kept: Indices, shape: tuple[int, int]) -> Run:
+    """A run on some rows of the coefficients, as one on all of them."""
+
+    def whole(flat: Array) -> Array:
+        points = np.zeros((*flat.shape[:-1], *shape))
+        points[..., kept, :] = flat.reshape(*flat.shape[:-1], len(kept), -1)
+        return points.reshape(*flat.shape[:-1], -1)
+
+    for record in filter(None, (answer.result, answer.result.trace)):
+        record.x, record.jac = whole(record.x), whole(record.jac)
+    small = math.prod(shape) <= SNAPSHOT_COEFFICIENTS
+    answer.snapshots = {step: whole(w) for step, w in answer.snapshots.items() if small}
+    return answer
 
 
 def solve_with(loss: Loss, settings: LinearSettings, start: Array | None) -> Run:
@@ -45,6 +77,7 @@ def solve_with(loss: Loss, settings: LinearSettings, start: Array | None) -> Run
         coefficients = answer.result.x.reshape(loss.shape).copy()
         coefficients[-1] -= loss.design.layer(coefficients).bias.mean()
         answer.result.x = coefficients.ravel()
+    answer.result.jac = problem.least_slopes(answer.result.x, answer.result.jac)
     answer.statistics["gap"] = np.array(judge.gap)
     return answer
 
@@ -63,7 +96,7 @@ def _first_point(problem: Penalised, start: Array | None) -> Point:
 
 
 class ProximalStep(Backtracking):
-    """The full step, if it gains what it should, or if what it should gain is too small for the value to show."""
+    """Also takes a step whose gain is too small for the value to show."""
 
     def take(self, line: Line) -> Move | None:
         return self.shorten(line, 1.0) if line.direction.any() else None
@@ -83,8 +116,11 @@ class Gap(Decrement):
 
     def __init__(self, problem: Penalised, tol: float | None) -> None:
         loss = problem.loss
-        exact = (loss.kind == SQUARED or loss.design.small) and not loss.many
-        super().__init__((TIGHT if exact else USUAL) if tol is None else tol, loss.null.value)
+        exact = (loss.kind == SQUARED or loss.tiny) and not loss.many
+        default = TIGHT if exact else USUAL
+        super().__init__(
+            default if tol is None else min(tol, default) if tol < USUAL else tol, loss.null.value
+        )
         self.problem, self.rule, self.waited = problem, ProximalNewton(problem, self.enough), False
 
     def enough(self, point: Point) -> float:

@@ -6,10 +6,14 @@ from steepest.descent.line import Point, Vector
 from steepest.models.lasso.problem import Penalised
 from steepest.models.lasso.quadratic import Indices, excess_pull
 
-# A set admits as many zeros as it has non-zeros, or this many.
+# A set admits as many zeros as it has non-zeros, or at least this many.
 ADMITTED = 100
 # A zero with this share of the pull that would move it is admitted too, so that the set need seldom change.
-NEAR = 0.8
+NEAR = 0.7
+# In a large set, those are no more than this share.
+SPARE = 0.15
+# A set is cut down only if that leaves at most this share, since taking a zero back costs a Hessian.
+WORTH_PRUNING = 0.7
 
 
 class WorkingSet:
@@ -40,7 +44,8 @@ class WorkingSet:
         if self.complete:
             return False
         near = np.flatnonzero((waiting | (excess > (NEAR - 1) * above)) & ~chosen)
-        if len(near) > (room := max(ADMITTED, np.count_nonzero(chosen))):
+        size, pulled = np.count_nonzero(chosen), np.count_nonzero(waiting[near] | (excess[near] > 0))
+        if len(near) > (room := max(ADMITTED, min(size, pulled + int(SPARE * size)))):
             near = near[np.argpartition(-excess[near] / spreads[near], room)[:room]]
         chosen[near] = True
         self.indices, self.complete = np.flatnonzero(chosen), not (waiting & ~chosen).any()
@@ -50,9 +55,14 @@ class WorkingSet:
         """Take in every output's coefficient for the columns in the set."""
         self.indices = (self.columns()[:, None] * self.outputs + np.arange(self.outputs)).ravel()
 
-    def prune(self, w: Vector, target: Vector, slopes: Vector) -> None:
-        """Drop the zeros that stay well held at the model's minimiser, where its gradient is ``slopes``."""
+    def prune(self, w: Vector, target: Vector, slopes: Vector) -> Indices:
+        """Drop the zeros that stay well held at the model's minimiser, where its gradient is ``slopes``.
+
+        Returns where in the set the others were.
+        """
         above, below, _ = self.problem.kinks[:, self.indices]
         kept = (w[self.indices] != 0) | (target[self.indices] != 0)
         kept |= excess_pull(slopes, above, below) >= (NEAR - 1) * above
+        kept |= np.count_nonzero(kept) > WORTH_PRUNING * len(kept)
         self.indices = self.indices[kept]
+        return np.flatnonzero(kept)
