@@ -197,3 +197,17 @@ def test_methods_that_end_on_different_hills_are_each_judged_by_their_own():
     assert report.figure("rate_sweep").layout.shapes[0].x0 == pytest.approx(2 / 4, rel=0.02)
     assert rates.comment.options[rates.sliders[0].start].startswith("Good")
     assert all(row[1] != "—" for row in section(report, "race").table.rows if "maximum" in row[3])
+
+
+def test_the_window_shows_the_bowl_across_a_path_that_runs_along_one_axis():
+    surface = explain("(x - 3.01)^2 + y^2", {"x": 3, "y": 1}).figure("surface").data[0]
+    assert np.ptp(surface.x) > 0.2 * np.ptp(surface.y)
+
+
+def test_optima_in_the_picture_get_the_colours_and_a_runaway_does_not_set_the_pace():
+    # The hills rise without end to the right, and a long step can land on any of them.
+    report = explain("sin(x)*cos(y) + 0.05*x", maximize=True)
+    figure = report.figure("basins")
+    (left, right), letters = figure.layout.xaxis.range, figure.data[-1]
+    assert left < letters.x[0] < right
+    assert next(row for row in section(report, "race").table.rows if row[0] == "auto")[1] != "—"

@@ -52,7 +52,7 @@ def angle(view: View) -> Section | None:
             lambda c, k: number(round(c.slopes[k] / c.steepness, 5) * c.steepness)
         ),
         words("angle_taken"): Choice(
-            "step", [f"{number(min(c.taken, 360 - c.taken), 3)}°" for c in compasses]
+            "step", [f"{round(min(c.taken, 360 - c.taken), 1):g}°" for c in compasses]
         ),
     }
     charts = [_arrows(view, compasses, angles), _slopes(view, compasses, angles, table)]

@@ -86,7 +86,7 @@ def _view(result: Optimum, terrain: Terrain, window: Any, words: Words, scout: b
             with suppress(OutOfTime), terrain.share(0.25):
                 reference = terrain.run(start, REFERENCE_STEPS)
         points = framing.landmarks(run, reference)
-        plane = plane_through(points, terrain.lower, terrain.upper)
+        plane = framing.balanced(plane_through(points, terrain.lower, terrain.upper), terrain, points)
     if window is not None:
         plane = framing.chosen_window(plane, terrain.names, window)
     elif scout:
@@ -109,11 +109,10 @@ def _summary(result: Optimum, view: View | None, words: Words) -> Summary:
     values = [path.fun[0], result.fun] if path and result.nit else []
     summary = verdict.summary(result, values, words, title=words("function_title"), subject=subject)
     if view and view.better and result.success:
-        place = words.point(task.names, view.better.w)
-        summary.advice = words("advice_better", value=view.better.fun, place=place)
+        summary.advice = words("advice_better", value=view.better.fun, place=view.place(view.better.w))
     summary.facts = {
         words("start"): words.point(task.names, task.start),
-        words("end"): words.point(task.names, result.w),
+        words("end"): view.place(result.w) if view else words.point(task.names, result.w),
         "f": number(result.fun, 6),
         words("steps"): f"{result.nit:,}",
         words("calls"): f"{result.nfev + (0 if task.jac is True else result.njev):,}",

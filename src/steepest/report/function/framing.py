@@ -18,6 +18,8 @@ from steepest.report.function.terrain import Terrain, path_of
 RUNAWAY_STEPS = 4
 # A failed run is followed this many times as far as the default method goes.
 STRAY = 2.5
+# An axis is widened by these factors until f changes along it by this share of its change along the other.
+WIDENINGS, VISIBLE = 2.0 ** np.arange(12), 0.05
 # Other minima are sought in windows this many times as wide, from this many starts each way.
 SCOUTED, SCOUTS = (2.5, 6), {1: 8, 2: 4}
 MOST_NEIGHBOURS = 5
@@ -49,6 +51,29 @@ def ran_away(run: Optimum) -> bool:
     return run.status in (Status.DIVERGED, Status.UNBOUNDED, Status.NOT_FINITE)
 
 
+def balanced(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
+    """The window widened along a variable that the path hardly moves, until f is seen to depend on it."""
+    if len(plane.variables) < 2 or np.isclose(*plane.widths, atol=0):
+        return plane
+    end, reach = plane.coordinates(points[-1]), np.diag(plane.widths / 2)
+
+    def rise(offset: Vector) -> float:
+        heights = terrain.heights(plane.points(end + np.outer((-1, 0, 1), offset)))
+        return float(np.fmax.reduce(abs(heights - heights[1])))
+
+    rises = [rise(offset) for offset in reach]
+    thin = int(np.argmin(rises))
+    for factor in WIDENINGS:
+        if 0 < VISIBLE * rises[1 - thin] <= rise(factor * reach[thin]):
+            seen = plane.points(end + np.outer((-1, 1), factor * reach[thin]))
+            return (
+                plane
+                if factor == 1
+                else plane.framing(np.array([*points, *seen]), terrain.lower, terrain.upper)
+            )
+    return plane
+
+
 def with_neighbours(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
     """The window grown to hold the nearest other minima, which show why the start matters."""
     if not plane.variables:
@@ -66,7 +91,8 @@ def with_neighbours(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
         if len(found) > 1 or terrain.hurried:
             break
     found.sort(key=lambda w: np.linalg.norm(plane.coordinates(w) - plane.window.mean(axis=1)))
-    return plane.framing(np.array([*points, *found[:MOST_NEIGHBOURS]]), terrain.lower, terrain.upper)
+    shown = np.array([*points, *found[:MOST_NEIGHBOURS]])
+    return balanced(plane.framing(shown, terrain.lower, terrain.upper), terrain, shown)
 
 
 def chosen_window(plane: Plane, variables: Sequence[str], window: Any) -> Plane:

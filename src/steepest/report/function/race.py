@@ -51,20 +51,24 @@ def race(view: View) -> Section | None:
     if view.run.learning_rate is not None or not isinstance(view.run.method, str):
         entrants.append(_entrant(words("your_run"), view.run))
     sign, start = terrain.sign, view.trace.fun[0]
-    best = min((sign * entrant.values).min() for entrant in entrants)
+    # One that leaps off to infinity sets no standard for those that stay.
+    staying = [entrant for entrant in entrants if entrant.status is not Status.UNBOUNDED]
+    best = min((sign * entrant.values).min() for entrant in staying or entrants)
     if not 0 < (whole := sign * start - best) < np.inf:
         return None
     minima = np.array([best, *(sign * entrant.values[-1] for entrant in entrants if entrant.status.success)])
     traces, rows = [], []
     for k, entrant in enumerate(entrants):
-        goal = _goal((sign * entrant.values).min(), minima, SAME * whole)
+        goal = _goal(max((sign * entrant.values).min(), best), minima, SAME * whole)
         left = np.clip((sign * entrant.values - goal) / (sign * start - goal or whole), FLOOR, 1 / FLOOR)
         at = draw.spaced(int(left.argmin()) + 1 if left.min() == FLOOR else len(left), MOST_STEPS)
         colour, dash = LOOKS[k % len(LOOKS)]
         traces.append(
             draw.line(entrant.calls[at], left[at], colour, entrant.name, dash=dash, width=2.2 if k else 4)
         )
-        finish = entrant.calls[left <= FINISH].min(initial=np.inf)
+        finish = entrant.calls[(left <= FINISH) & (entrant.status is not Status.UNBOUNDED)].min(
+            initial=np.inf
+        )
         cells = [entrant.name, f"{finish:,.0f}" if finish < np.inf else "—", number(entrant.values[-1], 6)]
         ending = (
             "race_elsewhere"

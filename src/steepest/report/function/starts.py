@@ -36,10 +36,10 @@ def starts(view: View) -> Section | None:
         return None
     basins.sharpen()
     legend = _Legend(view, basins)
-    if basins.minima and terrain.sign * (view.run.fun - basins.minima[0].fun) > CLEARLY * np.ptp(
-        view.relief.reach
-    ):
-        view.better = basins.minima[0]
+    margin = CLEARLY * np.ptp(view.relief.reach)
+    view.better = next(
+        (run for run in basins.minima if terrain.sign * (view.run.fun - run.fun) > margin), None
+    )
 
     def each(part: Any) -> Choice:
         return Choice("start", [part(start) for start in basins.starts])
@@ -52,7 +52,7 @@ def starts(view: View) -> Section | None:
         each(lambda start: draw.counting_axis(words("step"), start.run.nit + 1)), draw.axis("f")
     )
     readings = {
-        words("start"): each(lambda start: words.point(terrain.names, view.plane.points(start.path[0]))),
+        words("start"): each(lambda start: view.place(view.plane.points(start.path[0]))),
         words("verdict"): each(legend.outcome),
         words("last_value"): each(lambda start: number(start.values[-1], 6)),
     }
@@ -75,11 +75,12 @@ def starts(view: View) -> Section | None:
 
 
 class _Legend:
-    """Sorts labels into groups: the best few minima, best first; then the other minima; then failure."""
+    """Sorts labels into groups: the first few minima; then the other minima; then failure."""
 
     def __init__(self, view: View, basins: Basins) -> None:
         self.view, self.basins = view, basins
-        self.best = basins.minima[: len(COLOURS)]
+        shown = [run for run in basins.minima if view.plane.shows(view.plane.coordinates(run.w))]
+        self.best = (shown or basins.minima)[: len(COLOURS)]
         count, words = len(self.best), view.words
         self.names = [
             *(words("reaches_name", name=letter) for letter in LETTERS[:count]),
@@ -98,10 +99,10 @@ class _Legend:
         return self.view.words(f"status_{start.run.status.name.lower()}")
 
     def table(self) -> Table | None:
-        terrain, words = self.view.terrain, self.view.words
+        words = self.view.words
         counts = Counter(map(self.basins.label, self.basins.starts))
         rows = [
-            [LETTERS[label], number(run.fun, 6), words.point(terrain.names, run.w), str(counts[label])]
+            [LETTERS[label], number(run.fun, 6), self.view.place(run.w), str(counts[label])]
             for label, run in enumerate(self.best)
         ]
         return Table([words("basin"), "f", words("position"), words("starts_count")], rows) if rows else None

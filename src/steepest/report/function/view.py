@@ -17,6 +17,9 @@ from steepest.report.function.relief import Relief
 from steepest.report.function.terrain import Terrain, path_of
 from steepest.report.words import Words
 
+# A share of the window.
+UNSEEN = 1e-7
+
 
 @dataclass
 class View:
@@ -59,6 +62,11 @@ class View:
 
     def number(self, row: Any) -> Any:
         return row if self.numbers is None else self.numbers[row]
+
+    def place(self, w: Vector) -> str:
+        """A point in words. What is far too small to see in the picture reads as 0."""
+        unseen = UNSEEN * self.plane.widths @ abs(self.plane.basis)
+        return self.words.point(self.terrain.names, np.where(abs(w) < unseen, 0.0, w))
 
     def stride(self, step: int) -> Vector:
         return self.trace.x[step + 1] - self.trace.x[step]

@@ -40,7 +40,9 @@ def model_report(fitted: Fitted, X: Any, y: Any, held_out: tuple[Any, Any] | Non
 
 
 def _summary(fitted: Fitted, words: Words) -> Summary:
-    network, result, losses = len(fitted.layers) > 1, fitted.result, fitted.history.training
+    network, result, history = len(fitted.layers) > 1, fitted.result, fitted.history
+    # A linear model's curve with a held-out loss is another fit's, and would misstate this one's loss.
+    losses = history.training if network or not history.held_out else []
     title = words(
         "title_network" if network else "title_linear" if fitted.task == "regression" else "title_logistic"
     )

@@ -27,7 +27,8 @@ def learning(fitted: Fitted, sample: Sample | None, words: Words) -> Section | N
     unit = words("epoch" if network else "step")
     loss = _loss(fitted, unit, words)
     section = Section("learning", words("learning_title"), words("learning_text"), [loss])
-    section.notes = [words("loss_held_out" if history.held_out else "loss_training")]
+    source = "loss_held_out" if network else "loss_scored_fit"
+    section.notes = [words(source if history.held_out else "loss_training")]
     if network and fitted.task == "regression":
         section.notes.append(words("loss_scaled"))
     if not (sample and history.snapshots and _drawable(fitted)):
