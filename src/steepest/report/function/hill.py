@@ -50,7 +50,7 @@ def hill(view: View) -> Section | None:
     readings = {
         "f": each([number(trace.fun[k], 6) for k in steps]),
         words("gradient_length"): each([number(draw.length(trace.jac[k])) for k in steps]),
-        words("position"): each([words.point(view.terrain.names, trace.x[k]) for k in steps]),
+        words("position"): each([view.place(trace.x[k]) for k in steps]),
     }
     notes = _notes(view, relief, thinned=len(drawn) <= view.number(drawn[-1]))
     return Section(
