@@ -23,6 +23,7 @@ from benchmarks.datasets import CACHE
 GAP = 1e-6
 # A peer is given up at this many seconds of processor time, or at this many times the best so far.
 MAX_SECONDS, MAX_BEHIND = 60.0, 1.7
+QUICK = 0.05
 STEPS = 100_000
 TOLERANCES = [10.0**-power for power in range(1, 15)]
 
@@ -170,7 +171,7 @@ def fastest(
             continue
         if name in ("skglm", "LIBLINEAR"):
             _compile(case, name)
-        limit = min([seconds, *(MAX_BEHIND * peer["seconds"] + 0.05 for peer in search["peers"])])
+        limit = min([seconds, *(MAX_BEHIND * peer["seconds"] + QUICK / 2 for peer in search["peers"])])
         direct = name.split()[-1] in ("cholesky", "svd") or (name, case.task) == ("glum auto", "regression")
         if found := _loosest(case, solver, search, limit, TOLERANCES[3:4] if direct else TOLERANCES):
             search["peers"].append({"name": name, **found})
@@ -190,47 +191,42 @@ def _compile(case: Case, name: str) -> None:
 def _loosest(
     case: Case, solver: Solver, search: dict[str, Any], limit: float, tolerances: list[float]
 ) -> dict[str, float] | None:
-    def attempt(tol: float) -> tuple[float, dict[str, float]]:
-        value, seconds = _limited(case, solver, tol, limit)
-        search["optimum"] = min(search["optimum"], value)
-        return case.gap(value, search["optimum"]), {"tol": tol, "seconds": seconds}
-
-    for tol in tolerances:
-        gap, found = attempt(tol)
-        if gap <= GAP:
-            if len(tolerances) == 1:
-                return found
-            gap, looser = attempt(3 * tol)
-            return looser if gap <= GAP else found
-        if gap == np.inf:
-            # Out of time, or the peer failed. A tolerance in between may still do.
-            gap, looser = attempt(3 * tol) if tol != tolerances[0] and search["peers"] else (gap, found)
-            return looser if gap <= GAP else None
-    return None
-
-
-def _limited(case: Case, solver: Solver, tol: float, limit: float) -> tuple[float, float]:
-    """The objective reached and the processor time taken, or infinities past ``limit`` or on an error."""
+    """Tighten the tolerance until it suffices, in a child process that ends when a run is past ``limit``."""
     context = multiprocessing.get_context("fork")
-    outcome = context.Array("d", [np.inf, np.inf], lock=False)
+    state = context.Array("d", [search["optimum"], 0.0, 0.0, np.inf], lock=False)
+    optimum, tried, enough, seconds = range(4)
 
-    def work() -> None:
+    def suffices(tol: float) -> bool:
+        state[tried] = tol
+        signal.setitimer(signal.ITIMER_PROF, limit)
+        start = time.thread_time()
+        try:
+            answer = solver(tol)
+        except (ValueError, np.linalg.LinAlgError):
+            raise SystemExit from None
+        spent = time.thread_time() - start
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        value = np.nan_to_num(case.objective(*answer), nan=np.inf)
+        state[optimum] = min(state[optimum], value)
+        if reached := case.gap(value, state[optimum]) <= GAP:
+            state[enough], state[seconds] = tol, min(spent, state[seconds])
+        return reached
+
+    def climb(ladder: list[float]) -> None:
         with threadpool_limits(1):
-            # Quick runs are repeated, since the first one in a new process is slow.
-            for _ in range(3):
-                signal.setitimer(signal.ITIMER_PROF, limit)
-                start = time.thread_time()
-                try:
-                    answer = solver(tol)
-                except (ValueError, np.linalg.LinAlgError):
-                    return
-                seconds = time.thread_time() - start
-                signal.setitimer(signal.ITIMER_PROF, 0)
-                outcome[:] = np.nan_to_num(case.objective(*answer), nan=np.inf), min(seconds, outcome[1])
-                if seconds > 0.15:
-                    return
+            if any(map(suffices, ladder)) and len(ladder) > 1:
+                suffices(3 * state[enough])
+            # The first run in a new process is slow, which matters to a quick one.
+            for _ in range(2 if state[seconds] < QUICK else 0):
+                suffices(state[enough])
 
-    process = context.Process(target=work)
-    process.start()
-    process.join()
-    return outcome[0], outcome[1]
+    def in_child(ladder: list[float]) -> None:
+        process = context.Process(target=climb, args=(ladder,))
+        process.start()
+        process.join()
+
+    in_child(tolerances)
+    if not state[enough] and search["peers"] and tolerances[-1] < state[tried] < tolerances[0]:
+        in_child([3 * state[tried]])  # Out of time, but a tolerance in between may still do.
+    search["optimum"] = state[optimum]
+    return {"tol": state[enough], "seconds": state[seconds]} if state[enough] else None

@@ -52,10 +52,11 @@ def load(_: Any, array: Any, place: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, place: Any, value: Any) -> Any:
-    """``array[place : place + 4] = value``."""
+    """``array[place : place + 4] = value``, to float32 or float64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args)[0], align=1)
+        address, entries = _address(context, builder, signature, args)
+        builder.store(args[2] if entries == _DOUBLES else builder.fptrunc(args[2], entries), address, align=1)
 
     return types.none(array, types.intp, _lanes), emit
 
@@ -108,6 +109,34 @@ def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, rows)
 
     return types.UniTuple(_lanes, LANES)(_lanes, _lanes, _lanes, _lanes), emit
+
+
+@intrinsic
+def onward(_: Any, place: Any) -> Any:
+    """``place + 4``, hidden from LLVM, which would unroll loops that are too short to gain from it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        following = builder.add(args[0], args[0].type(LANES))
+        return builder.asm(ir.FunctionType(following.type, [following.type]), "", "=r,0", [following], False)
+
+    return types.intp(types.intp), emit
+
+
+@intrinsic
+def differing(_: Any, a: Any, b: Any) -> Any:
+    """An integer with a bit set for each lane in which ``a`` and ``b`` differ, or hold NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_unordered("!=", *args), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(_lanes, _lanes), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))
 
 
 def _define(symbol: Any, instruction: str) -> None:

@@ -5,7 +5,8 @@ shape ``(columns + 1, outputs)``, and their last row is the score at the centre.
 """
 
 from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,10 +21,8 @@ Array: TypeAlias = NDArray[np.float64]
 TILE = 2**15
 # Below this share of entries off their centre, adding pairs one by one beats a dense product.
 PAIRS_DENSITY, PAIRS_WIDTH = 0.15, 64
-# The widths past which BLAS beats the kernels at a Gram matrix, and at a gradient.
+# The widths past which BLAS beats the kernels at a Gram matrix, and at a gradient in Fortran order.
 GRAM_WIDTH, SWEEP_WIDTH = 160, 2048
-# Numbers that BLAS reads twice in a row, for scores and then for the gradient: a share of the last cache.
-BAND = 2**18
 
 
 class Chunk:
@@ -81,15 +80,14 @@ class Chunk:
         """The sum of the loss. The scores are overwritten by the weighted slopes."""
         if not self.compiled:
             return loss_and_slopes(loss, scores, self.y, self.weights)
-        return load_kernels().block_loss(loss, scores, frozen(self.y), frozen(self.row_weights()))
+        return load("kernels").block_loss(loss, scores, frozen(self.y), frozen(self.row_weights()))
 
-    def add_pairs(self, kernel: Any, parts: list[Any], weights: Any, extra: Array | None) -> Array:
-        """The Gram matrix from a kernel that visits only non-zero entries."""
-        ones = np.ones((1, self.X.shape[0]))
-        extra = ones if extra is None else np.vstack([ones, extra])
-        lower = np.zeros((len(self.centre) + len(extra),) * 2)
-        kernel(*parts, frozen(extra), frozen(ones[0] if weights is None else weights), lower)
-        return _symmetric(lower)
+    def compiled_gram(self, name: str, rows: Any, weights: Any, extra: Array | None, lanes: int = 1) -> Array:
+        extra = np.empty((0, self.X.shape[0])) if extra is None else extra
+        size = len(self.centre) + 1 + len(extra)
+        gram = np.zeros((padded(size, lanes),) * 2)
+        getattr(load("grams"), name)(rows, frozen(extra), _weights(weights), gram)
+        return gram[:size, :size]
 
 
 class DenseChunk(Chunk):
@@ -110,15 +108,13 @@ class DenseChunk(Chunk):
         if not (self.compiled and X.size and X.flags.aligned and run == size and stride >= 0):
             return None
         span = 1 + ((X.shape[0] - 1) * down + (X.shape[1] - 1) * across) // size
-        cells = np.lib.stride_tricks.as_strided(X, (span,), (size,), writeable=False)
+        cells = frozen(X.ravel("K") if X.flags.forc else np.lib.stride_tricks.as_strided(X, (span,), (size,)))
         return cells, stride // size, by_column, frozen(self.centre)
 
     @property
     def fused(self) -> bool:
         """Whether the kernels are the quickest way through these rows."""
-        if len(self.centre) > SWEEP_WIDTH and (self.direct or self.X.strides[1] != self.X.itemsize):
-            return False
-        return self.source is not None
+        return self.source is not None and (len(self.centre) <= SWEEP_WIDTH or not self.source[2])
 
     def tiles(self, least: int = 64, spare: int = 0) -> Iterator[tuple[slice, Array]]:
         """Spans of rows with their design, transposed, and ``spare`` more rows. The buffer is reused."""
@@ -162,24 +158,22 @@ class DenseChunk(Chunk):
 
     def moments(self, weights: Array | None = None) -> tuple[Array, Array]:
         weights, columns = self.row_weights() if weights is None else weights, len(self.centre)
-        sums, squares = np.zeros((2, padded(columns + 1, 4)))
-        if self.source is not None and (columns <= SWEEP_WIDTH or not self.source[2]):
-            load_kernels().moments(self.source, frozen(weights), sums, squares)
+        if self.fused:
+            sums, squares = load("kernels").moments(self.source, frozen(weights))
         else:
+            sums, squares = np.zeros((2, columns + 1))
             for span, tile in self.tiles():
-                sums[: columns + 1] += tile @ weights[span]
-                squares[: columns + 1] += np.square(tile, out=tile) @ weights[span]
+                sums += tile @ weights[span]
+                squares += np.square(tile, out=tile) @ weights[span]
         return sums[:columns], squares[:columns]
 
     def gram(self, weights: Array | None, extra: Array | None = None) -> Array:
         columns, extra = len(self.centre), np.empty((0, len(self.X))) if extra is None else extra
         size = columns + 1 + len(extra)
         if self.source is not None and self.density < PAIRS_DENSITY and columns > PAIRS_WIDTH:
-            return self.add_pairs(load_kernels().pairs_of_dense, [self.source], weights, extra)
+            return self.compiled_gram("pairs_of_dense", self.source, weights, extra)
         if self.source is not None and size <= GRAM_WIDTH:
-            lower = np.zeros((padded(size, 8),) * 2)
-            load_kernels().lower_gram(self.source, frozen(extra), _weights(weights), lower)
-            return _symmetric(lower[:size, :size])
+            return self.compiled_gram("dense_gram", self.source, weights, extra, lanes=8)
         gram = np.zeros((size, size))
         for span, tile in self.tiles(1024, len(extra)):
             tile[columns + 1 :] = extra[:, span]
@@ -191,31 +185,14 @@ class DenseChunk(Chunk):
     def sweep(
         self, loss: int, coefficients: Array, probes: Any = None, keep: bool = True
     ) -> tuple[float, Array, Array]:
-        if not self.fused or (self.direct and coefficients.size > 2 * SWEEP_WIDTH):
-            if len(bands := self.bands()) < 2 or probes is not None:
-                return super().sweep(loss, coefficients, probes)
-            parts = [Chunk.sweep(band, loss, coefficients) for band in bands]
-            values, gradients, slopes = zip(*parts, strict=True)
-            return sum(values), sum(gradients), np.hstack(slopes)
-        size, outputs = coefficients.shape
-        columns = coefficients if probes is None else np.hstack([coefficients, probes])
-        vectors, gradient = (
-            np.zeros((columns.shape[1], padded(size, 4))),
-            np.zeros((outputs, padded(size, 4))),
+        if not self.fused:
+            return super().sweep(loss, coefficients, probes)
+        vectors = coefficients if probes is None else np.concatenate([coefficients, probes], axis=1)
+        gradient, kept = np.zeros(coefficients.shape), np.empty((vectors.shape[1] * keep, len(self.X)))
+        value = load("kernels").sweep(
+            self.source, frozen(vectors), loss, frozen(self.y), _weights(self.weights), gradient, kept
         )
-        vectors[:, :size] = columns.T
-        kept = np.empty((len(vectors) if keep else 0, len(self.X)))
-        value = load_kernels().sweep(
-            self.source, vectors, loss, frozen(self.y), _weights(self.weights), gradient, kept
-        )
-        return value, gradient[:, :size].T, kept
-
-    def bands(self) -> list["DenseChunk"]:
-        """Views of wide rows, few enough to be in cache when they are read for the second time."""
-        if not self.direct or not self.X.flags.c_contiguous:
-            return []
-        height = max(BAND // len(self.centre), 16)
-        return [self.take(slice(top, top + height), self.weights) for top in range(0, len(self.X), height)]
+        return value, gradient, kept
 
     def take(self, index: Any, weights: Array | None = None) -> "DenseChunk":
         """Some of the rows, with their part of ``weights``."""
@@ -250,6 +227,10 @@ class SmallChunk(DenseChunk):
 class SparseChunk(Chunk):
     """CSR rows, already centred: a centre is not zero only where most of its column is stored."""
 
+    @cached_property
+    def source(self) -> tuple[Any, ...]:
+        return tuple(map(frozen, (self.X.indptr, self.X.indices, self.X.data)))
+
     def tiles(self, least: int = 64) -> Iterator[tuple[slice, Array]]:
         for top in range(0, self.X.shape[0], least):
             tile = self.X[top : top + least].toarray().T
@@ -267,12 +248,7 @@ class SparseChunk(Chunk):
     def gram(self, weights: Array | None, extra: Array | None = None) -> Array:
         X = self.X
         if self.compiled:
-            return self.add_pairs(
-                load_kernels().pairs_of_sparse,
-                [frozen(part) for part in (X.indptr, X.indices, X.data)],
-                weights,
-                extra,
-            )
+            return self.compiled_gram("pairs_of_sparse", self.source, weights, extra)
         from scipy import sparse
 
         columns = np.ones((1, X.shape[0])) if extra is None else np.vstack([np.ones(X.shape[0]), extra])
@@ -281,10 +257,9 @@ class SparseChunk(Chunk):
 
 
 @cache
-def load_kernels() -> Any:
-    from steepest.models.linear import kernels
-
-    return kernels
+def load(module: str) -> Any:
+    """A module of kernels, which is imported late because it imports Numba."""
+    return import_module(f"steepest.models.linear.{module}")
 
 
 def padded(size: int, multiple: int) -> int:
@@ -293,13 +268,6 @@ def padded(size: int, multiple: int) -> int:
 
 def _weights(weights: Array | None) -> Array:
     return frozen(np.empty(0) if weights is None else weights)
-
-
-def _symmetric(lower: Array) -> Array:
-    return np.where(_lower_triangle(len(lower)), lower, lower.T)
-
-
-_lower_triangle = lru_cache(maxsize=2)(lambda size: np.tri(size, dtype=bool))
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:

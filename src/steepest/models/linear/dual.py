@@ -6,7 +6,7 @@ correcting one row's at a time gains about as much in a pass as L-BFGS does in f
 
 import numpy as np
 
-from steepest.models.linear.chunks import Array, frozen, load_kernels, padded
+from steepest.models.linear.chunks import Array, frozen, load, padded
 from steepest.models.linear.design import centred_csr
 from steepest.models.linear.objective import Objective
 from steepest.tables.rows import Block
@@ -42,7 +42,7 @@ def dual_start(objective: Objective, null: Array) -> Array | None:
     for _ in range(MAX_SWEEPS):
         order = rng.permutation(design.count)
         errors.append(
-            load_kernels().dual_sweep(rows, objective.loss, y, order, reach, lengths, lever, duals, w)
+            load("sparse_kernels").dual_sweep(rows, objective.loss, y, order, reach, lengths, lever, duals, w)
         )
         if not errors[-1] > SETTLED * errors[0] or (len(errors) > 3 and errors[-1] > TOO_SLOW * errors[-2]):
             break
