@@ -9,6 +9,8 @@ import statsmodels.api as sm
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.metrics import log_loss
 
+from steepest.models.tabular import splits
+
 
 @pytest.fixture
 def homes(steepest):
@@ -88,6 +90,29 @@ def test_a_small_table_is_cross_validated_by_the_seed(steepest, homes):
     r2 = first["scores"]["r2"]
     assert (first["method"], first["rows"]) == ("5-fold cross-validation", 300)
     assert 0.8 < r2["low"] < r2["model"] < r2["high"]
+
+
+def test_a_very_long_table_is_scored_on_a_sample_unless_asked(steepest, homes, monkeypatch):
+    monkeypatch.setattr(splits, "SAMPLE_ROWS", 12_000)
+    monkeypatch.setattr(splits, "ROWS_EACH", 100)
+    # Every second row is unlike the others, which a sample at even steps would miss.
+    long = pd.concat([homes] * 80, ignore_index=True)
+    long["price"] += 1e5 * (long.index % 2)
+    long["sold"] = np.where(long.index % 500 == 0, "yes", "no")
+    long.to_csv("homes.csv", index=False)
+    sampled, whole = (fit(steepest, "price", *more)["held_out"] for more in ([], ["--holdout", "20%"]))
+    assert (sampled["rows"], whole["rows"]) == pytest.approx((2400, 4800), abs=2)
+    assert sampled["scores"]["rmse"] == pytest.approx(whole["scores"]["rmse"], rel=0.04)
+    assert fit(steepest, "sold")["held_out"]["rows"] == 4800, "a rare class needs all the rows"
+
+
+def test_a_level_of_held_out_rows_alone_is_not_learnt(steepest, homes):
+    homes.loc[240:, "town"] = "Wick"
+    homes.to_csv("homes.csv", index=False)
+    scores = fit(steepest, "price", "--holdout", "last:20%")["held_out"]["scores"]
+    X = design(homes).drop(columns="town_Wick")
+    errors = sm.OLS(homes.price[:240], X[:240]).fit().predict(X[240:]) - homes.price[240:]
+    assert scores["rmse"]["model"] == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
 def test_separation_is_named_and_its_penalty_has_no_units(steepest, homes):

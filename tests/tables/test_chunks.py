@@ -50,6 +50,10 @@ def path(request, frame, tmp_path_factory):
     return path
 
 
+def whole(table):
+    return pl.concat(table.frames()).cast({pl.selectors.enum(): pl.String})
+
+
 def targets(frame):
     return frame["y"].to_numpy(), frame["w"].to_numpy()
 
@@ -57,7 +61,7 @@ def targets(frame):
 def test_the_budget_changes_neither_values_nor_layout_nor_roles(path, frame):
     with open_table(path, memory=SMALL) as small, open_table(path) as large:
         assert (small.on_disk, large.on_disk, len(small)) == (True, False, ROWS)
-        assert pl.concat(small.frames()).equals(frame)
+        assert whole(small).equals(frame)
         assert (small.schema, small.layout, small.notes) == (large.schema, large.layout, large.notes)
         assert small.layout == json.loads(json.dumps(small.layout))
         assert find_roles(small, frame.columns) == find_roles(large, frame.columns)
@@ -100,7 +104,7 @@ def test_blocks_may_end_anywhere(tmp_path, monkeypatch, memory):
     monkeypatch.setattr(sources, "HEAD_BYTES", 64)
     with open_table(tmp_path / "data", memory=memory) as table:
         assert len(table) == 24
-        assert pl.concat(table.frames()).equals(expected)
+        assert whole(table).equals(expected)
 
 
 def test_a_late_fault_has_its_line_and_leaves_no_scratch_file(frame, tmp_path, monkeypatch):

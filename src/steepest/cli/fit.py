@@ -94,7 +94,7 @@ def _run(given: dict[str, Any]) -> bool:
             labelled, target, [*table.names(given["columns"] or ()), *categorical]
         )
         recipe = choices.recipe(table, target, columns)
-        plan = splits.plan(labelled, target, choices.holdout, given["cv"], given["seed"])
+        splits.check_folds(labelled, given["cv"])
         with _test_rows(given, table, [*columns, column]) as test:
             # A network draws a bar of its own, with its loss.
             with progress_bar("Fitting", wanted=not recipe.layers):
@@ -105,6 +105,7 @@ def _run(given: dict[str, Any]) -> bool:
             scoring = study.Scoring(fitted, recipe, curve=bool(given["report"]))
             with progress_bar("Scoring", wanted=not recipe.layers) as bar:
                 if test is None:
+                    plan = splits.plan(labelled, target, choices.holdout, given["cv"], given["seed"], fitted)
                     scoring.by_plan(plan, bar)
                 else:
                     scoring.by_table(labelled, test, given["test"])

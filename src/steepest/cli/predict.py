@@ -8,7 +8,7 @@ import typer
 
 from steepest.cli import files
 from steepest.cli.show import ModelFile
-from steepest.cli.terminal import tell
+from steepest.cli.terminal import progress_bar, tell
 
 
 def predict(
@@ -41,7 +41,8 @@ def predict(
     predictor = Predictor(load(model))
     with files.reading(file, given, **predictor.reading()) as table:
         if write and output:
-            write(predictor.frames(table), output)
+            with progress_bar("Predicting") as bar:
+                write(predictor.frames(table, bar), output)
             tell(f"Saved {counted(len(table), 'prediction')} as {output}.")
         else:
             write_csv(predictor.frames(table), sys.stdout.buffer)

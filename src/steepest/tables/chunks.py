@@ -29,6 +29,12 @@ MATRIX_SHARE = 0.25
 # Of one block of it. Several are in hand at a time.
 BLOCK_SHARE = 1 / 32
 MAX_BLOCK_BYTES = 2**25
+# Where the budget allows, a wide block has this many rows, so that its calls for each column hardly count.
+MIN_BLOCK_ROWS = 4096
+# Of a sample that is copied, to be read several times.
+SAMPLE_SHARE = 1 / 8
+# Its multiples spread evenly over [0, 1), and fall into step with no cycle in the rows.
+GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @contextmanager
@@ -133,6 +139,22 @@ class Table:
             start += part.rows
         return replace(self, parts=parts)
 
+    def sample(self, count: int) -> "Table":
+        """About this many rows from all over the table, in order; or all, if there are no more."""
+        if count >= len(self):
+            return self
+        share = count / len(self)
+
+        def chosen(numbers: NDArray[np.intp]) -> NDArray[np.bool_]:
+            turns = numbers * GOLDEN_RATIO
+            return turns - np.floor(turns) < share
+
+        few = self.select(chosen)
+        if 8 * count * len(self.schema) > SAMPLE_SHARE * self.memory:
+            return few
+        chunk = Chunk(pl.concat(few.frames(), rechunk=True), "a sample")
+        return replace(self, parts=[Part(chunk, chunk.rows)])
+
     def filter(self, condition: pl.Expr) -> "Table":
         names = list(dict.fromkeys(condition.meta.root_names())) or list(self.schema)
         masks = (
@@ -156,7 +178,7 @@ class Table:
 
     def learn_encoder(self, columns: Sequence[str], *, weights: str | None = None, **options: Any) -> Encoder:
         """As ``Encoder.learn`` on all rows at once, with ``weights`` the name of a column."""
-        example = pl.DataFrame(schema={name: self.schema[name] for name in columns})
+        example = self._frame(Part(self.parts[0].chunk, 0), list(columns)).head(0)
         # The reader has already told numbers from text.
         texts = [name for name in columns if self.schema[name] == pl.String]
         options["categorical"] = [*options.get("categorical", ()), *texts]
@@ -173,7 +195,8 @@ class Table:
         return keep(self._slices(encoder), len(self), encoder, targets)
 
     def _slices(self, encoder: Encoder) -> blocks.Slices:
-        step = max(int(min(BLOCK_SHARE * self.memory, MAX_BLOCK_BYTES)) // _row_bytes(encoder), 1)
+        useful = max(MAX_BLOCK_BYTES // _row_bytes(encoder), MIN_BLOCK_ROWS)
+        step = max(min(int(BLOCK_SHARE * self.memory) // _row_bytes(encoder), useful), 1)
         for start, frame in _numbered(self.frames()):
             size = -(-len(frame) // (len(frame) // step + 1)) or 1  # Equal slices, with no small last one.
             for offset in range(0, max(len(frame), 1), size):

@@ -20,7 +20,7 @@ from steepest.tables.rows import Matrix
 MIN_SPARSE_WIDTH = 256
 MAX_SPARSE_DENSITY = 0.2
 # Up to here, a call for each column costs more than an extra copy of them all.
-MAX_BATCH_CELLS = 500_000
+MAX_BATCH_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class Encoder:
         return source
 
     def _dense(self, frame: Frame, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-        done = self._write_plain(frame, matrix) if matrix.size <= MAX_BATCH_CELLS else set()
+        done = self._write_plain(frame, matrix) if len(matrix) <= MAX_BATCH_ROWS else set()
         for feature, start in zip(self.features, self._starts, strict=True):
             if start in done and isinstance(feature, Number):
                 continue

@@ -25,4 +25,4 @@ def read_table(source: Paths, *, notes: list[str] | None = None, **options: Any)
     with open_table(source, Options(**options), memory=sys.maxsize) as table:
         if notes is not None:
             notes += table.notes
-        return pl.concat(table.frames())
+        return pl.concat(table.frames()).cast({pl.selectors.enum(): pl.String})

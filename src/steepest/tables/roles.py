@@ -46,20 +46,20 @@ def find_roles(table: Table, columns: Sequence[str]) -> Roles:
             continue  # The encoder refuses these by name.
         if reason := _reason(table, column, alone=len(columns) == 1):
             roles.left_out[column.name] = reason
-        elif _is_whole(column) and _is_code(table, column):
+        elif _is_whole(column) and _is_code(column):
             roles.codes.append(column.name)
     return roles
 
 
 def _reason(table: Table, column: pl.Series, alone: bool) -> str | None:
-    name, known = column.name, column.drop_nulls()
+    name, known = column.name, column.drop_nulls() if column.has_nulls() else column
     if (known.is_empty() or known.min() == known.max()) and (counts := table.counts(name, 1)) is not None:
         # One value with gaps is a flag.
         return "empty" if not counts else "a constant" if sum(counts.values()) == len(table) else None
     named = ID_NAME.search(name) is not None
     if len(known) < MIN_ROWS and not named:
         return None
-    if column.dtype == pl.String:
+    if column.dtype in (pl.String, pl.Enum):
         distinct = known.n_unique()
         return "an id" if distinct >= NEARLY_UNIQUE * len(known) or (named and _is_sparse(known)) else None
     if not _is_whole(column):
@@ -75,7 +75,8 @@ def _reason(table: Table, column: pl.Series, alone: bool) -> str | None:
 def _is_whole(column: pl.Series) -> bool:
     if not column.dtype.is_float():
         return column.dtype.is_integer()
-    return all(bool((part == part.floor()).all()) for part in (column.head(MIN_ROWS), column))
+    values = column.to_numpy()
+    return not any((part % 1 > 0).any() for part in (values[:MIN_ROWS], values))
 
 
 def _is_sparse(ids: pl.Series) -> bool:
@@ -89,10 +90,7 @@ def _counts_rows(values: pl.Series) -> bool:
     return values[-1] - values[0] < len(values) / NEARLY_UNIQUE and bool((values.diff() > 0).all())
 
 
-def _is_code(table: Table, column: pl.Series) -> bool:
-    if ID_NAME.search(column.name) or CODE_NAME.search(column.name):
-        return 2 < column.n_unique() <= len(column) / MIN_ROWS_PER_CODE
-    if column.head(1000).n_unique() > MAX_CODES + 1:
-        return False
-    counts = table.counts(column.name, MAX_CODES)
-    return counts is not None and 2 < len(counts) <= len(table) / MIN_ROWS_PER_CODE
+def _is_code(column: pl.Series) -> bool:
+    named = ID_NAME.search(column.name) or CODE_NAME.search(column.name)
+    distinct = column.n_unique() - column.has_nulls()
+    return 2 < distinct <= len(column) / MIN_ROWS_PER_CODE and (bool(named) or distinct <= MAX_CODES)

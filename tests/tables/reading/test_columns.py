@@ -1,5 +1,6 @@
 """What the cells of a column are taken to mean."""
 
+import bz2
 from datetime import date, datetime, time
 
 import pytest
@@ -26,6 +27,11 @@ with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture
         (["1", "NA", "n/a", "?", "", " ", "NULL", "nan", "#DIV/0!", "-"], [1, *[None] * 9]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
         (["1.234", "2.500"], [1.234, 2.5]),
+        (["1.250,-", "80,--", "-5,-", "3,50-"], [1250, 80, -5, -3.5]),
+        (["Fr. 1'250.-", "Fr. 3.50"], [1250, 3.5]),
+        ([" $ 1,200.00 ", " $ -   ", " $ (3.00)"], [1200, 0, -3]),
+        (["Rp 3.185.171", "Rp 5.000"], [3185171, 5000]),
+        (["३१", "๔๒"], [31, 42]),
     ],
 )
 def test_numbers_as_people_write_them(column, cells, values):
@@ -57,10 +63,71 @@ def test_a_typo_is_named_and_never_makes_a_category(column, rows, typo):
         column([*(f"{k}.5" for k in range(rows)), typo])
 
 
-@pytest.mark.parametrize("form", ["<{}", "${}M", "about {}", "[{}]", "{}*"])
+@pytest.mark.parametrize(
+    "form", ["<{}", "${}M", "about {}", "[{}]", "{}*", "{} out of 30", "{} ± 0.2", "np.float64({})"]
+)
 def test_decimals_in_an_unknown_form_are_refused(column, form):
     with pytest.raises(ValueError, match="is not a number"):
         column([form.format(k + 0.5) for k in range(20)])
+
+
+def test_versions_and_addresses_are_text(column):
+    for cells in [f"1.{k}.2" for k in range(20)], [f"192.168.100.{k}" for k in range(20)]:
+        assert column(cells) == cells
+
+
+def test_a_trailing_zero_beside_whole_numbers_leaves_the_point_in_doubt(column):
+    with pytest.raises(ValueError, match="--decimal"):
+        column(["980", "30.382", "62.950"])
+    assert column(["980", "30.382", "62.950"], decimal=",") == [980, 30382, 62950]
+    assert column(["980", "30.382", "62.95"]) == [980, 30.382, 62.95]
+
+
+@pytest.mark.parametrize("rows", [5, 50_000])
+def test_a_late_point_among_decimal_commas_marks_thousands(read, rows):
+    text = "x;day\n" + "".join(f"{k},5;31.01.2024\n" for k in range(rows))
+    assert read(f"{text}1.234;31.01.2024\n")["x"][-2:] == [rows - 0.5, 1234]
+
+
+def test_rows_of_na_are_data(read):
+    assert read("x,y\n1,2\n3,NA\n5,6\nNA,NA\n7,8\nNA,NA\nNA,NA\n")["x"] == [1, 3, 5, None, 7, None, None]
+
+
+def test_names_that_look_like_patterns(read):
+    assert list(read("*,^a$,c\n$1,x,3\n$4,y,6\n", columns=["*", "^a$"]).values()) == [[1, 4], ["x", "y"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'[{"x": 1}]', "JSON"),
+        (b"<html><table>", "HTML"),
+        (bz2.compress(b"x,y\n1,2\n"), "compressed"),
+        (b"x y\n1 2\n", "--delimiter space"),
+    ],
+)
+def test_other_formats_are_named(read, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(content, columns="y")
+
+
+def test_dates_of_stata_and_sas(column):
+    assert column(["31jan2024", "01FEB2024:18:30:00"]) == [
+        datetime(2024, 1, 31),
+        datetime(2024, 2, 1, 18, 30),
+    ]
+
+
+def test_a_new_file_with_no_rows(read_like):
+    assert read_like("day,town,y\n2024-01-31,Ayr,1\n2024-02-01,Ely,2\n", "day,town\n") == {
+        "day": [],
+        "town": [],
+    }
+
+
+def test_a_very_wide_header_does_not_fill_the_head(read):
+    names = [f"{'measurement ' * 30}{k}" for k in range(1000)]
+    assert read(",".join(names) + "\n" + f"{'1.5,' * 999}2\n" * 3)[names[-1]] == [2, 2, 2]
 
 
 def test_options_settle_a_word_among_numbers(column):

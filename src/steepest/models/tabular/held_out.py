@@ -34,8 +34,7 @@ def learning_curve(fitted: Fitted, split: Split, target: Target) -> History:
     history = fitted.history
     if len(fitted.layers) > 1 or len(history.snapshots) < len(history.training):
         return history
-    stride = -(-len(split.test) // MAX_CURVE_ROWS)
-    split = Split(split.train, split.test.select(lambda numbers: numbers % stride == 0))
+    split = Split(split.train, split.test.sample(MAX_CURVE_ROWS))
     trials = (try_on(replace(fitted, layers=layers), split, target) for layers in history.snapshots.values())
     scores = (measure(target.task, trial.y, trial.predicted, trial.weights) for trial in trials)
     return replace(history, held_out=[s["rmse"] ** 2 / 2 if "rmse" in s else s["log_loss"] for s in scores])
@@ -59,12 +58,10 @@ def refit(recipe: Recipe, split: Split, like: Fitted | None) -> Fitted | None:
 
 
 def try_on(fitted: Fitted | None, split: Split, target: Target) -> Trial:
-    """Predict the test rows, or evenly spaced ones if they are very many."""
+    """Predict the test rows, or a sample if they are very many."""
     guess = _constant_guess(split.train, target)
-    stride = -(-len(split.test) * target.outputs // MAX_PREDICTIONS)
-    test = split.test.select(lambda numbers: numbers % stride == 0) if stride > 1 else split.test
     ys, weights, predicted = [], [], []
-    for frame in test.frames():
+    for frame in split.test.sample(MAX_PREDICTIONS // target.outputs).frames():
         y, weight = target(frame)
         ys.append(y)
         weights.append(np.ones(len(y)) if weight is None else weight)

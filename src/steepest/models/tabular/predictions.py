@@ -10,6 +10,7 @@ from steepest.models.fitted import Fitted
 from steepest.tables.chunks import Table
 from steepest.tables.encode import Encoder
 from steepest.tables.names import counted, listing
+from steepest.tables.reading.load import Progress
 from steepest.tables.reading.options import layout_of
 
 
@@ -26,12 +27,15 @@ class Predictor:
             return {}
         return {"columns": encoder.columns, "layout": self.fitted.notes.get("layout") or layout_of(encoder)}
 
-    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
-        encoder = self.fitted.encoder or self._by_position(table)
+    def frames(self, table: Table, progress: Progress | None = None) -> Iterator[pl.DataFrame]:
+        encoder, done = self.fitted.encoder or self._by_position(table), 0
         for frame, X in table.matrices(encoder):
             for column, levels in encoder.unseen(frame).items():
                 self.unseen[column].update(levels)
             yield pl.DataFrame(self._columns(X))
+            done += len(frame)
+            if progress:
+                progress(done, len(table))
 
     def remarks(self) -> Iterator[str]:
         for column, levels in self.unseen.items():

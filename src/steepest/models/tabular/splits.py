@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from steepest.models.fitted import Fitted
 from steepest.models.tabular.target import Target
 from steepest.tables.chunks import Table
 from steepest.tables.names import counted
@@ -20,6 +21,9 @@ DEFAULT_SHARE = 0.2
 MIN_ROWS = 4
 # The longest run of rows that one shuffled pattern of folds covers before it repeats.
 PATTERN_ROWS = 1_000_003
+# A linear model of n rows and p coefficients loses about p / n to noise. So a sample with this many rows for
+# each coefficient, and in each class, scores as all rows would, to well within the luck of the split.
+SAMPLE_ROWS, ROWS_EACH = 500_000, 5000
 
 
 class Split(NamedTuple):
@@ -53,11 +57,19 @@ class Holdout:
         raise ValueError(f"--holdout takes a share such as 20% or last:20%, or none; not {text!r}.")
 
 
-def plan(table: Table, target: Target, holdout: Holdout | None, folds: int | None, seed: int) -> Plan:
+def check_folds(table: Table, folds: int | None) -> None:
+    if folds is not None and not 2 <= folds <= len(table):
+        raise ValueError(f"--cv takes from 2 to {len(table):,} folds for these rows, not {folds}.")
+
+
+def plan(
+    table: Table, target: Target, holdout: Holdout | None, folds: int | None, seed: int, fitted: Fitted
+) -> Plan:
     """What the user chose; or cross-validation for a small table, and one random split for a large one."""
+    rows = "the rows"
+    if holdout is None and folds is None and (enough := _enough(table, target, fitted)) < len(table):
+        table, rows = table.sample(enough), f"a sample of {enough:,} rows"
     size = len(table)
-    if folds is not None and not 2 <= folds <= size:
-        raise ValueError(f"--cv takes from 2 to {size:,} folds for these rows, not {folds}.")
     if size < MIN_ROWS or (holdout and not holdout.share):
         return Plan("none", [])
 
@@ -71,9 +83,7 @@ def plan(table: Table, target: Target, holdout: Holdout | None, folds: int | Non
     if holdout or (folds is None and size > MAX_SMALL_ROWS):
         share = min(max((holdout or Holdout()).share, 1 / size), 1 - 2 / size)
         chosen = np.floor((order + 1) * share + 0.5) > np.floor(order * share + 0.5)
-        return Plan(
-            f"a random {share:.0%} of the rows", [split(lambda numbers: chosen[numbers % len(order)])]
-        )
+        return Plan(f"a random {share:.0%} of {rows}", [split(lambda numbers: chosen[numbers % len(order)])])
 
     folds = folds or min(DEFAULT_FOLDS, size // 2)
     dealt = order % folds
@@ -82,6 +92,15 @@ def plan(table: Table, target: Target, holdout: Holdout | None, folds: int | Non
         return split(lambda numbers: dealt[numbers % len(dealt)] == number)
 
     return Plan(f"{folds}-fold cross-validation", [fold(number) for number in range(folds)])
+
+
+def _enough(table: Table, target: Target, fitted: Fitted) -> int:
+    """The rows that scoring needs. A network gains from any number, and a few rows may hold the weight."""
+    if len(table) <= SAMPLE_ROWS or len(fitted.layers) > 1 or target.weights:
+        return len(table)
+    classes = table.counts(target.column, len(target.classes)) if target.classes else None
+    rarest = min(classes.values()) if classes else len(table)
+    return max(SAMPLE_ROWS, ROWS_EACH * max(fitted.layers[0].weights.size, len(table) // rarest))
 
 
 def _shuffled(table: Table, target: Target, seed: int) -> NDArray[np.intp]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ def choose_columns(table: Table, target: Target, named: Sequence[str]) -> tuple[
 def record(fitted: Fitted, table: Table, labelled: Table, target: Target, roles: Roles) -> None:
     """Keep with the model what was read and what was done with it."""
     assert fitted.encoder is not None
-    columns = [asdict(column) for column in fitted.encoder.describe()]
+    columns = [dict(vars(column)) for column in fitted.encoder.describe()]
     for column in columns:
         del column["names"]
         column["levels"] = len(column["levels"])

@@ -46,7 +46,9 @@ class Target:
     def __call__(self, frame: pl.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
         y = frame[self.column]
         if self.classes is not None:
-            y = y.replace_strict(self.classes, range(len(self.classes)), return_dtype=pl.Float64)
+            y = y.cast(pl.String) if y.dtype == pl.Enum else y
+            places = range(len(self.classes))
+            y = y == self.classes[1] if len(places) == 2 else y.replace_strict(self.classes, places)
         # A file of test rows need not have weights.
         weighted = self.weights is not None and self.weights in frame
         weights = frame[str(self.weights)].cast(pl.Float64).to_numpy() if weighted else None

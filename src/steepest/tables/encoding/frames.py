@@ -59,7 +59,7 @@ class Frame:
         return len(self.native)
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
-        return self if len(rows) == len(self) else Frame(self.data[rows])
+        return self if len(rows) == len(self) else Frame((self.native if self.is_polars else self.data)[rows])
 
     def require(self, names: Sequence[str]) -> None:
         if absent := [name for name in names if name not in self.keys]:
@@ -71,6 +71,12 @@ class Frame:
         if self.is_pandas:  # Narwhals takes ten times as long, which shows on wide frames and single rows.
             dtypes = zip(self.keys, self.native.dtypes.tolist(), strict=True)
             single = {name: dtype == np.float32 for name, dtype in dtypes if dtype.kind in "iuf"}
+        elif self.is_polars:
+            polars, dtypes = (
+                nw.get_native_namespace(self.data),
+                zip(self.keys, self.native.dtypes, strict=True),
+            )
+            single = {name: type(dtype) is polars.Float32 for name, dtype in dtypes if dtype.is_numeric()}
         else:
             schema = self.data.schema.items()
             single = {name: dtype == nw.Float32 for name, dtype in schema if dtype.is_numeric()}
@@ -103,17 +109,18 @@ class Frame:
             return chosen.to_numpy(dtype)
         if self.is_polars:
             polars = nw.get_native_namespace(self.data)
-            return (
-                self.native[keys].cast(polars.Float32 if dtype == np.float32 else polars.Float64).to_numpy()
-            )
+            chosen, wanted = self.native[keys], polars.Float32 if dtype == np.float32 else polars.Float64
+            # A cast of the whole frame would plan a query, which is slow for many columns.
+            if set(map(type, chosen.dtypes)) != {wanted}:
+                chosen = polars.DataFrame([series.cast(wanted) for series in chosen])
+            return chosen.to_numpy()
         return np.array([self.native[key].to_numpy() for key in keys], dtype).T
 
     def suspects(self, names: Sequence[str]) -> list[str]:
         """Those of these number columns that may hold a gap or an infinity."""
         if self.is_polars and names and all(name in self.floats for name in names):
-            chosen = self.native[list(names)]  # Summed in place, as `matrix` would copy.
-            sums, nulls = chosen.sum().row(0), chosen.null_count().row(0)
-            clean = np.isfinite(np.array(sums, float)) & (np.array(nulls) == 0)
+            columns = map(self.native.get_column, names)  # Summed in place, as `matrix` would copy.
+            clean = np.isfinite([np.nan if cells.has_nulls() else float(cells.sum()) for cells in columns])
         else:
             clean = finite_columns(self.matrix(names))
         return [names[j] for j in np.flatnonzero(~clean).tolist()]
@@ -177,13 +184,14 @@ def _pandas_levels(series: Any) -> tuple[Any, list[Any]]:
 def _polars_levels(series: Any) -> tuple[Any, list[Any]]:
     import polars as pl
 
-    values = series.unique().drop_nulls()
-    if series.dtype == pl.String:
-        codes = series.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
-    elif values.is_empty():
+    if series.dtype in (pl.String, pl.Categorical):
+        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
+    if isinstance(dtype := series.dtype, pl.Enum):
+        codes = series.to_physical().cast(pl.Int32)
+        return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy(), dtype.categories.to_list()
+    if (values := series.unique().drop_nulls()).is_empty():
         return np.full(len(series), -1), []
-    else:
-        codes = series.replace_strict(values, np.arange(len(values)), default=-1, return_dtype=pl.Int32)
+    codes = series.replace_strict(values, np.arange(len(values)), default=-1, return_dtype=pl.Int32)
     return codes.to_numpy(), values.to_list()
 
 

@@ -17,8 +17,10 @@ VALUE = re.compile(
     r"[-+−(\s]*(?:[A-Z]{0,3}[$€£¥₹₩])?[-(\s]*[.,]?\d[\d\s.,'/:+\-eETZ)]*(?:[%$€£¥]|\s\S{1,6}(?: [\d: ]+)?)?"
     r"|\d{1,2}-\w{3}-\d+|\w{3,9} \d{1,2}, \d{4}"
 )
-# Arabic and Persian digits, which Unicode's normal forms leave alone, and typographic signs.
-LOOKALIKES = dict(zip("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹٫−–’", "01234567890123456789.--'", strict=True))
+# Signs and digits that Unicode's normal forms leave alone: Arabic, Persian, Hindi, Bengali and Thai ones.
+LOOKALIKES = dict(zip("٫−–’", ".--'", strict=True)) | {
+    chr(zero + digit): str(digit) for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50) for digit in range(10)
+}
 INVISIBLE = dict.fromkeys("\u200b\u200e\u200f\ufeff", "")
 
 

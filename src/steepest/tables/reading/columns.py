@@ -33,6 +33,8 @@ class Typist:
         self.chunks, self.names, self.options, self.layout, self.notes = chunks, names, options, layout, notes
         self.trained = layout.readings if layout else {}
         self.samples: dict[str, Sample] = {}
+        self.spellings: dict[str, tuple[pl.Enum, pl.Series]] = {}
+        """For a column with few distinct cells: those cells, and the level that each stands for."""
 
     def convert(
         self, kinds: dict[str, str | None], decimal: str | None, delimiter: str | None
@@ -42,8 +44,11 @@ class Typist:
             if self.chunks[0].dtypes[name] in (pl.Categorical, pl.Enum):
                 kinds[name] = kinds[name] or "category"
             self._to_text(name, always=kinds[name] == "category")
-            if any(chunk.dtypes[name] == pl.String for chunk in self.chunks):
-                self.samples[name] = Sample(self.chunks, name, self._missing(name), kinds[name] == "number")
+        texts = [name for name in kinds if any(chunk.dtypes[name] == pl.String for chunk in self.chunks)]
+        samples = ahead(
+            lambda name: Sample(self.chunks, name, self._missing(name), kinds[name] == "number"), texts
+        )
+        self.samples = dict(zip(texts, samples, strict=True))
         found = {name: kind or self._kind(name) for name, kind in kinds.items()}
         readings = {name: Reading(kind) for name, kind in found.items()}  # type: ignore[arg-type]
         readings |= self._numbers(
@@ -53,6 +58,8 @@ class Typist:
         for name in self.samples:
             if found[name] in ("category", "boolean"):
                 readings[name] = self.trained.get(name) or self._levels(name)
+                if self.samples[name].complete:
+                    self.spellings[name] = self._spellings(name, readings[name])
         list(ahead(lambda chunk: self._convert_all(chunk, readings), self.chunks))
         self._check_numbers([name for name in found if found[name] == "number"])
         return readings
@@ -94,6 +101,18 @@ class Typist:
             name, dict(sample.counts.rows()), self._missing(name), self._keep(name), self.notes
         )
 
+    def _spellings(self, name: str, reading: Reading) -> tuple[pl.Enum, pl.Series]:
+        cells = self.samples[name].counts["cell"]
+        levels = self._to_levels(name, cells, reading)
+        if levels.dtype == pl.String:  # As codes, the cells need never be hashed again.
+            levels = levels.cast(pl.Enum(sorted(set(levels) - {None})))
+        return pl.Enum(cells), levels
+
+    def _to_levels(self, name: str, cells: pl.Series, reading: Reading) -> pl.Series:
+        levels = to_levels(cells, reading, self._missing(name), self._keep(name))
+        boolean = reading.kind == "boolean" and levels.is_in(["false", "true"]).all()
+        return (levels == "true" if boolean else levels).alias(name)
+
     def _numbers(self, names: list[str], decimal: str | None, delimiter: str | None) -> dict[str, Reading]:
         """A column's cells settle its decimal mark; or else the other columns, or the training file."""
         shown_marks = ({self.samples[name].decimal for name in names} | {decimal}) - {None}
@@ -102,7 +121,7 @@ class Typist:
         for name in names:
             sample, trained = self.samples[name], self.trained.get(name)
             fractions = any(self._has_fractions(chunk, name) for chunk in self.chunks)
-            mark = self.options.decimal or ("." if fractions else sample.decimal) or usual
+            mark = self.options.decimal or (decimal or "." if fractions else sample.decimal) or usual
             mark = mark or self._only_mark(name, delimiter)
             unit = trained.unit if trained else "" if sample.numeric else sample.unit
             readings[name] = Reading("number", mark, unit)
@@ -127,9 +146,10 @@ class Typist:
         if unclear.is_empty():
             return None
         # Points are usual, but not among semicolons, nor where only the larger numbers have one.
+        wholes = sample.numeric or len(unclear) < (sample.numbers["."] != 0).sum()
+        padded = wholes and unclear["cell"].str.contains(r"\.\d\d0").any()
         if not unclear["cell"].str.contains(",").any() and (
-            delimiter in (",", None)
-            or (delimiter != ";" and not sample.numeric and len(unclear) == len(sample.numbers))
+            not padded if delimiter in (",", None) else delimiter != ";" and not wholes
         ):
             return "."
         cell = unclear["cell"][0]
@@ -186,13 +206,11 @@ class Typist:
 
     def _convert(self, chunk: Chunk, name: str, reading: Reading) -> None:
         cells, missing = chunk.get(name), self._missing(name)
+        if name in self.spellings:
+            written, levels = self.spellings[name]
+            return chunk.put(levels[cells.cast(written).to_physical().cast(pl.get_index_type())])
         if reading.kind not in NOUNS:
-            levels = to_levels(cells, reading, missing, self._keep(name))
-            if reading.kind == "boolean" and levels.is_in(reading.levels or ["false", "true"]).all():
-                levels = levels == "true"
-            if levels is not cells:
-                chunk.put(levels)
-            return
+            return chunk.put(self._to_levels(name, cells, reading))
         if missing:
             cells = cells.set(cells.str.strip_chars().is_in(missing).fill_null(False), None)
         if reading.kind == "number":
@@ -206,7 +224,7 @@ class Typist:
         failed = failed.filter(~absent(cells[failed], missing))
         if len(failed):
             raise self._misfit(chunk, name, reading, failed)
-        chunk.put(values)
+        return chunk.put(values)
 
     def _misfit(self, chunk: Chunk, name: str, reading: Reading, rows: pl.Series) -> ValueError:
         cell = chunk.get(name)[rows[0]]
@@ -216,19 +234,24 @@ class Typist:
         if reading.order in ("dmy", "mdy"):
             form += f" in the order {reading.order}"
         more = f", like {counted(len(rows) - 1, 'later cell')}" if len(rows) > 1 else ""
-        otherwise = "" if self.layout else f", or --categorical {name!r} if the column holds labels"
+        otherwise = "" if self.layout else "; for the whole column, --categorical or --drop"
         return ValueError(
             f"{chunk.where(rows[0])}, column {name!r}: {shown(cell)} is not {NOUNS[reading.kind]}{form}"
             f"{more}. Mend it, or give --missing={shown(cell)} if it means missing{otherwise}."
         )
 
     def _check_numbers(self, names: list[str]) -> None:
-        ranges = {}
-        for name in names:
-            given = markers.as_numbers(self._missing(name))
-            numeric = [chunk for chunk in self.chunks if chunk.dtypes[name].is_numeric()]
-            if ends := [markers.blank_markers(chunk, name, given) for chunk in numeric]:
-                ranges[name] = min(low for low, _ in ends), max(high for _, high in ends)
+        given = {name: markers.as_numbers(self._missing(name)) for name in names}
+
+        def check(chunk: Chunk) -> dict[str, tuple[float, float]]:
+            numeric = (name for name in names if chunk.dtypes[name].is_numeric())
+            return {name: markers.blank_markers(chunk, name, given[name]) for name in numeric}
+
+        ranges: dict[str, tuple[float, float]] = {}
+        for ends in ahead(check, self.chunks):
+            for name, (low, high) in ends.items():
+                least, most = ranges.get(name, (low, high))
+                ranges[name] = min(least, low), max(most, high)
         if not self.layout:
             markers.question_extremes(self.chunks, ranges, self._keep, self.notes)
             markers.question_dates(ranges, self.notes)

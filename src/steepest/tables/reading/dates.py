@@ -22,6 +22,8 @@ DATE = (
     r"(?<mark>[-/.年년 ]) ?(?<b>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
     rf"(?:[-/.,月월 ] ?(?<c>\d{{1,4}})[日일.]?(?:(?:t|,? +){CLOCK})?|月)?$"
 )
+# As Stata and SAS write them: 31jan2024, 31JAN2024:18:30:00.
+JOINED = r"^(\d\d)([a-z]{3})(\d{4}):?"
 # Forms that Polars parses by itself, several times as fast.
 SIMPLE = re.compile(r"(?:(\d{4})([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})(?:([ T])\d\d?:\d\d(:\d\d)?)?")
 # As in POSIX, 69 is 1969 and 68 is 2068.
@@ -39,9 +41,10 @@ def to_dates(cells: pl.Series, order: str, short_years_first: bool = False) -> p
     if (moments := _simple_dates(cells, order)) is not None:
         return moments
     distinct = cells.unique()
-    parts = plain(distinct).str.to_lowercase().str.extract_groups(DATE).struct.unnest()
+    text = plain(distinct).str.to_lowercase().str.replace(JOINED, "${1} ${2} ${3} ").str.strip_chars()
+    parts = text.str.extract_groups(DATE).struct.unnest()
     moments = parts.select(_moment(_day(order, short_years_first))).to_series()
-    return cells.replace_strict(distinct, moments, return_dtype=moments.dtype)
+    return cells.replace_strict(distinct, moments, return_dtype=moments.dtype).cast(moments.dtype)
 
 
 def _simple_dates(cells: pl.Series, order: str) -> pl.Series | None:

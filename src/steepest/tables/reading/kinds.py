@@ -18,6 +18,8 @@ MANY = 10
 MAX_UNITS = 4
 # If this share of the cells are of one kind, the others are faults.
 NEARLY_ALL = 0.9
+# A number with a decimal mark or groups of thousands, but not a version or an address such as 1.2.3.
+MARKED = r"-?\d+(?:[.,']\d{3})*[.,']\d+(?:[eEdD][-+]\d+)?"
 
 
 class Sample:
@@ -99,7 +101,7 @@ class Sample:
             return "number"
         if self._hides_decimals():
             return "number"
-        if not cells.str.contains(r"\w[-/.:年년 ] ?\w").any():
+        if not cells.str.contains(r"\w[-/.:年년 ] ?\w|^\d\d\p{L}{3}\d{4}").any():
             return "category"
         fits = {"date": max(self.orders.values()), "time": self._rows(to_times(cells))}
         best = max(fits, key=fits.__getitem__)
@@ -108,7 +110,7 @@ class Sample:
 
     def doubt(self) -> str | None:
         """For a column taken as text though much of it looks like numbers, a cell that is not one."""
-        numeric = self.present["cell"].str.contains(r"^\W*\d[\d\W]*$")
+        numeric = self.present["cell"].str.contains(r"^\P{L}*\d\P{L}*$")
         if numeric.sum() < MANY or 2 * numeric.sum() < len(numeric):
             return None
         others = self.parts.filter(self.parts["."].is_null() & self.parts[","].is_null())["cell"]
@@ -120,10 +122,12 @@ class Sample:
     def _hides_decimals(self) -> bool:
         """Whether many cells are a decimal with the same few things round it, as in <0.5 or $1.2M."""
         cells = self.present["cell"]
-        decimals = cells.filter(cells.str.contains(r"^(?:\D*[^\w.])?\d+[.,]\d+\D*$"))
+        decimals = cells.filter(
+            cells.str.contains(rf"^(?:\D*[^\w.]|\D+\d+\()?{MARKED}(?:$|[^\d.,']|[.,']\D)")
+        )
         if len(decimals) < max(MANY, len(cells) / 3):
             return False
-        return decimals.str.replace(r"-?\d+[.,]\d+", "").n_unique() <= MAX_UNITS
+        return decimals.str.replace(MARKED, "").n_unique() <= MAX_UNITS
 
     def _holds_numbers(self) -> bool:
         numbers, units = self.numbers, self.numbers["unit"]

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -10,13 +11,14 @@ import polars as pl
 
 from steepest.tables.limits import check_columns
 from steepest.tables.names import find, fold, listing, match
-from steepest.tables.reading.cells import LINE
+from steepest.tables.reading.cells import LINE, shown
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.columns import Typist
 from steepest.tables.reading.furniture import Sweeper
 from steepest.tables.reading.head import read_head
 from steepest.tables.reading.options import Layout, Options
-from steepest.tables.reading.records import Parser, plain_columns
+from steepest.tables.reading.plain import plain_columns
+from steepest.tables.reading.records import Parser
 from steepest.tables.reading.sources import (
     HEAD_BYTES,
     Paths,
@@ -37,12 +39,20 @@ TABLE_SHARE = 0.25
 # Parsing a block takes several times its size. Larger blocks than this are no faster.
 BLOCK_SHARE = 1 / 64
 MAX_BLOCK_BYTES = 2**23
+# But each column of each block costs some calls, so a wide table's blocks hold this much for each.
+COLUMN_BYTES = 2**16
 FOOTER_ROWS = 6
 
 
 def column_named(typed: str, names: Sequence[str], where: str = "") -> str:
     """The column that a user means. In a file with no header, 3 is column_3."""
-    return find(typed, names) or find(f"column_{typed}", names) or match(typed, names, where=where)
+    found = find(typed, names) or find(f"column_{typed}", names)
+    if not found and len(names) == 1:
+        raise ValueError(
+            f"There is no column {typed!r}{where}: the file was read as the one column {shown(names[0])}. "
+            "Say what separates its cells with --delimiter, such as --delimiter space."
+        )
+    return found or match(typed, names, where=where)
 
 
 def columns_named(typed: Sequence[str], names: Sequence[str], where: str = "") -> list[str]:
@@ -69,7 +79,6 @@ class Loader:
                 options, encoding=options.encoding or trained.encoding, missing=missing, keep=keep
             )
         self.options, self.memory, self.progress = options, memory, progress
-        self.block_bytes = max(min(int(memory * BLOCK_SHARE), MAX_BLOCK_BYTES), 1)
         self.chunks: list[Chunk] = []
         self.notes: list[str] = []
         self.scratch: Scratch | None = None
@@ -80,6 +89,10 @@ class Loader:
         self.decimal: str | None = None
         self.held = self.done = 0
         self.total: int | None = None
+
+    def block_bytes(self) -> int:
+        useful = max(MAX_BLOCK_BYTES, COLUMN_BYTES * len(self.names))
+        return max(min(int(self.memory * BLOCK_SHARE), useful), 1)
 
     def load(self, paths: Paths) -> Layout:
         files = expand(paths)
@@ -121,7 +134,7 @@ class Loader:
         parser, rest = self._start(source, options)
         for frame in Sweeper(parser, self.trained is not None, self.notes).sweep(parser.frames(rest)):
             if len(frame):
-                last = [*last[-FOOTER_ROWS:], frame.drop(LINE)[[*range(len(frame))[-FOOTER_ROWS:]]]]
+                last = [*last[-FOOTER_ROWS:], frame[[*range(len(frame))[-FOOTER_ROWS:]]].drop(LINE)]
                 frame = parser.settle(frame[[*self.kinds, LINE]], self.kinds)
                 self._add(Chunk(frame, source.name, counter), frame, source)
         if last:
@@ -141,16 +154,16 @@ class Loader:
         earlier = Layout(self.names, delimiter=self.delimiter) if self.names else None
         head = read_head(text, source.name, options, self.trained or earlier, self.notes)
         head.names = self._adopt(head.names, source.name)
-        numbers, point = plain_columns(head, options.decimal, self.trained.decimal if self.trained else None)
-        numbers = {
-            name: dtype for name, dtype in numbers.items() if self.kinds.get(name, "") in (None, "number")
+        plain = plain_columns(head, options.decimal, self.trained.decimal if self.trained else None)
+        plain.types = {
+            name: dtype for name, dtype in plain.types.items() if self.kinds.get(name, "") in (None, "number")
         }
-        self.kinds |= dict.fromkeys(numbers, "number")
+        self.kinds |= dict.fromkeys(plain.types, "number")
         self.delimiter = head.delimiter
-        if pl.Float64 in numbers.values():
-            self.decimal = "."
-        data = b"".join(top.splitlines(keepends=True)[head.first_line - 1 :])
-        return Parser(source.name, head, numbers, point), chain([data] if data else [], rest)
+        if plain.has_decimals:
+            self.decimal = plain.mark
+        data = b"".join([*top.splitlines(keepends=True)[head.first_line - 1 :], next(rest, b"")])
+        return Parser(source.name, head, plain), chain([data] if data else [], rest)
 
     def _parquet(self, source: Source) -> Iterator[pl.DataFrame]:
         try:
@@ -164,7 +177,7 @@ class Loader:
             scan = scan.select(pl.selectors.by_name(written[name]).alias(name) for name in self.kinds)
             scan = scan.cast({pl.selectors.decimal(): pl.Float64})
             self._expect(rows * len(self.kinds) * 8)
-            step = max(self.block_bytes // (8 * len(self.kinds)), 1)
+            step = max(self.block_bytes() // (8 * len(self.kinds)), 1)
             for start in range(0, rows, step):
                 yield scan.slice(start, step).collect().with_row_index(LINE, start + 1)
         except pl.exceptions.PolarsError as error:
@@ -174,6 +187,8 @@ class Loader:
 
     def _adopt(self, names: list[str], source: str) -> list[str]:
         """A file's columns under the names that they have in the training file or the first file."""
+        # Polars takes these for patterns. A stray space ends that, and the name still matches as typed.
+        names = [f"{name} " if re.fullmatch(r"\*|\^.*\$", name) else name for name in names]
         known = set(self.names or (self.trained.names if self.trained else ()))
         unmatched = {fold(name): name for name in sorted(known - set(names))}
         names = [name if name in known else unmatched.pop(fold(name), name) for name in names]
@@ -206,7 +221,7 @@ class Loader:
         self.chunks.append(chunk)
         self.held += int(frame.estimated_size())
         done = self.done + (source.file.tell() if source.file else 0)
-        measured = self.total and source.format == "text" and source.file and done > self.block_bytes
+        measured = self.total and source.format == "text" and source.file and done > self.block_bytes()
         self._expect(self.held * self.total // done if measured and self.total else self.held)
         if self.scratch:
             chunk.spill(self.scratch)

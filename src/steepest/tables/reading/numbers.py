@@ -4,7 +4,12 @@ import polars as pl
 
 from steepest.tables.reading.cells import plain
 
-CURRENCY = r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł|元)"
+CURRENCY = (
+    r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD"
+    r"|KRW|RUB|AED|Rs\.?|Rp\.?|Fr\.|kr\.?|zł|元)"
+)
+# Dashes that are no minus: the cents of a round price, as in 25,- and an accountant's zero, as in $ -.
+DASHES = {r"(\d[.,])-+": "${1}00", rf"^({CURRENCY}) *-$": "${1}0", rf"^- *({CURRENCY})$": "0${1}"}
 PARTS = (
     rf"^(?<before>[-+(]?) ?(?<currency>{CURRENCY})? ?(?<inside>[-+(]?)"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?(?:[eE][-+]?[0-9]+)?)(?<after>[-)]?)"
@@ -22,7 +27,10 @@ def split(cells: pl.Series) -> pl.DataFrame:
     >>> split(pl.Series(["($1,200.50)", "1,5 kg", "1.234", "12..5"])).rows()
     [('$', -1200.5, None), (' kg', None, 1.5), ('', 1.234, 1234.0), ('', None, None)]
     """
-    parts = plain(cells).str.extract_groups(PARTS).struct.unnest()
+    text = pl.first()
+    for dash, digits in DASHES.items():
+        text = text.str.replace(dash, digits)
+    parts = plain(cells).to_frame().select(text.str.extract_groups(PARTS)).to_series().struct.unnest()
     around = pl.concat_str("before", "inside", pl.lit("|"), "after", "end")
     sign = around.replace_strict(SIGNS, default=None, return_dtype=pl.Float64)
     one_unit = pl.col("currency").is_null() | pl.col("unit").is_null()
@@ -54,7 +62,7 @@ def to_numbers(cells: pl.Series, mark: str, unit: str, unit_needed: bool) -> pl.
         whole = cells.cast(pl.Int64, strict=False)  # Exact beyond 2**53, where floats are not.
         if whole.null_count() == cells.null_count():
             return whole
-    values = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True) if unit else _bare(cells, mark)
+    values = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True) if unit else bare_numbers(cells, mark)
     rest = (values.is_null() & cells.is_not_null()).arg_true()
     if len(rest):
         distinct = cells[rest].unique()
@@ -67,7 +75,7 @@ def to_numbers(cells: pl.Series, mark: str, unit: str, unit_needed: bool) -> pl.
     return (whole if whole.eq_missing(values).all() else values).alias(cells.name)
 
 
-def _bare(cells: pl.Series, mark: str) -> pl.Series:
+def bare_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """The quick way, for cells that are only digits and a decimal mark."""
     if mark == ",":
         if (grouped := cells.str.contains(".", literal=True)).any():

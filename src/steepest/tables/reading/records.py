@@ -6,7 +6,6 @@ library's reader, which is slower but can say which line is at fault.
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
@@ -15,49 +14,27 @@ import polars as pl
 
 from steepest.tables.ahead import ahead
 from steepest.tables.names import counted
-from steepest.tables.reading.cells import LINE, MISSING_VALUES, absent
+from steepest.tables.reading.cells import LINE, absent
 from steepest.tables.reading.head import Head
+from steepest.tables.reading.numbers import bare_numbers
+from steepest.tables.reading.plain import Plain
 from steepest.tables.reading.sources import decode
 
 # A block's rows, with their lines counted from its start; and how many lines it has.
 Parsed: TypeAlias = tuple[pl.DataFrame, int]
 # The name of a column with each row's number of cells, which only an irregular block has.
 CELLS = " cells"
-WHOLE = re.compile(r"[-+]?(?:[0-9]{1,2}|[1-9][0-9]{0,17})")
-DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?")
-THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
-COMMA = re.compile(r"\d,\d")
-
-
-def plain_columns(
-    head: Head, decimal: str | None, trained: str | None
-) -> tuple[dict[str, type[pl.DataType]], bool]:
-    """The columns whose first rows are plain numbers, and whether a point is surely the decimal mark."""
-    rows = [row[: len(head.names)] + [""] * (len(head.names) - len(row)) for row in head.rows]
-    types: dict[str, type[pl.DataType]] = {}
-    proven, commas = set(), False
-    for name, column in zip(head.names, zip(*rows, strict=True), strict=False):
-        cells = [cell for cell in set(column) if cell.lower() not in MISSING_VALUES]
-        others = [cell for cell in cells if not WHOLE.fullmatch(cell)]
-        if cells and all(map(DECIMAL.fullmatch, others)):
-            types[name] = pl.Float64 if others else pl.Int64
-            if not all(map(THOUSANDS.fullmatch, others)):
-                proven.add(name)
-        commas = commas or any(map(COMMA.search, others))
-    likely = bool(proven) or (trained == "." if trained else head.delimiter == ",")
-    point = decimal == "." or (decimal is None and likely and not commas)
-    sure = {name for name in types if point or types[name] == pl.Int64 or (name in proven and not decimal)}
-    return {name: dtype for name, dtype in types.items() if name in sure}, point
 
 
 class Parser:
     """Reads the blocks of one file in turn."""
 
-    def __init__(self, name: str, head: Head, numbers: dict[str, type[pl.DataType]], point: bool) -> None:
-        self.name, self.head, self.numbers, self.point = name, head, numbers, point
+    def __init__(self, name: str, head: Head, plain: Plain) -> None:
+        self.name, self.head, self.plain, self.numbers = name, head, plain, plain.types
+        self.gap = max(plain.gaps, key=plain.gaps.__getitem__, default=None)
         self.line = head.first_line
         # What the last block needed is the best guess for the next.
-        self.schema = {column: numbers.get(column, pl.String) for column in head.names}
+        self.schema = {column: self.numbers.get(column, pl.String) for column in head.names}
 
     def frames(self, blocks: Iterable[bytes]) -> Iterator[pl.DataFrame]:
         """A frame for each block, with the line at which each row starts."""
@@ -79,12 +56,15 @@ class Parser:
             if frame[name].dtype == pl.String:
                 cells, self.schema[name] = frame[name], pl.String
                 first = self.numbers[name]
-                for dtype in [first, pl.Float64] if self.point and first == pl.Int64 else [first]:
-                    values = cells.cast(dtype, strict=False)
+                for dtype in [first, pl.Float64] if self.plain.sure and first == pl.Int64 else [first]:
+                    whole = dtype == pl.Int64
+                    values = (
+                        cells.cast(dtype, strict=False) if whole else bare_numbers(cells, self.plain.mark)
+                    )
                     failed = cells.filter(values.is_null()).drop_nulls()
                     if absent(failed.unique(), []).all():
                         parsed.append(values)
-                        self.schema[name] = pl.String if len(failed) else dtype
+                        self.schema[name] = dtype if (failed == (self.gap or "")).all() else pl.String
                         break
         return frame.with_columns(parsed) if parsed else frame
 
@@ -93,9 +73,7 @@ class Parser:
         quoted = b'"' in block
         if delimiter == " " or (quoted and f'{delimiter} "'.encode() in block):
             return None
-        try:
-            frame = pl.read_csv(block, has_header=False, separator=delimiter, schema=schema)
-        except (pl.exceptions.PolarsError, OSError):
+        if (frame := self._typed(block, schema, quoted)) is None:
             return None
         # Polars fills a short row with nulls, so a null at the end of a row calls for a count.
         if frame[:, -1].has_nulls() and len(_outside_quotes(block, delimiter)) != len(frame) * (
@@ -111,6 +89,36 @@ class Parser:
                     return None
                 starts, taken = pl.Series(np.append(0, ends + 1)[: len(frame)]), len(breaks)
         return frame.hstack([starts.alias(LINE)]), taken
+
+    def _typed(
+        self, block: bytes, schema: Mapping[str, type[pl.DataType]], quoted: bool
+    ) -> pl.DataFrame | None:
+        """Polars' reading of the block, unless it fails or may have lost a distinction."""
+        numeric = [name for name, dtype in schema.items() if dtype != pl.String]
+        comma = self.plain.mark == "," and bool(numeric)
+        try:
+            frame = pl.read_csv(
+                block,
+                has_header=False,
+                separator=self.head.delimiter,
+                quote_char='"' if quoted else None,
+                schema=schema,
+                null_values=dict.fromkeys(numeric, self.gap) if self.gap and numeric else None,
+                decimal_comma=comma,
+            ).rechunk()
+        except (pl.exceptions.PolarsError, OSError):
+            return None
+        # Told of decimal commas, it still takes the point in 1.234 for a decimal one.
+        if comma and (points := block.count(b".")):
+            texts = (cells for cells in frame if cells.dtype == pl.String)
+            if points != sum(cells.str.count_matches(".", literal=True).sum() for cells in texts):
+                return None
+        # A row of NA is data, and must not be taken for an empty one.
+        if self.gap and numeric and all(frame[name].has_nulls() for name in numeric):
+            return (
+                None if frame[numeric].select(pl.all_horizontal(pl.all().is_null()).any()).item() else frame
+            )
+        return frame
 
     def _irregular(self, block: bytes) -> Parsed:
         lines = io.StringIO(decode(block, self.name, self.line), newline="").readlines()

@@ -5,9 +5,10 @@ import glob
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
@@ -17,9 +18,15 @@ import numpy as np
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+# Files that people take for tables, by how they start.
+FOREIGN = {
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!": "compressed, but not with gzip. Unpack it",
+    rb'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:': "JSON. Save it as CSV or Parquet",
+    rb"(?i)\s*<(?:!doctype|html|table|\?xml)": "HTML or XML. Open it in a spreadsheet, and save it as CSV",
+}
 GZIP = b"\x1f\x8b"
 # Enough for a file's titles, header and first rows.
-HEAD_BYTES = 2**18
+HEAD_BYTES, HEAD_LINES = 2**18, 12
 # A quote that stays open for longer than this is taken to be a stray one.
 MAX_QUOTED_LINES = 10_000
 
@@ -66,6 +73,9 @@ def opened(path: str) -> Iterator[Source]:
         try:
             zipped = file.peek().startswith(GZIP)
             stream = io.BufferedReader(gzip.GzipFile(fileobj=file), HEAD_BYTES) if zipped else file
+            for start, what in FOREIGN.items():
+                if re.match(start, stream.peek()):
+                    raise ValueError(f"{name} is {what}.")
             format = SIGNATURES.get(stream.peek()[:4], "text")
             yield Source(name, stream, format, file if file.seekable() else None)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -82,17 +92,19 @@ class _Borrowed(io.RawIOBase):
         return True
 
 
-def blocks(source: Source, encoding: str | None, size: int) -> Iterator[bytes]:
-    """UTF-8 text in blocks that end where a row does. The first is the head, whatever ``size`` is."""
+def blocks(source: Source, encoding: str | None, size: Callable[[], int]) -> Iterator[bytes]:
+    """UTF-8 text in blocks that end where a row does. The first is the head; ``size`` tells the others'."""
     stream, encoding = source.stream, codecs.lookup(encoding or "utf-8").name
     start = stream.peek()
     if encoding != "utf-8" or (b"\r" in start and b"\n" not in start):
         stream = io.TextIOWrapper(stream, encoding)
     try:
         block = _block(stream, HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        for _ in range(HEAD_LINES - block.count(b"\n")):
+            block += _block(stream, 0)
         while block:
             yield block
-            block = _block(stream, size)
+            block = _block(stream, size())
     except UnicodeError:
         raise not_text(source.name, encoding) from None
     finally:

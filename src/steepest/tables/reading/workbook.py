@@ -21,7 +21,10 @@ def sheet_as_text(content: str | bytes, name: str, sheet: str | None, notes: lis
             for dtype in ("string", "float")
         )
     except fastexcel.FastExcelError as error:
-        raise ValueError(f"{name} cannot be read as a workbook: {str(error).splitlines()[0]}") from None
+        raise ValueError(
+            f"{name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
+            "If it is a zip archive, unpack it; if it has a password, save it without."
+        ) from None
     cells = pl.DataFrame([_exact(text, number) for text, number in zip(texts, numbers, strict=True)])
     return cells.write_csv(include_header=False).encode() if cells.width else b""
 
