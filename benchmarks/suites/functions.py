@@ -80,32 +80,43 @@ def small(only: str) -> Iterator[dict]:
             yield {"case": name, "ms": ours, "SciPy BFGS ms": theirs, "ratio": theirs / ours}
 
 
+def times_to(targets: list[float], minimize, *problem, **options) -> np.ndarray:
+    """The milliseconds in which a solver reaches each target, or gives up, at the best of its runs."""
+    best, spent = np.full(len(targets), np.inf), 0.0
+    while spent < 0.3:
+        left, times = list(targets), []
+
+        def note(intermediate_result, left=left, times=times):
+            while left and intermediate_result.fun <= left[0]:
+                times.append(time.perf_counter())
+                del left[0]
+            if not left:
+                raise StopIteration
+
+        began = time.perf_counter()
+        minimize(*problem, callback=note, **options)
+        times += [time.perf_counter()] * len(left)
+        best, spent = np.minimum(best, np.array(times) - began), spent + times[-1] - began
+    return 1e3 * best
+
+
 def race(value, start, jac, share: float) -> dict:
-    """Each side runs until ``share`` of the drop is left; and ours also runs on to its verdict."""
-    began = time.perf_counter()
-    end = steepest.minimize(value, start, jac=jac)
-    whole = time.perf_counter() - began
-    target = end.fun + share * (value(start) - end.fun)
-    reached = {}
-
-    def stop(intermediate_result):
-        if intermediate_result.fun <= target:
-            raise StopIteration
-
-    def timed(name, minimize, **options) -> float:
-        return milliseconds(
-            lambda: reached.update({name: minimize(value, start, jac=jac, callback=stop, **options)})
-        )
-
-    ours = timed("steepest", steepest.minimize)
-    theirs = timed(
-        "L-BFGS-B", optimize.minimize, method="L-BFGS-B", options={"ftol": 0, "gtol": 0, "maxfun": 10**7}
-    )
-    assert end.success and all(result.fun <= target for result in reached.values())
-    whole = 1e3 * whole if whole > 0.3 else milliseconds(partial(steepest.minimize, value, start, jac=jac))
-    times = {"ms": ours, "L-BFGS-B ms": theirs, "ratio": theirs / ours}
-    steps = " / ".join(str(result.nit) for result in reached.values())
-    return {"steps": steps, **times, "ms to verdict": whole, "ratio to verdict": theirs / whole}
+    """Two races: until ``share`` of the drop is left, and our whole run against the peer's way to its end."""
+    ends = []
+    whole = milliseconds(lambda: ends.append(steepest.minimize(value, start, jac=jac)))
+    assert ends[0].success
+    targets = [ends[0].fun + share * (value(start) - ends[0].fun), ends[0].fun]
+    (ours,) = times_to(targets[:1], steepest.minimize, value, start, jac=jac)
+    tight = {"ftol": 0, "gtol": 0, "maxfun": 10**7}
+    theirs = times_to(targets, optimize.minimize, value, start, jac=jac, method="L-BFGS-B", options=tight)
+    return {
+        "ms": ours,
+        "L-BFGS-B ms": theirs[0],
+        "ratio": theirs[0] / ours,
+        "whole run ms": whole,
+        "L-BFGS-B to that value ms": theirs[1],
+        "whole ratio": theirs[1] / whole,
+    }
 
 
 def large(only: str) -> Iterator[dict]:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
+from numpy.linalg import norm
 
 from steepest.descent.line import Line, Point
 from steepest.descent.verdict import Verdict
@@ -69,12 +69,12 @@ class Search(Backtracking):
     """Shorten or lengthen a first guess until it is near the lowest point of the line.
 
     For a ``newton`` direction the guess is 1, and a rough answer will do. Otherwise the guess is the step
-    that would gain as much as the last one did, and the answer is refined by a parabola.
+    that would gain as much as the last one did, if it is not far longer, and a parabola refines the answer.
     """
 
     def __init__(self, newton: bool = False) -> None:
         self.newton = newton
-        self.gain = 0.0
+        self.gain = self.length = 0.0
 
     def take(self, line: Line) -> Move | None:
         if not -math.inf < line.slope < 0:
@@ -88,15 +88,16 @@ class Search(Backtracking):
             move = self.lengthen(line, move)
         if not self.newton and abs((share := best_share(line, move)) - 1) > 0.01 and 0 < share <= GROWTH:
             move = self.lower(line, move, share)
-        self.gain = move.step * line.slope
+        if not self.newton:
+            self.gain, self.length = move.step * line.slope, move.step * float(norm(line.direction))
         return move
 
     def guess(self, line: Line) -> float:
         if self.newton:
             return 1.0
         if self.gain:
-            return self.gain / line.slope
-        return 0.1 * float((np.linalg.norm(line.start.w) or 1.0) / np.linalg.norm(line.direction))
+            return float(min(self.gain / line.slope, GROWTH * self.length / norm(line.direction)))
+        return 0.1 * float((norm(line.start.w) or 1.0) / norm(line.direction))
 
     def lengthen(self, line: Line, move: Move) -> Move:
         for _ in range(MAX_TRIALS):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from steepest.descent.line import Line, Point
-from steepest.descent.steps import Move, Search
+from steepest.descent.line import Line, Point, Vector
+from steepest.descent.steps import Search
 from steepest.descent.verdict import Verdict
 from steepest.functions.checks import check_gradient
 from steepest.functions.frame import Frame
@@ -26,16 +26,18 @@ class CautiousSearch(Search):
     def __init__(self, gauge: Gauge) -> None:
         super().__init__(newton=True)
         self.gauge = gauge
-        self.caution = self.limit = CAUTION
+        self.caution = CAUTION
+        self.last: Vector | None = None
 
     def guess(self, line: Line) -> float:
-        self.reach = float((abs(line.direction) / self.gauge.size(line.start.w)).max())
-        return self.limit / max(self.reach, self.limit)
-
-    def take(self, line: Line) -> Move | None:
-        if move := super().take(line):
-            self.limit = max(self.caution, 2 * move.step * self.reach)
-        return move
+        w = line.start.w
+        size = self.gauge.size(w)
+        reach = float((abs(line.direction) / size).max())
+        last, self.last = self.last, w
+        if reach <= self.caution:
+            return 1.0
+        limit = max(self.caution, 0.0 if last is None else 2 * float((abs(w - last) / size).max()))
+        return limit / max(reach, limit)
 
 
 class Few:
@@ -53,7 +55,7 @@ class Few:
         """Start with short steps, and the same relative change for every variable, to take another route."""
         usual = self.gauge.usual
         self.frame.axes = np.diag(usual * (np.diag(self.frame.axes) / usual).min())
-        self.step.caution = self.step.limit = GREAT_CAUTION
+        self.step.caution = GREAT_CAUTION
 
     def gain(self, line: Line) -> float:
         if self.steering:
@@ -76,6 +78,8 @@ class Few:
         frame.last, frame.countdown = None, 0
         survey = Survey(frame, point)
         if survey.bowl():
+            if (verdict := Exploration(survey).endless()) or survey.beaten():
+                return verdict
             return self.objective.say.reached(self.gauge.tolerance)
         if verdict := check_gradient(self.gauge, point):
             return verdict

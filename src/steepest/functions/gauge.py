@@ -38,6 +38,8 @@ class Gauge:
         self.tol = tol
         self.usual = np.where(start.w == 0, 1.0, abs(start.w))
         self.floor = self.drop = 0.0
+        self.ceiling = math.inf
+        """The most that ``floor``, the gain that ``tol`` forgives, may be."""
         self.least_drop = 0.0
         """What stands in for the drop in ``f`` while there has been none."""
         self.measured, self.measured_at, self.loud = 0.0, 0.0, False
@@ -105,12 +107,20 @@ class Gauge:
 
     def coarsest(self, point: Point) -> float:
         """A gain that is surely above the tolerance here."""
-        return max(1e3 * self.tolerance, self.tol**2 * abs(self.first - point.value))
+        forgiven = min(self.tol**2 * abs(self.first - point.value), self.ceiling)
+        return 1e3 * max(self.tolerance, forgiven, 1e4 * EPSILON * abs(point.value))
+
+    def insist(self, point: Point, gain: float, reach: float) -> None:
+        """A gain that takes a move of this share of a variable's size is only forgiven if that is short."""
+        if reach > (settled := math.sqrt(self.tol) / 10):
+            self.ceiling = min(self.ceiling, gain * (settled / reach) ** 2)
+            self.floor = min(self.floor, self.ceiling)
+            self.settle(point)
 
     def follow(self, point: Point, spans: Callable[[Vector], Vector]) -> None:
         """Move to a new point. ``spans`` is that method of the axes in use."""
         self.drop = drop = max(abs(self.first - point.value), self.least_drop)
-        self.floor = self.tol**2 * drop
+        self.floor = min(self.tol**2 * drop, self.ceiling)
         if self.floor > EPSILON * abs(point.value):
             # A huge first value must not excuse a rough answer, so the variables have to be settled too.
             sizes = np.maximum(abs(point.w), 1e-3 * self.usual)

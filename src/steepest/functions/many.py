@@ -12,21 +12,15 @@ from steepest.functions.boxed import boxed
 from steepest.functions.checks import check_gradient
 from steepest.functions.differences import Axes, first_lengths
 from steepest.functions.gauge import EPSILON, Gauge, mixture
-from steepest.functions.plateaus import Ray, Side
+from steepest.functions.inspection import Inspection
 
 # Steps remembered. Once they outgrow the processor's cache, half as many save more time than they cost steps.
 MEMORY, CACHED = 10, 100_000
 # Units are first looked into at this step, so that easy problems never pay; then ever more seldom.
-FIRST_BALANCE = 30
+FIRST_BALANCE = 50
 # Random probes to each estimate of the curvatures. With fewer, some of a million would be far out by chance.
 PROBES = 4
 BALANCE_ROUNDS = 8
-# Hessian products in each test of a point: at least this many, or this share of the steps that led there.
-LEAST_PRODUCTS, PRODUCTS_PER_STEP = 8, 0.1
-# A start that is already stationary is often a saddle, and is tested at length.
-PRODUCTS_AT_START = 100
-# How many of the variables that f ignores are each scanned for the end of their plateau.
-SCANS = 3
 
 
 class Many:
@@ -43,6 +37,8 @@ class Many:
         self.rule, self.step = boxed(self.lbfgs, self.objective), Search(newton=True)
         self.steps, self.next_balance = 0, FIRST_BALANCE
         self.metric: Vector | float = 1.0
+        self.landmark = start.w
+        """The last point from which the gain was far above the tolerance."""
         if not (exact and steering):
             self.balance(start)
 
@@ -58,8 +54,10 @@ class Many:
             slopes = self.free(point) * point.gradient * self.axes.axes
             gain = float(slopes @ slopes) / 2
         # Following costs several passes over the variables, and changes nothing until the end is near.
-        if self.objective.exact and gain > self.gauge.coarsest(point):
-            return gain
+        if gain > self.gauge.coarsest(point):
+            self.landmark = point.w
+            if self.objective.exact:
+                return gain
         self.gauge.follow(point, self.spans)
         if self.gauge.stale(point):
             self.axes.listen(point)
@@ -109,11 +107,15 @@ class Many:
             self.lbfgs.precondition = metric.__mul__
             self.lbfgs.reset()
 
-    def lengths(self, point: Point) -> Vector:
-        """Better lengths, from how strongly each slope answers random moves along the present ones."""
+    def moves(self, point: Point) -> Vector:
+        """How far each variable moves in a probe for curvature."""
         sizes, lengths = self.gauge.size(point.w), self.axes.axes
         moves = lengths * ((1e-3 if self.gauge.loud else 1e-6) / typical(lengths / sizes))
-        moves = np.minimum(np.maximum(moves, 1e4 * EPSILON * abs(point.w)), 1e-2 * sizes)
+        return np.minimum(np.maximum(moves, 1e4 * EPSILON * abs(point.w)), 1e-2 * sizes)
+
+    def lengths(self, point: Point) -> Vector:
+        """Better lengths, from how strongly each slope answers random moves along the present ones."""
+        sizes, lengths, moves = self.gauge.size(point.w), self.axes.axes, self.moves(point)
         squares = sum(
             self.response(point, np.copysign(moves, mixture(len(moves), k))) ** 2 for k in range(PROBES)
         )
@@ -124,83 +126,13 @@ class Many:
         return np.where((better > 0) & (better < math.inf), better, lengths)
 
     def examine(self, point: Point) -> Verdict | None:
-        gauge, say = self.gauge, self.objective.say
-        gauge.follow(point, self.spans)
+        self.gauge.follow(point, self.spans)
         self.axes.central = True
         if not self.objective.exact:
             point.gradient = self.axes.differences(point)
             self.axes.listen(point)
         self.balance(point)
-        if verdict := check_gradient(gauge, point):
-            return verdict
-        lengths = self.axes.axes * self.free(point)
-        idle = np.flatnonzero(lengths**2 * gauge.tolerance > (0.1 * gauge.size(point.w)) ** 2)
-        lengths[idle] = 0.0
-        expected = self.newton(point, lengths, -lengths * point.gradient)
-        if not gauge.beaten(point):
-            self.newton(point, lengths, (lengths > 0) * mixture(len(lengths), PROBES))
-        rays = [] if gauge.beaten(point) else self.rays(point, idle)
-        sides = [side for ray in rays for side in ray.sides()]
-        if gauge.beaten(point):
-            return None
-        if len(idle) == len(lengths) and Side.WALL not in sides and Side.SLOPE not in sides:
-            return say.constant()
-        if Side.SLOPE in sides:
-            return say.levels_off(idle if len(idle) else np.argsort(-abs(point.w))[:SCANS])
-        if not expected <= gauge.depth:
-            return say.rough(gauge.noise)
-        return say.reached(gauge.tolerance, idle if Side.LEVEL in sides else ())
-
-    def rays(self, point: Point, idle: Vector) -> list[Ray]:
-        """The ways along which ``f`` may have levelled off: some idle variables, and the way the run came."""
-        rays = [Ray.of_variable(self.gauge, point, i) for i in idle[:: max(len(idle) // SCANS, 1)][:SCANS]]
-        onward = Ray(self.gauge, point, (point.w - self.start.w) * self.free(point), -1.0)
-        if onward.heading.any() and onward.change(0.1) <= self.gauge.tolerance:
-            rays.append(onward)
-        return rays
-
-    def newton(self, point: Point, lengths: Vector, target: Vector) -> float:
-        """Solve ``Hu = target`` along the axes by conjugate gradients, and search where that points.
-
-        The answer leans toward the softest directions, and the iteration meets any that curve downward.
-        Returns the gain that the quadratic model expects.
-        """
-        products = max(LEAST_PRODUCTS, int(PRODUCTS_PER_STEP * self.steps))
-        scale = lengths / self.gauge.size(point.w)
-        short = 1e-6 if self.objective.exact and not self.gauge.loud else 1e-3
-        solution, residual, heading = np.zeros(len(target)), target, target
-        first = square = float(target @ target)
-        for _ in range(PRODUCTS_AT_START if point is self.start else products):
-            if not square > 1e-3 * first / len(target):
-                break
-            step = short / abs(scale * heading).max()
-            product = self.response(point, step * lengths * heading) * lengths / step
-            if not (curvature := float(heading @ product)) > 0:
-                self.search(point, lengths * heading)
-                break
-            solution += square / curvature * heading
-            residual = residual - square / curvature * product
-            square, before = float(residual @ residual), square
-            heading = residual + square / before * heading
-        direction = lengths * solution
-        if (
-            (slope := float(direction @ point.gradient)) ** 2
-            > 2 * self.gauge.tolerance * (bend := float(solution @ target))
-            > 0
-        ):
-            Search(newton=True).take(Line(point, direction * (-slope / bend)))
-        return slope**2 / (2 * bend) if bend > 0 else 0.0
-
-    def search(self, point: Point, direction: Vector) -> None:
-        """Look both ways along a direction that curves downward, at ever greater distances."""
-        direction = direction / abs(direction / self.gauge.size(point.w)).max()
-        for line in Line(point, direction), Line(point, -direction):
-            lowest = point.value
-            for distance in 4.0 ** np.arange(-8, 2):
-                value = line.at(distance).value
-                if value > lowest + self.gauge.visible:
-                    break
-                lowest = min(lowest, value)
+        return check_gradient(self.gauge, point) or Inspection(self, point).verdict()
 
 
 def typical(values: Vector) -> float:

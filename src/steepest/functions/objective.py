@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 DOMAIN_ERRORS = ("math domain error", "expected a positive", "expected a nonnegative", "expected a number in")
 
 
+def undefined(error: Exception) -> bool:
+    """Whether an error only says that a function has no value at this point."""
+    return isinstance(error, ArithmeticError | np.linalg.LinAlgError) or str(error).startswith(DOMAIN_ERRORS)
+
+
 class Objective(Problem):
     """Less is always better, and a value that is not finite is infinitely bad."""
 
@@ -52,19 +57,17 @@ class Objective(Problem):
         """The first point. An error here is the user's to see, not a region to back out of."""
         self.nfev += 1
         value = self.number(self.task.fun(self.restore(w), *self.task.args))
-        self.lowest = self.point(w, value)
+        self.lowest = self.complete(Point(self, w, value))
         return self.lowest
 
     def call(self, w: Vector) -> float:
         try:
             answer = self.task.fun(self.restore(w), *self.task.args)
         except (ArithmeticError, ValueError) as error:
-            if isinstance(error, ArithmeticError | np.linalg.LinAlgError) or str(error).startswith(
-                DOMAIN_ERRORS
-            ):
-                self.returned = None
-                return math.nan
-            raise
+            if not undefined(error):
+                raise
+            self.returned = None
+            return math.nan
         return self.sign * float(answer) if isinstance(answer, float) else self.number(answer)
 
     def number(self, answer: Any) -> float:
@@ -98,17 +101,16 @@ class Objective(Problem):
         return value if value == value else math.inf
 
     def evaluate(self, w: Vector) -> Point:
-        point = self.point(w, self.value(w))
-        if point.value == self.lowest.value and self.lowest.w is w:
-            self.lowest = point
-        return point
+        value = self.value(w)
+        return self.complete(self.lowest if self.lowest.w is w else Point(self, w, value))
 
-    def point(self, w: Vector, value: float) -> Point:
-        if self.returned is None or not math.isfinite(value):
-            return Point(self, w, value)
-        self.njev += 1
-        gradient = self.signed(self.task.layout.flatten(self.returned, "The gradient"))
-        return Point(self, w, value, gradient if self.finite(gradient) else None)
+    def complete(self, point: Point) -> Point:
+        """Give a point the gradient that came with its value, if one did."""
+        if self.returned is not None and math.isfinite(point.value):
+            self.njev += 1
+            gradient = self.signed(self.task.layout.flatten(self.returned, "The gradient"))
+            point.known = gradient if self.finite(gradient) else None
+        return point
 
     def probe(self, w: Vector) -> float:
         """The value at ``w``; just outside the bounds, that of a parabola through three points inside."""
@@ -158,7 +160,12 @@ class Objective(Problem):
 
     def given(self, w: Vector) -> Vector:
         if callable(self.task.jac):
-            answer = self.task.jac(self.restore(w), *self.task.args)
+            try:
+                answer = self.task.jac(self.restore(w), *self.task.args)
+            except (ArithmeticError, ValueError) as error:
+                if not undefined(error):
+                    raise
+                answer = np.full(len(w), np.nan)
         else:
             self.value(w)
             answer = np.full(len(w), np.nan) if self.returned is None else self.returned

@@ -4,7 +4,9 @@ from enum import Enum, auto
 
 import numpy as np
 
-from steepest.descent.line import Point, Vector
+from steepest.descent.line import Line, Point, Vector
+from steepest.descent.loop import Judge
+from steepest.descent.verdict import Status, Verdict
 from steepest.functions.gauge import Gauge
 
 # Where to look for the end of a plateau, in lengths of the ray's heading: finely at first.
@@ -14,6 +16,16 @@ SHARES = 1 - 2.0 ** -np.arange(1, 40)
 # The three rises whose onsets are compared are this factor apart.
 RUNG = 1e3
 BISECTIONS = 30
+
+
+class Settled(Judge):
+    """Ends a descent that only tests a point, once it expects to gain less than ``enough``."""
+
+    def __init__(self, enough: float) -> None:
+        self.enough = enough
+
+    def check(self, line: Line) -> Verdict | None:
+        return None if -line.slope > self.enough else Verdict(Status.MINIMUM, "")
 
 
 class Side(Enum):

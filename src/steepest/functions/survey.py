@@ -2,7 +2,7 @@
 
 import math
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from steepest.descent.line import Line, Point, Vector
 from steepest.descent.steps import Search
 from steepest.functions.frame import Frame
 from steepest.functions.gauge import CLEAR
+from steepest.functions.objective import Objective
 
 # A probe moves no variable by more than this share of its size.
 FARTHEST_PROBE = 0.3
@@ -32,6 +33,15 @@ class Probe(NamedTuple):
     @property
     def bend(self) -> float:
         return self.up + self.down
+
+    @classmethod
+    def at(cls, point: Point, move: Vector) -> "Probe":
+        probe = cast(Objective, point.problem).probe
+        return cls(move, probe(point.w + move) - point.value, probe(point.w - move) - point.value)
+
+    def kinked(self, point: Point, noise: float) -> bool:
+        """Whether a quarter of the move keeps over an eighth of the bend; a parabola keeps a sixteenth."""
+        return self.bend > 0 and Probe.at(point, self.move / 4).bend > self.bend / 8 + 6 * noise
 
 
 class Survey:
@@ -72,13 +82,7 @@ class Survey:
         return False
 
     def kinked(self) -> bool:
-        """Whether a quarter of a probe keeps over an eighth of its bend; a parabola keeps a sixteenth."""
-        blur = 6 * self.gauge.noise
-        return any(
-            self.both_ways(probe.move / 4).bend > probe.bend / 8 + blur
-            for probe in self.probes
-            if probe.bend > 0
-        )
+        return any(probe.kinked(self.point, self.gauge.noise) for probe in self.probes)
 
     def inward(self, i: int, rise: float) -> None:
         """Step a variable off its bound until ``f`` clearly changes, as the bound may be a crest."""
@@ -125,7 +129,7 @@ class Survey:
         farthest = FARTHEST_PROBE / (abs(axis) / self.gauge.size(point.w)).max()
         step, short, long = min(math.sqrt(2 * rise), farthest), 0.0, math.inf
         for _ in range(20):
-            probe = self.both_ways(step * axis)
+            probe = Probe.at(point, step * axis)
             ratio = abs(probe.bend) / (2 * rise)
             if 1 / within < ratio < within or (ratio < 1 and step >= farthest):
                 break
@@ -138,10 +142,6 @@ class Survey:
         if probe.bend < math.inf:
             axis[:] = probe.move / math.sqrt(max(abs(probe.bend), self.gauge.noise))
         return probe
-
-    def both_ways(self, move: Vector) -> Probe:
-        probe, point = self.objective.probe, self.point
-        return Probe(move, probe(point.w + move) - point.value, probe(point.w - move) - point.value)
 
     def cross_terms(self, moves: Vector, bends: Vector, slopes: Vector) -> tuple[Vector, Vector]:
         """The Hessian along the moves, and beside each entry the part of ``f`` that no quadratic explains."""
@@ -157,7 +157,7 @@ class Survey:
             return (hessian + hessian.T) / 2, misfits
         hessian, misfits = np.diag(bends), np.zeros((len(moves), len(moves)))
         for j, k in combinations(range(len(moves)), 2):
-            _, up, down = self.both_ways(moves[j] + moves[k])
+            _, up, down = Probe.at(point, moves[j] + moves[k])
             hessian[j, k] = hessian[k, j] = (up + down - bends[j] - bends[k]) / 2
             misfits[j, k] = (up - down) / 2 - slopes[j] - slopes[k]
         return hessian, misfits

@@ -6,35 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from steepest.descent.line import Line, Point, Vector
-from steepest.descent.loop import Judge, descend
+from steepest.descent.line import Point, Vector
+from steepest.descent.loop import descend
 from steepest.descent.steps import Search
-from steepest.descent.verdict import Status, Verdict
+from steepest.descent.verdict import Verdict
 from steepest.functions.frame import Frame
 from steepest.functions.gauge import mixture
 from steepest.functions.kinks import Kinks
-from steepest.functions.plateaus import DISTANCES, Ray, Side
+from steepest.functions.plateaus import DISTANCES, Ray, Settled, Side
 from steepest.functions.survey import FARTHEST_PROBE, Survey
 
 # A variable takes part in a direction if it moves by this share of what the one that moves most does.
 TAKES_PART = 1e-3
 # A variable that has grown by this factor on the way to level ground was running off to infinity.
 RAN_OFF = 1e6
+# And one that has grown by this factor may have been.
+GROWN = 1e3
 # Each walk costs several descents. The softest axes go first, until this many have met walls.
 WALLED_WALKS = 3
 MAX_STRIDES = 400
 # Random mixes of the variables that do nothing alone; a saddle such as xy falls along half of them.
 KICKS = 6
-
-
-class Settled(Judge):
-    """Ends a descent across a valley."""
-
-    def __init__(self, enough: float) -> None:
-        self.enough = enough
-
-    def check(self, line: Line) -> Verdict | None:
-        return None if -line.slope > self.enough else Verdict(Status.MINIMUM, "")
 
 
 class Valley(Ray):
@@ -53,7 +45,7 @@ class Valley(Ray):
         start = objective.evaluate(objective.project(w))
         if start.value == math.inf or self.frozen.all():
             return start
-        across = Frame(copy(self.gauge), self.axes, central=True)
+        differences, across = objective.differences, Frame(copy(self.gauge), self.axes, central=True)
         across.frozen = across.held = self.frozen
         try:
             end = self.descend(start, across)
@@ -63,7 +55,7 @@ class Valley(Ray):
                 across.last = None
                 end = self.descend(Point(objective, end.w, end.value), across)
         finally:
-            objective.differences = self.frame.differences
+            objective.differences = differences
         return end
 
     def descend(self, start: Point, across: Frame) -> Point:
@@ -98,7 +90,7 @@ class Valley(Ray):
         return side
 
     def share(self, move: Vector, point: Point) -> float:
-        return float((abs(move) / self.gauge.size(point.w)).max())
+        return max(float((abs(move) / self.gauge.size(point.w)).max()), 1e-300)
 
 
 class Exploration:
@@ -108,6 +100,7 @@ class Exploration:
         self.survey = survey
         self.frame, self.point, self.gauge = survey.frame, survey.point, survey.gauge
         self.size, self.say = self.gauge.size(self.point.w), survey.objective.say
+        self.growth = self.size / self.gauge.usual
 
     def verdict(self) -> Verdict | None:
         """None if a lower point was found."""
@@ -121,7 +114,8 @@ class Exploration:
         if survey.beaten():
             frame.straighten()
             return None
-        if sloping := [i for i, sides in idle.items() if Side.SLOPE in sides]:
+        sloping = [i for i, sides in idle.items() if Side.SLOPE in sides]
+        if sloping := sloping or [i for i in flat if self.growth[i] > RAN_OFF]:
             return say.levels_off(sloping)
         if len(flat) == len(point.w) and not any(Side.WALL in sides for sides in idle.values()):
             return say.constant()
@@ -129,6 +123,8 @@ class Exploration:
             return say.reached(self.gauge.tolerance, flat)
         if survey.beaten():
             return None
+        if (verdict := self.endless()) or survey.beaten():
+            return verdict
         if survey.walled:
             return say.edge([i for i in rays if math.inf in nearby[i]] or list(rays))
         if survey.kinked():
@@ -136,6 +132,21 @@ class Exploration:
                 [i for i in np.flatnonzero(~frame.frozen).tolist() if i not in flat], flat
             )
         return self.follow_valleys(set(flat))
+
+    def endless(self) -> Verdict | None:
+        """A verdict if a variable has come far down a valley, and its double does as well."""
+        i = int(np.where(self.frame.held, 0.0, self.growth).argmax())
+        if self.frame.held[i] or self.growth[i] < GROWN:
+            return None
+        frame, chosen = copy(self.frame), np.arange(len(self.size)) == i
+        frame.axes = frame.axes.copy()
+        frame.separate(i)
+        valley = Valley(frame, self.point, chosen * self.point.w, frame.held | chosen)
+        if valley.change(1.0) > self.gauge.depth:
+            return None
+        # Halfway back, by ratio, a valley that is truly flat is as low as here.
+        sloping = valley.change(self.growth[i] ** -0.5 - 1) > self.gauge.visible or self.growth[i] > RAN_OFF
+        return self.say.levels_off([i]) if sloping and not self.survey.beaten() else None
 
     def follow_kinks(self, free: list[int], flat: list[int]) -> Verdict | None:
         kinks = Kinks(self.survey, free)
@@ -167,7 +178,7 @@ class Exploration:
             if Side.LEVEL in sides:
                 shares = abs(frame.axes[k]) / self.size
                 moving = np.flatnonzero(shares > TAKES_PART * shares.max()).tolist()
-                if Side.SLOPE in sides or (self.size > RAN_OFF * self.gauge.usual)[moving].any():
+                if Side.SLOPE in sides or self.growth[moving].max(initial=0) > RAN_OFF:
                     return say.levels_off(moving)
                 flat.update(moving)
             else:
