@@ -24,6 +24,8 @@ GAP = 1e-6
 # A peer is given up at this many seconds of processor time, or at this many times the best so far.
 MAX_SECONDS, MAX_BEHIND = 60.0, 1.7
 QUICK = 0.05
+# A gap from which a tolerance a third as large may reach the optimum.
+NEAR = 300 * GAP
 STEPS = 100_000
 TOLERANCES = [10.0**-power for power in range(1, 15)]
 
@@ -69,6 +71,7 @@ def solvers(case: Case) -> dict[str, Solver]:
     likeliest = ["glum irls-cd", "LIBLINEAR", "skglm"] if case.l1 and case.task == "binary" else []
     if not case.l1 and case.task == "regression":
         likeliest = ["scikit-learn cholesky", "glum auto", "scikit-learn lstsq"]
+        likeliest = likeliest if case.l2 or len(case.y) < case.X.shape[1] else likeliest[1:]
     return {name: found[name] for name in likeliest if name in found} | found
 
 
@@ -193,8 +196,8 @@ def _loosest(
 ) -> dict[str, float] | None:
     """Tighten the tolerance until it suffices, in a child process that ends when a run is past ``limit``."""
     context = multiprocessing.get_context("fork")
-    state = context.Array("d", [search["optimum"], 0.0, 0.0, np.inf], lock=False)
-    optimum, tried, enough, seconds = range(4)
+    state = context.Array("d", [search["optimum"], 0.0, 0.0, np.inf, np.inf], lock=False)
+    optimum, tried, enough, seconds, nearest = range(5)
 
     def suffices(tol: float) -> bool:
         state[tried] = tol
@@ -208,7 +211,8 @@ def _loosest(
         signal.setitimer(signal.ITIMER_PROF, 0)
         value = np.nan_to_num(case.objective(*answer), nan=np.inf)
         state[optimum] = min(state[optimum], value)
-        if reached := case.gap(value, state[optimum]) <= GAP:
+        state[nearest] = case.gap(value, state[optimum])
+        if reached := state[nearest] <= GAP:
             state[enough], state[seconds] = tol, min(spent, state[seconds])
         return reached
 
@@ -226,7 +230,7 @@ def _loosest(
         process.join()
 
     in_child(tolerances)
-    if not state[enough] and search["peers"] and tolerances[-1] < state[tried] < tolerances[0]:
+    if not state[enough] and state[nearest] < NEAR and tolerances[-1] < state[tried] < tolerances[0]:
         in_child([3 * state[tried]])  # Out of time, but a tolerance in between may still do.
     search["optimum"] = state[optimum]
     return {"tol": state[enough], "seconds": state[seconds]} if state[enough] else None

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import steepest
 from benchmarks import datasets
-from benchmarks.linear_peers import MAX_SECONDS, Case, fastest, solvers
+from benchmarks.linear_peers import MAX_SECONDS, QUICK, Case, fastest, solvers
 from benchmarks.timing import best_time
 from steepest.models.threads import single_threaded_blas, thread_count, thread_map
 
@@ -23,8 +24,10 @@ SHAPES = {
 }
 MODELS = {"regression": ("ridge", "linear"), "binary": ("logistic",), "multiclass": ("logistic",)}
 # The search ranks peers on one thread, so any that is this close to the best is timed on all of them.
-CLOSE = 2.5
+CLOSE, SLOW = 1.7, 0.5
 LARGE_BYTES = 50e6
+# Past this many products in a pass, the search skips the peers that are far behind on all lighter dense rows.
+HEAVY, NEVER_WIN = 5e6, "sag|svd|scikit-learn liblinear"
 
 
 def sources() -> Iterator[tuple[str, str, Callable[[], tuple[Any, np.ndarray]]]]:
@@ -59,6 +62,11 @@ def reached(case: Case, model: Any) -> float:
 
 def search(case: Case) -> dict[str, Any]:
     among = None
+    if (
+        isinstance(case.X, np.ndarray)
+        and case.X.size * (case.y.max() if case.task == "multiclass" else 1) > HEAVY
+    ):
+        among = {name for name in solvers(case) if not re.search(NEVER_WIN, name)}
     if "5Mx20" in case.name:
         # The same columns as 1M × 20, so only the peers that came close there are tried.
         (smaller,) = cases(f"^{case.name.replace('5M', '1M')}$")
@@ -93,15 +101,19 @@ def run(only: str) -> Iterator[dict[str, Any]]:
 
 
 def time_peers(case: Case, peers: list[dict[str, Any]]) -> tuple[str, float]:
+    """The fastest, on one thread or on all: several peers are slowed by their threads."""
     if not peers:
         # What the search's limit would come to if a peer used every core perfectly.
         return "none in time; at least", MAX_SECONDS / thread_count()
-    times = {}
+    times = []
     for peer in peers:
-        if peer["seconds"] <= CLOSE * peers[0]["seconds"]:
-            job = partial(solvers(case)[peer["name"]], peer["tol"])
-            times[peer["name"]] = best_time(job, 0.2, at_least=1 if peer["seconds"] > 2 else 2)
-    return min(times.items(), key=lambda entry: entry[1])
+        if peer["seconds"] <= CLOSE * peers[0]["seconds"] + (QUICK if peer["seconds"] < QUICK / 10 else 0):
+            job, slow = partial(solvers(case)[peer["name"]], peer["tol"]), peer["seconds"] > SLOW
+            times.append((best_time(job, 0 if slow else 0.05, at_least=1 if slow else 2), peer["name"]))
+            # A slow run is not repeated on one thread, since the search has timed that.
+            with threadpool_limits(1):
+                times.append((peer["seconds"] if slow else best_time(job, 0.05), peer["name"]))
+    return min(times)[::-1]
 
 
 def limits(case: Case) -> dict[str, Any]:
