@@ -82,22 +82,20 @@ def small(only: str) -> Iterator[dict]:
 
 def times_to(targets: list[float], minimize, *problem, **options) -> np.ndarray:
     """The milliseconds in which a solver reaches each target, or gives up, at the best of its runs."""
-    best, spent = np.full(len(targets), np.inf), 0.0
-    while spent < 0.3:
-        left, times = list(targets), []
+    times, runs = [], []
 
-        def note(intermediate_result, left=left, times=times):
-            while left and intermediate_result.fun <= left[0]:
-                times.append(time.perf_counter())
-                del left[0]
-            if not left:
+    def note(intermediate_result):
+        while intermediate_result.fun <= targets[len(times)]:
+            times.append(time.perf_counter())
+            if len(times) == len(targets):
                 raise StopIteration
 
+    while sum(run[-1] for run in runs) < 0.3:
+        times.clear()
         began = time.perf_counter()
         minimize(*problem, callback=note, **options)
-        times += [time.perf_counter()] * len(left)
-        best, spent = np.minimum(best, np.array(times) - began), spent + times[-1] - began
-    return 1e3 * best
+        runs.append(np.array(times + [time.perf_counter()] * (len(targets) - len(times))) - began)
+    return 1e3 * np.min(runs, axis=0)
 
 
 def race(value, start, jac, share: float) -> dict:

@@ -10,22 +10,22 @@ from steepest.functions.gauge import Gauge, mixture
 
 # A gradient may be off by this share, as one that is itself from differences or float32 is.
 FORGIVEN = 1e-3
-# Up to this many variables are each checked alone; more are checked together, and halved to find a culprit.
+# Up to this many variables are each checked alone when there is a doubt; more are halved to find a culprit.
 ONE_BY_ONE = 20
 
 
-def check_gradient(gauge: Gauge, point: Point) -> Verdict | None:
+def check_gradient(gauge: Gauge, point: Point, doubt: bool = False) -> Verdict | None:
     """A verdict if a given or traced gradient is wrong at this point."""
     objective = gauge.objective
-    if not ((objective.task.jac or objective.traced) and wrong_slopes(gauge, point)):
+    if not ((objective.task.jac or objective.traced) and wrong_slopes(gauge, point, doubt)):
         return None
     # Noise that has not been measured yet could explain it.
     gauge.measure(point)
-    slopes = wrong_slopes(gauge, point)
+    slopes = wrong_slopes(gauge, point, doubt=True)
     return objective.say.wrong_gradient(point, slopes) if slopes else None
 
 
-def wrong_slopes(gauge: Gauge, point: Point) -> dict[int, float]:
+def wrong_slopes(gauge: Gauge, point: Point, doubt: bool) -> dict[int, float]:
     """The true slopes of variables whose gradient is wrong."""
     objective, count = gauge.objective, len(point.w)
     steps = np.minimum(1e-5 * gauge.size(point.w), (objective.upper - objective.lower) / 1e3) * mixture(count)
@@ -41,7 +41,7 @@ def wrong_slopes(gauge: Gauge, point: Point) -> dict[int, float]:
             return {low: change / steps[low]}
         return search(low, (low + high) // 2) or search((low + high) // 2, high)
 
-    if count > ONE_BY_ONE:
+    if count > ONE_BY_ONE or not doubt:
         return search(0, count)
     return {i: slope for low in range(count) for i, slope in search(low, low + 1).items()}
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from steepest.descent.line import Line, Point, Vector
-from steepest.descent.steps import Search
+from steepest.descent.line import Line, Point
 from steepest.descent.verdict import Verdict
+from steepest.functions.caution import CAUTION, CautiousSearch
 from steepest.functions.checks import check_gradient
 from steepest.functions.frame import Frame
 from steepest.functions.gauge import Gauge
@@ -12,50 +12,25 @@ from steepest.functions.kinks import Kinks
 from steepest.functions.survey import Survey
 from steepest.functions.valleys import Exploration
 
-# The first trial of a step moves no variable by more than this share of its size, lest it land on a plateau.
-CAUTION = 0.5
-# The same for a second attempt, after the first has ended on one.
+# The most that a step first moves a variable, as a share of its size, once an attempt has met a plateau.
 GREAT_CAUTION = 0.05
 # Every this many surveys that find a lower point, a kink is suspected.
 KINK_PATIENCE = 4
 
 
-class CautiousSearch(Search):
-    """Tries the full step, unless that is both long and much longer than the last."""
-
-    def __init__(self, gauge: Gauge) -> None:
-        super().__init__(newton=True)
-        self.gauge = gauge
-        self.caution = CAUTION
-        self.last: Vector | None = None
-
-    def guess(self, line: Line) -> float:
-        w = line.start.w
-        size = self.gauge.size(w)
-        reach = float((abs(line.direction) / size).max())
-        last, self.last = self.last, w
-        if reach <= self.caution:
-            return 1.0
-        limit = max(self.caution, 0.0 if last is None else 2 * float((abs(w - last) / size).max()))
-        return limit / max(reach, limit)
-
-
 class Few:
     """The terrain as a frame knows it."""
 
-    def __init__(self, gauge: Gauge, start: Point, steering: bool) -> None:
+    def __init__(self, gauge: Gauge, start: Point, steering: bool, lightly: bool = False) -> None:
         self.frame = self.rule = Frame.at(gauge, start, central=not steering)
         self.objective, self.gauge = self.frame.objective, self.frame.gauge
-        self.step = CautiousSearch(self.gauge)
+        self.step = CautiousSearch(gauge, GREAT_CAUTION if lightly else CAUTION)
         self.setbacks = 0
         self.steering = steering
         """Whether the frame chooses the directions, or only follows a method that the user named."""
-
-    def tread_lightly(self) -> None:
-        """Start with short steps, and the same relative change for every variable, to take another route."""
-        usual = self.gauge.usual
-        self.frame.axes = np.diag(usual * (np.diag(self.frame.axes) / usual).min())
-        self.step.caution = GREAT_CAUTION
+        if lightly:
+            # The same relative change for every variable, and short steps, take another route.
+            self.frame.axes = np.diag(gauge.usual * (np.diag(self.frame.axes) / gauge.usual).min())
 
     def gain(self, line: Line) -> float:
         if self.steering:
@@ -81,7 +56,7 @@ class Few:
             if (verdict := Exploration(survey).endless()) or survey.beaten():
                 return verdict
             return self.objective.say.reached(self.gauge.tolerance)
-        if verdict := check_gradient(self.gauge, point):
+        if verdict := check_gradient(self.gauge, point, doubt=True):
             return verdict
         if survey.beaten():
             self.setbacks += 1

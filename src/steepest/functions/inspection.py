@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 LEAST_PRODUCTS, PRODUCTS_PER_STEP = 6, 0.1
 # A start that is already stationary is often a saddle, and is tested at length.
 PRODUCTS_AT_START = 100
+# What may be left of a random target's square, in shares of one variable; and the most that the answer to
+# it may be. Rounding gives a flat direction a curvature near 1e-6, and so a far larger answer.
+SOLVED, MODERATE = 1e-5, 1e3
 # How many of the variables that f all but ignores are each scanned for the end of their plateau.
 SCANS = 3
 # A kick moves the variables by up to this share of their sizes.
@@ -48,10 +51,16 @@ class Inspection:
 
     def verdict(self) -> Verdict | None:
         """None if a lower point was found."""
-        point, gauge, say, idle = self.point, self.gauge, self.objective.say, self.idle
-        expected = self.newton(-self.lengths * point.gradient)
+        terrain, point, gauge, say, idle = self.terrain, self.point, self.gauge, self.objective.say, self.idle
+        products = max(LEAST_PRODUCTS, int(PRODUCTS_PER_STEP * terrain.steps))
+        if point is terrain.start:
+            products = PRODUCTS_AT_START
+        expected, _ = self.newton(-self.lengths * point.gradient, products)
         if not self.beaten():
-            self.newton((self.lengths > 0) * mixture(len(self.size), draw=5))
+            target = (self.lengths > 0) * mixture(len(self.size), draw=5)
+            _, solved = self.newton(target, 2 * len(target) if terrain.strict else products, SOLVED)
+            if terrain.strict and (len(idle) or not solved) and not self.beaten():
+                return say.rough(gauge.noise)
         if not self.beaten():
             self.kick_unmoved()
         scans = {} if self.beaten() else self.scan()
@@ -69,20 +78,21 @@ class Inspection:
             return say.rough(gauge.noise)
         return say.reached(gauge.tolerance, idle.tolist() if Side.LEVEL in sides else ())
 
-    def newton(self, target: Vector) -> float:
+    def newton(self, target: Vector, products: int, enough: float = 1e-12) -> tuple[float, bool]:
         """Solve ``Hu = target`` along the axes by conjugate gradients, and search where that points.
 
         The answer leans toward the softest directions, and the iteration meets any that curve downward.
-        Returns the gain that the quadratic model expects.
+        Returns the gain that the quadratic model expects, and whether the answer is found and moderate:
+        for a random target, that rules out a flat direction.
         """
         terrain, point, lengths = self.terrain, self.point, self.lengths
-        products = max(LEAST_PRODUCTS, int(PRODUCTS_PER_STEP * terrain.steps))
         scale = lengths / self.size
         short = 1e-6 if self.objective.exact and not self.gauge.loud else 1e-3
         solution, residual, heading = np.zeros(len(target)), target, target
-        first = square = float(target.dot(target))
-        for _ in range(PRODUCTS_AT_START if point is terrain.start else products):
-            if not square > 1e-14 * first:
+        square = float(target.dot(target))
+        goal = enough * square / len(target)
+        for _ in range(products):
+            if not square > goal:
                 break
             units = lengths * (step := short / abs(scale * heading).max())
             product = terrain.response(point, units * heading) * lengths
@@ -93,15 +103,15 @@ class Inspection:
             residual = residual - square / curvature / step * product
             square, before = float(residual.dot(residual)), square
             heading = residual + square / before * heading
-        direction = lengths * solution
+        direction, solved = lengths * solution, square <= goal and abs(solution).max() < MODERATE
         slope, bend = float(direction.dot(point.gradient)), float(solution.dot(target))
         if not (bend > 0 and slope):
-            return 0.0
+            return 0.0, solved
         line, gain = Line(point, direction * (-slope / bend)), slope * slope / (2 * bend)
         self.gauge.insist(point, gain, abs(line.direction / self.size).max())
         if gain > self.gauge.tolerance:
             Search(newton=True).take(line)
-        return gain
+        return gain, solved
 
     def search(self, direction: Vector) -> None:
         """Look both ways along a direction that curves downward, at ever greater distances."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from steepest.descent.line import Line, Point, Vector
 from steepest.descent.quasi_newton import LBFGS
-from steepest.descent.steps import Search
 from steepest.descent.verdict import Verdict
 from steepest.functions.boxed import boxed
+from steepest.functions.caution import CautiousSearch
 from steepest.functions.checks import check_gradient
 from steepest.functions.differences import Axes, first_lengths
 from steepest.functions.gauge import EPSILON, Gauge, mixture
@@ -26,20 +26,22 @@ BALANCE_ROUNDS = 8
 class Many:
     """The terrain, in memory linear in the variables."""
 
-    def __init__(self, gauge: Gauge, start: Point, steering: bool) -> None:
+    def __init__(self, gauge: Gauge, start: Point, steering: bool, strict: bool = False) -> None:
         self.gauge, self.objective, self.start = gauge, gauge.objective, start
         self.steering = steering
         """Whether L-BFGS chooses the directions, or this only follows a method that the user named."""
+        self.strict = strict
+        """Whether a full Hessian is at hand for any point that the probes leave in doubt."""
         exact = self.objective.exact
         lengths = np.ones(len(start.w)) if exact else first_lengths(gauge, start)
         self.axes = Axes(gauge, lengths, central=not steering)
         self.lbfgs = LBFGS(MEMORY if len(start.w) < CACHED else MEMORY // 2)
-        self.rule, self.step = boxed(self.lbfgs, self.objective), Search(newton=True)
+        self.rule, self.step = boxed(self.lbfgs, self.objective), CautiousSearch(gauge, lbfgs=self.lbfgs)
         self.steps, self.next_balance = 0, FIRST_BALANCE
         self.metric: Vector | float = 1.0
         self.landmark = start.w
         """The last point from which the gain was far above the tolerance."""
-        if not (exact and steering):
+        if strict or not (exact and steering):
             self.balance(start)
 
     def gain(self, line: Line) -> float:

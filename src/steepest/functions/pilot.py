@@ -42,11 +42,13 @@ class Terrain(Protocol):
 class Pilot(Judge, Step):
     """Wraps a step rule. No success is declared but by ``terrain.examine``."""
 
-    def __init__(self, terrain: Terrain, step: Step, patient: bool = False) -> None:
+    def __init__(self, terrain: Terrain, step: Step, patient: bool = False, after: int = 0) -> None:
         self.terrain, self.step = terrain, step
         self.objective, self.gauge = terrain.objective, terrain.gauge
         self.patient = patient
         """Whether steps that gain next to nothing are the method's nature, and no cause for a look."""
+        self.after = after
+        """The steps that the run took before this descent."""
         self.textbook = isinstance(step, FixedRate)
         self.horizon = math.inf if self.textbook else (RUNAWAY * self.gauge.usual.min()) ** 2
         self.idle = self.looks = self.failures = 0
@@ -94,7 +96,7 @@ class Pilot(Judge, Step):
 
     def unfinished(self, line: Line, steps: int) -> Verdict:
         grown = np.flatnonzero(abs(line.start.w) > GROWN * self.gauge.usual) if not self.textbook else ()
-        return self.objective.say.out_of("max_iter", f"{steps} steps", grown)
+        return self.objective.say.out_of("max_iter", f"{self.after + steps} steps", grown)
 
     def review(self, verdict: Verdict, line: Line) -> Verdict:
         return self.step.review(verdict, line)

@@ -2,8 +2,10 @@
 
 import inspect
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,8 +27,12 @@ from steepest.functions.pilot import Pilot
 from steepest.functions.settings import Settings
 from steepest.functions.task import Task
 
-# The most variables for which a full Hessian is worth its cost. Beside differences, that cost is smaller.
-FEW_WITH_GRADIENT, FEW_WITHOUT = 100, 200
+# The most variables for which a full Hessian is worth its cost.
+FEW = 200
+# With a gradient and this many variables, L-BFGS goes first: an easy problem then needs no Hessian.
+FEWEST_FOR_LBFGS = 10
+# BFGS seldom needs this many steps for each variable, so if L-BFGS does, it hands over.
+LBFGS_STEPS = 12
 # A traced gradient costs as much as a few dozen calls of a cheap function.
 FEWEST_TRACED = 60
 # The path of a run on up to this many variables is small enough to keep unasked, for the report.
@@ -34,6 +40,8 @@ PATH_KEPT = 20
 # Methods that gain a fixed share a step would spend most of their time on the default's last digits.
 LINEAR_TOL = 1e-8
 MAX_ITER = 20_000
+# The verdicts of L-BFGS that a full Hessian may overturn.
+DOUBTFUL = (Status.FLAT, Status.STALLED, Status.OUT_OF_BUDGET)
 
 
 class Run:
@@ -41,6 +49,8 @@ class Run:
         self.task, self.settings = task, settings
         self.objective = Objective(task, settings.max_evals, settings.max_time)
         self.auto = settings.method == "auto"
+        self.few = len(task.start) <= FEW
+        self.max_iter = MAX_ITER if settings.max_iter is None else settings.max_iter
         self.resolution = 0.0
 
     def optimum(self) -> Optimum:
@@ -56,12 +66,9 @@ class Run:
             if objective.traced and result.status is Status.WRONG_GRADIENT:
                 objective.exact, objective.traced = None, False
                 result = self.descend(Point(objective, start.w, start.value))
-            if self.auto and self.few() and result.status in (Status.STALLED, Status.FLAT) and result.nit:
+            if self.auto and self.few and result.status in (Status.STALLED, Status.FLAT) and result.nit:
                 result = self.try_again(result, Point(objective, start.w, start.value))
             return self.present(result)
-
-    def few(self) -> bool:
-        return len(self.task.start) <= (FEW_WITH_GRADIENT if self.objective.exact else FEW_WITHOUT)
 
     def try_again(self, first: Result, start: Point) -> Result:
         """A bold early step may have led onto a plateau. Take another route, and keep the lower end."""
@@ -72,43 +79,49 @@ class Run:
         if lowest.value - margin <= objective.lowest.value:
             objective.lowest, self.resolution = lowest, resolution
             return second if second.status is Status.STOPPED else first
-        trace = first.trace and second.trace and joined(first.trace, second.trace)
-        return replace(second, nit=first.nit + 1 + second.nit, trace=trace)
+        return joined(first, second)
 
     def descend(self, start: Point, after: int = 0) -> Result:
         """``after`` counts the steps of an earlier attempt."""
+        objective, count, tol = self.objective, len(start.w), self.settings.tol
+        if tol is None:
+            tol = DEFAULT_TOL if self.few and self.auto else LINEAR_TOL
+        gauge = Gauge(objective, start, tol)
+        if not self.few:
+            return self.cross(partial(Many, gauge, steering=self.auto), start, after, self.max_iter)
+        few = partial(Few, gauge, steering=self.auto, lightly=after > 0)
+        if after or count < FEWEST_FOR_LBFGS or not (self.auto and objective.exact and tol):
+            return self.cross(few, start, after, self.max_iter)
+        many = partial(Many, gauge, steering=True, strict=True)
+        first = self.cross(many, start, 0, min(LBFGS_STEPS * count, self.max_iter))
+        if first.status not in DOUBTFUL or first.nit >= self.max_iter:
+            return first
+        return joined(first, self.cross(few, objective.lowest, first.nit + 1, self.max_iter))
+
+    def cross(self, survey: Callable[[Point], Few | Many], start: Point, after: int, until: int) -> Result:
+        """Descend on one kind of terrain, from step ``after`` to step ``until`` at the most."""
         settings, objective = self.settings, self.objective
         named = None if self.auto else choose(settings.method, settings.learning_rate, settings.tol)
         try:
-            terrain = self.terrain(start)
+            if not math.isfinite(start.value):
+                raise Halt(objective.say.bad_start())
+            terrain = survey(start)
+            if not np.isfinite(start.gradient).all():
+                raise Halt(objective.say.edge(np.flatnonzero(~np.isfinite(start.gradient))))
+            if verdict := check_gradient(terrain.gauge, start):
+                raise Halt(verdict)
         except Halt as halt:
             return Result(start.w, start.value, known_gradient(start), 0, *halt.verdict)
-        if after and isinstance(terrain, Few):
-            terrain.tread_lightly()
         rule, step = (boxed(named[0], objective), named[1]) if named else (terrain.rule, terrain.step)
-        pilot = Pilot(terrain, step, patient=not self.auto)
-        max_iter = (MAX_ITER if settings.max_iter is None else settings.max_iter) - after
+        pilot = Pilot(terrain, step, patient=not self.auto, after=after)
         trace = settings.trace or len(start.w) <= PATH_KEPT
-        result = descend(start, rule, pilot, pilot, max_iter=max_iter, trace=trace, watch=self.watch())
+        result = descend(
+            start, rule, pilot, pilot, max_iter=until - after, trace=trace, watch=self.watch(after)
+        )
         self.resolution = terrain.gauge.depth
         return result
 
-    def terrain(self, start: Point) -> Few | Many:
-        objective, tol = self.objective, self.settings.tol
-        if not math.isfinite(start.value):
-            raise Halt(objective.say.bad_start())
-        few = self.few()
-        if tol is None:
-            tol = DEFAULT_TOL if few and self.auto else LINEAR_TOL
-        gauge = Gauge(objective, start, tol)
-        terrain = (Few if few else Many)(gauge, start, self.auto)
-        if not np.isfinite(start.gradient).all():
-            raise Halt(objective.say.edge(np.flatnonzero(~np.isfinite(start.gradient))))
-        if verdict := check_gradient(gauge, start):
-            raise Halt(verdict)
-        return terrain
-
-    def watch(self) -> watch.Watch | None:
+    def watch(self, after: int) -> watch.Watch | None:
         task, callback = self.task, self.settings.callback
         progress = watch.progress(task.sign) if self.settings.progress else None
         if callback is None:
@@ -121,7 +134,8 @@ class Run:
             x = task.layout.present(point.w)
             if parameters != ["intermediate_result"]:
                 return callback(x)
-            return callback(intermediate_result=SimpleNamespace(x=x, fun=task.sign * point.value, nit=steps))
+            state = SimpleNamespace(x=x, fun=task.sign * point.value, nit=after + steps)
+            return callback(intermediate_result=state)
 
         return watch.together(progress, watch.caller(call))
 
@@ -170,7 +184,10 @@ def in_sign(trace: Trace, sign: float) -> Trace:
     return trace if sign > 0 else replace(trace, fun=-trace.fun, jac=-trace.jac)
 
 
-def joined(first: Trace, second: Trace) -> Trace:
-    """One trace of two attempts, with a leap between them."""
-    first = replace(first, step=np.append(first.step, np.nan))
-    return Trace(*map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True)))
+def joined(first: Result, second: Result) -> Result:
+    """One result of two descents, with a leap between them."""
+    if not (first.trace and second.trace):
+        return replace(second, nit=first.nit + second.nit + bool(second.nit), trace=first.trace)
+    before = replace(first.trace, step=np.append(first.trace.step, np.nan))
+    columns = zip(vars(before).values(), vars(second.trace).values(), strict=True)
+    return replace(second, nit=first.nit + 1 + second.nit, trace=Trace(*map(np.concatenate, columns)))

@@ -125,8 +125,9 @@ class Exploration:
             return None
         if (verdict := self.endless()) or survey.beaten():
             return verdict
-        if survey.walled:
-            return say.edge([i for i in rays if math.inf in nearby[i]] or list(rays))
+        walled = [i for i in rays if math.inf in nearby[i]]
+        if survey.walled or any(rays[i].change(way) == math.inf for i in walled for way in (1e-12, -1e-12)):
+            return say.edge(walled or list(rays))
         if survey.kinked():
             return self.follow_kinks(
                 [i for i in np.flatnonzero(~frame.frozen).tolist() if i not in flat], flat

@@ -1,0 +1,66 @@
+"""A SciPy call works through either door."""
+
+from functools import partial
+
+import pytest
+from pytest import approx
+from scipy import optimize
+
+import steepest
+
+either = pytest.mark.parametrize(
+    "minimize",
+    [steepest.minimize, partial(optimize.minimize, method=steepest.scipy_method)],
+    ids=["ours", "SciPy"],
+)
+
+
+@either
+def test_args_jac_bounds_tol_and_callback(minimize):
+    seen = []
+    result = minimize(
+        lambda x, scale: (scale * optimize.rosen(x), scale * optimize.rosen_der(x)),
+        [-1.2, 1],
+        args=(4,),
+        jac=True,
+        bounds=[(None, 0.5), (None, None)],
+        tol=1e-9,
+        callback=seen.append,
+    )
+    assert result.success and result["x"] == approx([0.5, 0.25]) and result.fun == approx(1)
+    assert len(seen) == result.nit
+
+
+@either
+def test_maxiter(minimize):
+    result = minimize(optimize.rosen, [-1.2, 1], options={"maxiter": 2})
+    assert not result.success and result.nit == 2
+
+
+@either
+def test_a_callback_may_take_the_result_so_far_and_stop(minimize):
+    def stop(intermediate_result):
+        if intermediate_result.fun < 1:
+            raise StopIteration
+
+    result = minimize(optimize.rosen, [-1.2, 1], callback=stop)
+    assert not result.success and 0.01 < result.fun < 1
+
+
+@either
+def test_constraints_are_refused(minimize):
+    with pytest.raises(ValueError, match="only bounds"):
+        minimize(optimize.rosen, [0, 0], constraints={"type": "eq", "fun": sum})
+
+
+@either
+def test_an_option_of_no_use_is_a_warning(minimize):
+    with pytest.warns(UserWarning, match="gtol"):
+        assert minimize(optimize.rosen, [0, 0], options={"gtol": 1e-9}).success
+
+
+def test_scipys_global_search_can_use_it():
+    found = optimize.basinhopping(
+        optimize.rosen, [0, 0], niter=2, minimizer_kwargs={"method": steepest.scipy_method}
+    )
+    assert found.x == approx([1, 1])
