@@ -15,7 +15,7 @@ def columns(rng, rows, size, shared):
 
 def solve(X, y, above, below, start):
     noise = 1e-13 * np.linalg.norm(X, axis=0) * np.linalg.norm(y)
-    return minimize_quadratic(X.T @ X, X.T @ (X @ start - y), start, np.array([above, below, noise]))[0]
+    return minimize_quadratic(X.T @ X, X.T @ (X @ start - y), start, np.array([above, below, noise])).target
 
 
 @given(

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from steepest.models.lasso.quadratic import Indices
+from steepest.models.lasso.cholesky import Indices
 from steepest.models.linear.chunks import Array, Chunk, DenseChunk, SparseChunk
 from steepest.models.linear.objective import Request, draw, row_leverages
 from steepest.models.linear.sums import class_probabilities, hessian, slope_sizes

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Point, Vector
-from steepest.models.compile import kernel
 from steepest.models.lasso import curvature
+from steepest.models.lasso.cholesky import Cholesky, Indices
 from steepest.models.lasso.conjugate import Products
+from steepest.models.lasso.light import add, dot, light_kernel
 from steepest.models.lasso.narrowing import NARROW, narrowed
-from steepest.models.lasso.quadratic import Indices
 from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.design import Design
 from steepest.models.linear.hessians import ALWAYS_EXACT, ENTRY_COST, PROBES, ROWS_PER_COEFFICIENT
@@ -53,45 +53,53 @@ class Loss:
         self.gram: Array | None = None
         """Of the design and then the centred targets, as weighted means."""
         self.known: tuple[Indices, Array] = np.empty(0, np.intp), np.empty((0, 0))
-        if _gram_is_worthwhile(design, self.kind, many):
-            self.gram = design.sum(gram_sums, design.target_centre) / design.weight
-            if not np.isfinite(self.gram.trace()):
-                design.refuse_not_finite()
-            self.spreads = np.sqrt(self.gram.diagonal()[: self.shape[0]])
-        else:
-            self.spreads = column_spreads(design) if spreads is None else spreads
+        self.spreads = self.measure(spreads)
         self.summarised = self.gram is not None and self.kind == SQUARED
         """Whether the Gram matrix can stand in for the rows."""
         self.tiny = design.count * self.shape[0] * self.shape[1] <= TINY
         self.null = self._null(objective)
         """The best model with no columns."""
 
+    def measure(self, spreads: Vector | None) -> Vector:
+        """Take the sums that every step will use, and return the columns' spreads, which may be known."""
+        design = self.design
+        if not _gram_is_worthwhile(design, self.kind, self.many):
+            return column_spreads(design) if spreads is None else spreads
+        self.gram = gram = design.sum(gram_sums, design.target_centre) / design.weight
+        if not math.isfinite(gram.trace()):
+            design.refuse_not_finite()
+        return np.sqrt(gram.diagonal()[: self.shape[0]])
+
+    @cached_property
+    def factored_gram(self) -> tuple[Array, Cholesky]:
+        """The squared loss's Hessian, with a factor that each fit along a path leaves to the next."""
+        size = self.shape[0]
+        return self.gram[:size, :size].copy(), Cholesky.empty(size)  # type: ignore[index]
+
+    def null_coefficients(self, objective: Objective) -> Array:
+        if self.kind != SQUARED:
+            return null_model(objective)[0]
+        design, size, null = self.design, self.shape[0], np.zeros(self.shape)
+        if self.intercept and self.gram is not None:
+            null[-1] = design.target_centre + self.gram[size - 1, size:]
+        elif self.intercept:
+            null[-1] = design.target_centre + design.sum(_target_sums, design.target_centre) / design.weight
+        return null
+
     def _null(self, objective: Objective) -> Point:
-        design, gram, size = self.design, self.gram, self.shape[0]
-        if self.kind == SQUARED:
-            null = np.zeros(self.shape)
-            if self.intercept:
-                offsets = (
-                    design.sum(_target_sums, design.target_centre) / design.weight
-                    if gram is None
-                    else gram[size - 1, size:]
-                )
-                null[-1] = design.target_centre + offsets
-        else:
+        design, gram = self.design, self.gram
+        if self.kind == LOGISTIC and gram is not None:
             null, value = null_model(objective)
-        w = null.ravel()
-        if self.summarised:
-            value, gradient, _ = self.recall(w)
-        elif self.kind == LOGISTIC and gram is not None:
-            gradient = (logistic(w[-1], design.target_centre[0])[1]) * gram[-2, :-1] - gram[-1, :-1]
+            w = null.ravel()
+            gradient = logistic(w[-1], design.target_centre[0])[1] * gram[-2, :-1] - gram[-1, :-1]
         else:
-            value, gradient = self.sweep(w)
-        if not np.isfinite(value):
+            w = self.null_coefficients(objective).ravel()
+            value, gradient = self.recall(w)[:2] if self.summarised else self.sweep(w)
+        if not math.isfinite(value):
             design.refuse_not_finite()
         return Point(objective, w, value, gradient)
 
     def recall(self, w: Vector) -> tuple[float, Vector, float]:
-        """The value and gradient from the Gram matrix, and the size of the terms that cancelled in it."""
         return _recall(self.gram, self.design.target_centre, w)
 
     def sweep(self, w: Vector) -> tuple[float, Vector]:
@@ -237,27 +245,25 @@ def _largest(parts: Any) -> float:
     return max(part or 0.0 for part in parts)
 
 
-@kernel
+@light_kernel
 def _recall(gram: Array, centre: Array, w: Vector) -> tuple[float, Vector, float]:
+    """The value and gradient from a Gram matrix, and the size of the terms that cancelled in it."""
     targets = len(centre)
     size = len(gram) - targets
-    gradient, products = np.empty(len(w)), np.empty(len(gram))
-    value = scale = 0.0
+    gradient, value, scale = np.zeros(len(w)), 0.0, 0.0
     for k in range(targets):
         # The residual is a mix of the design's columns and the target, whose weight in it is −1.
-        mix = np.zeros(len(gram))
+        mix, products, reach = np.zeros(len(gram)), np.zeros(len(gram)), 0.0
         for j in range(size):
             mix[j] = w[j * targets + k]
         mix[size - 1] -= centre[k]
-        mix[size + k], products[:], reach = -1.0, 0.0, 0.0
+        mix[size + k] = -1.0
         for j in range(len(gram)):
             if mix[j] != 0:
                 reach += abs(mix[j]) * np.sqrt(gram[j, j])
-                for i in range(len(gram)):
-                    products[i] += mix[j] * gram[j, i]
-        for j in range(len(gram)):
-            value += mix[j] * products[j] / 2
+                add(products, mix[j], gram[j])
         for j in range(size):
             gradient[j * targets + k] = products[j]
+        value += dot(mix, products) / 2
         scale += reach * reach
     return max(value, 0.0), gradient, scale

@@ -1,18 +1,17 @@
 """The quadratic model of the objective on a working set, and where it leads."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from steepest.descent.line import Point, Vector
-from steepest.models.compile import kernel
+from steepest.models.lasso.cholesky import Cholesky, Indices
 from steepest.models.lasso.conjugate import Products, descend_quadratic
 from steepest.models.lasso.problem import Penalised
-from steepest.models.lasso.quadratic import Indices, excess_pull, minimize_quadratic
+from steepest.models.lasso.quadratic import Proposal, minimize_quadratic, propose
 from steepest.models.lasso.ties import least_norm_tie
 from steepest.models.lasso.working_set import WorkingSet
-from steepest.models.linear.factor import DEPENDENT
 from steepest.models.linear.judge import TIGHT
 from steepest.models.losses import SOFTMAX, SQUARED
 
@@ -22,19 +21,6 @@ MAX_MATRIX = 3000
 LEAST_CURVATURE = 1e-30
 # A move between tied answers may cost this share of the loss with no columns, which is rounding.
 TIE_COST = 1e-13
-
-
-class Proposal(NamedTuple):
-    """The move to the model's minimiser."""
-
-    target: Vector
-    slopes: Vector
-    """The model's gradient there, on the working set."""
-    gain: float
-    slope: float
-    """The change in the objective if the loss had no curvature."""
-    settled: bool
-    """Whether the same coefficients are zero before and after."""
 
 
 class Model:
@@ -50,6 +36,7 @@ class Model:
         spreads, ridge = (part[working.indices[:: self.parts]] for part in (problem.spreads, problem.ridge))
         ridge += LEAST_CURVATURE * spreads**2 + (spreads == 0)
         self.damping = 0.0
+        self.factor: Cholesky | None = None
         self.evened = False
         """Whether an earlier step went to the least-norm one of tied answers."""
         self.hessian: Any
@@ -67,18 +54,18 @@ class Model:
         return not isinstance(self.hessian, Products)
 
     def damp(self, damping: float) -> None:
-        """Give every row this much more curvature than it has, which shortens the step where there is little."""
+        """Give every row this much more curvature, which shortens the step where there is little."""
         added = (damping - self.damping) * self.problem.spreads[self.working.indices] ** 2
         if self.explicit:
             self.hessian.ravel()[:: len(added) + 1] += added
         else:
             times, diagonal = self.hessian
             self.hessian = Products(lambda v: times(v) + added * v, diagonal + added)
-        self.damping = damping
+        self.damping, self.factor = damping, None
 
     def restrict(self, kept: Indices) -> None:
         if len(kept) < len(self.hessian):
-            self.hessian = self.hessian.take(kept, 0).take(kept, 1)
+            self.hessian, self.factor = self.hessian.take(kept, 0).take(kept, 1), None
 
     def learn(self, last: Point, point: Point) -> None:
         """The BFGS update, which makes ``Hs = y`` for the step ``s`` and the change of gradient ``y``."""
@@ -90,6 +77,7 @@ class Model:
         if (seen := s @ y) > 0 and (assumed := s @ expected) > 0:
             pair = np.array([y / math.sqrt(seen), expected / math.sqrt(assumed)])
             self.hessian += pair.T @ (pair * [[1.0], [-1.0]])
+            self.factor = None
 
     def minimize(self, point: Point) -> Proposal:
         kinks, scales = self.problem.kinks, self.problem.scales
@@ -102,42 +90,23 @@ class Model:
                 self._minimize(point.gradient[index], target[index], kinks.take(index, 1), scales[index])
             )
             target[index] = moves[-1].target
-        _, slopes, gains, slope, settled = zip(*moves, strict=True)
+        _, slopes, gains, slope, settled, *_ = zip(*moves, strict=True)
         return Proposal(target, np.transpose(slopes).ravel(), sum(gains), sum(slope), all(settled))
 
     def _minimize(self, gradient: Vector, w: Vector, kinks: Vector, scales: Vector) -> Proposal:
-        problem, inflation = self.problem, 1.0
-        if self.explicit:
-            x, slopes, inflation = minimize_quadratic(self.hessian, gradient, w, kinks)
-        else:
+        if not self.explicit:
             x, slopes = descend_quadratic(self.hessian, gradient, w, kinks)
-        gain, slope, settled, verge = _outcome(gradient, w, slopes, x, kinks)
-        # The fits along a path are only scored, so neither their last digits nor their ties matter.
-        if self.explicit and not problem.loss.many:
-            problem.inflation = max(problem.inflation, inflation)
-            if (verge or inflation * DEPENDENT > 1) and self.working.complete and not problem.penalty.l2:
-                if self.evened and gain <= TIGHT * self.problem.loss.null.value / 1000:
-                    return Proposal(w, gradient, gain, 0.0, True)
-                self.evened = True
-                even = least_norm_tie(self.hessian, x, slopes, kinks, scales)
-                outcome = _outcome(gradient, w, slopes + self.hessian @ (even - x), even, kinks)
-                if outcome[0] >= gain - TIE_COST * problem.loss.null.value:
-                    x, (slope, settled) = even, outcome[1:3]
-        return Proposal(x, slopes, gain, slope, settled)
-
-
-@kernel
-def _outcome(
-    gradient: Vector, w: Vector, slopes: Vector, x: Vector, kinks: Vector
-) -> tuple[float, float, bool, bool]:
-    """Of the move from ``w`` to ``x``: the model's gain, its first-order change, whether the zeros stay the
-    same, and whether one is left on the verge of moving."""
-    slope = bend = 0.0
-    settled, tied = True, False
-    for j in range(len(w)):
-        move = x[j] - w[j]
-        slope += gradient[j] * move + kinks[0, j] * (abs(x[j]) - abs(w[j]))
-        bend += (slopes[j] - gradient[j]) * move / 2
-        settled &= (x[j] == 0) == (w[j] == 0) or kinks[0, j] + kinks[1, j] == 0
-        tied |= x[j] == 0 and np.inf > kinks[2, j] >= -excess_pull(slopes[j], kinks[0, j], kinks[1, j])
-    return -slope - bend, slope, settled, tied
+            return propose(gradient, w, slopes, x, kinks)
+        self.factor = self.factor or Cholesky.empty(len(w))
+        move, baseline = (
+            minimize_quadratic(self.hessian, gradient, w, kinks, self.factor),
+            self.problem.loss.null.value,
+        )
+        if not (self.problem.may_tie(move) and self.working.complete):
+            return move
+        if self.evened and move.gain <= TIGHT * baseline / 1000:
+            return Proposal(w, gradient, move.gain, 0.0, True)
+        self.evened = True
+        x = least_norm_tie(self.hessian, move.target, move.slopes, kinks, scales)
+        even = propose(gradient, w, move.slopes + self.hessian @ (x - move.target), x, kinks)
+        return even._replace(gain=move.gain) if even.gain >= move.gain - TIE_COST * baseline else move

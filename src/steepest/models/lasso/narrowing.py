@@ -1,14 +1,15 @@
 """Leaving columns out of the passes: for good where a bound proves them useless, or for a few steps."""
 
 from copy import copy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.models.compile import kernel
-from steepest.models.lasso.quadratic import Indices
-from steepest.models.linear.chunks import Array, Chunk, frozen
+from steepest.models.lasso.cholesky import Indices
+from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.design import Design, split
 from steepest.models.linear.objective import Objective
 from steepest.models.losses import SQUARED
@@ -17,6 +18,10 @@ from steepest.tables.rows import Block
 
 # Columns are copied out, to be swept alone, once they are no more than this share.
 NARROW = 0.4
+# The entries that take long enough to read to be worth waking a thread.
+THREAD_ENTRIES = 2**21
+# A cache line from each of this many rows stays in the level-1 cache until its columns are all read.
+GATHERED_ROWS = 64
 
 
 def useful_columns(objective: Objective, l1: float, spreads: Vector) -> Indices:
@@ -40,14 +45,11 @@ def _target_squares(chunk: Chunk, centre: Array) -> Array:
 def narrowed(design: Design, columns: Indices) -> Design:
     """A design in memory, cut down to a copy of some of its columns."""
     block: Any = design.rows
-    if design.sparse or not block.X.flags.c_contiguous:
+    if design.sparse or design.small:
         X = block.X[:, columns]
     else:
         X = np.empty((design.count, len(columns)), block.X.dtype, order="F")
-        cuts = np.linspace(0, design.count, len(design.chunks or ()) + 1).astype(int)
-        thread_map(
-            lambda i: _gather(frozen(block.X), columns, cuts[i], cuts[i + 1], X.T), range(len(cuts) - 1)
-        )
+        gather(block.X, columns, np.zeros(len(columns)), X.T)
     view = copy(design)
     view.rows, view.width, view.centre = (
         Block(X, block.y, block.weights),
@@ -58,10 +60,18 @@ def narrowed(design: Design, columns: Indices) -> Design:
     return view
 
 
+def gather(X: Any, columns: Indices, shift: Vector, out: Any) -> None:
+    """``out[:] = (X[:, columns] − shift).T``."""
+    pieces = min(1 + X.size // THREAD_ENTRIES, 16)
+    cuts = [len(X) * piece // pieces for piece in range(pieces + 1)]
+    (view := X.view()).flags.writeable = False  # Numba would compile again for an array that is not.
+    thread_map(lambda rows: _gather(view, columns, shift, *rows, out), pairwise(cuts))
+
+
 @kernel
-def _gather(X: Any, columns: Indices, top: int, end: int, out: Any) -> None:
-    # A cache line's worth of rows at a time.
-    for first in range(top, end, 8):
+def _gather(X: Any, columns: Indices, shift: Vector, top: int, end: int, out: Any) -> None:
+    for first in range(top, end, GATHERED_ROWS):
         for k, j in enumerate(columns):
-            for i in range(first, min(first + 8, end)):
-                out[k, i] = X[i, j]
+            source, line = X[first:, j], out[k, first : min(first + GATHERED_ROWS, end)]
+            for i in range(len(line)):
+                line[i] = source[i] - shift[k]

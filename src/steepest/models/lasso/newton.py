@@ -6,8 +6,9 @@ from typing import Any
 
 from steepest.descent.directions import Direction
 from steepest.descent.line import Point, Vector
-from steepest.models.lasso.model import Model, Proposal
+from steepest.models.lasso.model import Model
 from steepest.models.lasso.problem import Penalised
+from steepest.models.lasso.quadratic import Proposal
 from steepest.models.lasso.working_set import WorkingSet
 from steepest.models.linear.judge import VALUE_NOISE
 from steepest.models.linear.metric import BIG_STEP, SLOW

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from steepest.descent.line import Point, Problem, Vector
-from steepest.models.compile import kernel
+from steepest.models.lasso.light import light_kernel
 from steepest.models.lasso.loss import Loss
-from steepest.models.lasso.quadratic import excess_pull
+from steepest.models.lasso.quadratic import Proposal, excess_pull
+from steepest.models.linear.factor import DEPENDENT
 from steepest.models.settings import Penalty
 
 # A gradient is trusted to this share of its column's spread times the targets'.
@@ -33,6 +34,21 @@ class Penalised(Problem):
             terms, float(penalty.l1), float(penalty.l2), bool(penalty.positive), bool(loss.intercept), noise
         )
 
+    def allowed(self, w: Vector) -> Vector:
+        """``w``, with zero for each coefficient that must stay there or may not be negative."""
+        _forbid(w := w.copy(), self.kinks)
+        return w
+
+    def may_tie(self, move: Proposal) -> bool:
+        """Note a move's rounding, and say whether other answers may be as good as its target.
+
+        The fits along a path are only scored, so neither their last digits nor their ties matter.
+        """
+        if self.loss.many:
+            return False
+        self.inflation = max(self.inflation, move.inflation)
+        return (move.verge or move.inflation * DEPENDENT > 1) and not self.penalty.l2
+
     def evaluate(self, w: Vector) -> Point:
         self.calls += 1
         if self.loss.summarised:
@@ -48,7 +64,8 @@ class Penalised(Problem):
 
     def least_slopes(self, w: Vector, gradient: Vector) -> Vector:
         """The objective's gradient; at a kink, the slope nearest to zero. At the minimum all are zero."""
-        return _least_slopes(w, gradient, self.kinks)
+        _least_slopes(w, gradient, self.kinks, slopes := np.empty(len(w)))
+        return slopes
 
     def duality_gap(self, point: Point) -> float:
         """A bound on what is left to gain that needs no Hessian; infinite where there is none.
@@ -71,7 +88,7 @@ class Penalised(Problem):
         return float(gap)
 
 
-@kernel
+@light_kernel
 def _fill(terms: Vector, l1: float, l2: float, positive: bool, intercept: bool, noise: float) -> None:
     scales, spreads, ridge, above, below = terms[0], terms[1], terms[2], terms[3], terms[4]
     for j in range(len(scales)):
@@ -84,17 +101,22 @@ def _fill(terms: Vector, l1: float, l2: float, positive: bool, intercept: bool, 
             terms[5, j, k] = noise * spreads[j, k] if free else np.inf
 
 
-@kernel
-def _least_slopes(w: Vector, gradient: Vector, kinks: Vector) -> Vector:
-    slopes = np.empty(len(w))
+@light_kernel
+def _forbid(w: Vector, kinks: Vector) -> None:
+    for j in range(len(w)):
+        if kinks[2, j] == np.inf or (w[j] < 0 and kinks[1, j] == np.inf):
+            w[j] = 0.0
+
+
+@light_kernel
+def _least_slopes(w: Vector, gradient: Vector, kinks: Vector, slopes: Vector) -> None:
     for j in range(len(w)):
         right, left = gradient[j] + kinks[0, j], gradient[j] - kinks[1, j]
         at_kink = (min(right, 0.0) + max(left, 0.0)) * (kinks[2, j] < np.inf)
         slopes[j] = right if w[j] > 0 else left if w[j] < 0 else at_kink
-    return slopes
 
 
-@kernel
+@light_kernel
 def _penalise(w: Vector, gradient: Vector, kinks: Vector, ridge: Vector) -> float:
     total = 0.0
     for j in range(len(w)):

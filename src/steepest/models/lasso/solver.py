@@ -5,19 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.descent.line import Line, Point
+from steepest.descent.line import Line, Point, Vector
+from steepest.descent.result import Result
 from steepest.descent.steps import Backtracking, Move
 from steepest.descent.verdict import Verdict
+from steepest.models.lasso.cholesky import Indices
+from steepest.models.lasso.direct import newton_steps, suits
+from steepest.models.lasso.light import compiles
 from steepest.models.lasso.loss import STEADY, Loss, column_spreads
 from steepest.models.lasso.narrowing import NARROW, narrowed, useful_columns
 from steepest.models.lasso.newton import ProximalNewton
+from steepest.models.lasso.packed import PackedLoss, packs
 from steepest.models.lasso.problem import Penalised
-from steepest.models.lasso.quadratic import Indices
 from steepest.models.linear.chunks import Array
 from steepest.models.linear.judge import PROMISED, TIGHT, USUAL, VALUE_NOISE, Decrement
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import SNAPSHOT_COEFFICIENTS, Run, run
-from steepest.models.losses import SOFTMAX, SQUARED
+from steepest.models.losses import LOGISTIC, SOFTMAX, SQUARED
 from steepest.models.settings import LinearSettings
 
 MAX_STEPS = 1000
@@ -34,14 +38,14 @@ def solve_lasso(objective: Objective, settings: LinearSettings, start: Array | N
         )
     design, penalty = objective.design, settings.penalty
     if design.width <= SCREENED_WIDTH or design.chunks is None or not penalty.l1:
-        return solve_with(Loss(objective), settings, start)
+        return solve_with(loss_of(objective), settings, start)
     spreads = column_spreads(design)
     useful = useful_columns(objective, penalty.l1, spreads)
     if not 0 < len(useful) <= NARROW * design.width:
-        return solve_with(Loss(objective, spreads=spreads), settings, start)
+        return solve_with(loss_of(objective, spreads=spreads), settings, start)
     kept = np.append(useful, design.width)
     settings = replace(settings, penalty=replace(penalty, scales=objective.scales[useful]))
-    loss = Loss(Objective(narrowed(design, useful), settings), spreads=spreads[kept])
+    loss = loss_of(Objective(narrowed(design, useful), settings), spreads=spreads[kept])
     return _spread_out(
         solve_with(loss, settings, None if start is None else start[kept]), kept, objective.shape
     )
@@ -62,33 +66,59 @@ def _spread_out(answer: Run, kept: Indices, shape: tuple[int, int]) -> Run:
     return answer
 
 
+def loss_of(objective: Objective, many: bool = False, spreads: Vector | None = None) -> Loss:
+    """The quickest way to this objective's sums."""
+    design = objective.design
+    packed = compiles(many or not design.small) and objective.loss == LOGISTIC and packs(design)
+    return (PackedLoss if packed else Loss)(objective, many, spreads)
+
+
 def solve_with(loss: Loss, settings: LinearSettings, start: Array | None) -> Run:
-    """The same, for a loss that may have served other penalties."""
+    """Minimise a loss, which may have served other penalties, plus the penalty of ``settings``."""
     penalty = settings.penalty
     if loss.kind != SQUARED and not (penalty.l1 or penalty.l2):
         raise ValueError(
             "A classifier with positive coefficients needs a penalty, or it may have no minimum."
         )
-    problem = Penalised(loss, penalty)
-    judge = Gap(problem, settings.tol)
-    answer = run(_first_point(problem, start), judge.rule, ProximalStep(), judge, settings, MAX_STEPS)
+    problem, tol = Penalised(loss, penalty), _tolerance(loss, settings.tol)
+    first, limit = _first_point(problem, start), MAX_STEPS if settings.max_iter is None else settings.max_iter
+    if suits(loss) and tol and not settings.trace and (found := newton_steps(problem, first, tol, limit)):
+        points, gap = found
+        answer = _as_run(points, Decrement(tol, loss.null.value).minimum(points[-1], gap, _evidence(loss)))
+    else:
+        judge = Gap(problem, tol)
+        answer, gap = run(first, judge.rule, ProximalStep(), judge, settings, limit), judge.gap
+    answer.result.jac = problem.least_slopes(answer.result.x, answer.result.jac)
     if loss.kind == SOFTMAX and loss.intercept:
         # Only differences between intercepts matter, so they are made to add up to zero.
         coefficients = answer.result.x.reshape(loss.shape).copy()
         coefficients[-1] -= loss.design.layer(coefficients).bias.mean()
         answer.result.x = coefficients.ravel()
-    answer.result.jac = problem.least_slopes(answer.result.x, answer.result.jac)
-    answer.statistics["gap"] = np.array(judge.gap)
+    answer.statistics["gap"] = np.array(gap)
     return answer
+
+
+def _tolerance(loss: Loss, tol: float | None) -> float:
+    """The last digits are taken where they cost little. A path's fits are only scored, and need none."""
+    default = TIGHT if (loss.kind == SQUARED or loss.tiny) and not loss.many else USUAL
+    return default if tol is None else min(tol, default) if tol < USUAL else tol
+
+
+def _as_run(points: list[Point], verdict: Verdict) -> Run:
+    end = points[-1]
+    result = Result(end.w, end.value, end.gradient, len(points) - 1, *verdict)
+    return Run(result, [point.value for point in points], dict(enumerate(point.w for point in points)))
+
+
+def _evidence(loss: Loss) -> str:
+    return "duality gap" if loss.kind == SQUARED else "proximal Newton decrement"
 
 
 def _first_point(problem: Penalised, start: Array | None) -> Point:
     loss, null = problem.loss, problem.loss.null
     loss.widen()
     if start is not None:
-        _, below, noise = problem.kinks
-        w = start.ravel()
-        here = problem.evaluate(np.where(np.isinf(noise) | (np.isinf(below) & (w < 0)), 0.0, w))
+        here = problem.evaluate(problem.allowed(start.ravel()))
         # A start that is worse than knowing nothing may be where the curvature has vanished.
         if here.value <= null.value:
             return here
@@ -114,13 +144,8 @@ class Gap(Decrement):
     step moves no log-odds so far that a probability would leave [0, 1].
     """
 
-    def __init__(self, problem: Penalised, tol: float | None) -> None:
-        loss = problem.loss
-        exact = (loss.kind == SQUARED or loss.tiny) and not loss.many
-        default = TIGHT if exact else USUAL
-        super().__init__(
-            default if tol is None else min(tol, default) if tol < USUAL else tol, loss.null.value
-        )
+    def __init__(self, problem: Penalised, tol: float) -> None:
+        super().__init__(tol, problem.loss.null.value)
         self.problem, self.rule, self.waited = problem, ProximalNewton(problem, self.enough), False
 
     def enough(self, point: Point) -> float:

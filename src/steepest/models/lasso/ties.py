@@ -46,5 +46,5 @@ def _shortest(sizes: Vector, moves: Vector) -> Vector:
     free = sizes - along @ sizes
     along.flat[:: len(along) + 1] += np.finfo(float).eps
     kinks = np.array([0.0, np.inf, CANCELLED * sizes.max()]).repeat(len(sizes)).reshape(3, -1)
-    best = minimize_quadratic(along, free, np.zeros(len(sizes)), kinks)[1]
+    best = minimize_quadratic(along, free, np.zeros(len(sizes)), kinks).slopes
     return np.where(best > CANCELLED * sizes.max(), best, 0.0)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from steepest.descent.line import Point, Vector
+from steepest.models.lasso.cholesky import Indices
 from steepest.models.lasso.problem import Penalised
-from steepest.models.lasso.quadratic import Indices, excess_pull
+from steepest.models.lasso.quadratic import excess_pull
 
 # A set admits as many zeros as it has non-zeros, or at least this many.
 ADMITTED = 100

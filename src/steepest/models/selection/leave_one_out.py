@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.lasso.quadratic import DAMPING
+from steepest.models.lasso.cholesky import DAMPING
 from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.design import Design, centred_csr
 from steepest.models.linear.geometry import ILL_CONDITIONED

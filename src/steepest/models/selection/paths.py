@@ -10,7 +10,7 @@ import numpy as np
 from steepest.descent.result import Result
 from steepest.models.fitted import Fitted, Layer
 from steepest.models.lasso.loss import Loss
-from steepest.models.lasso.solver import solve_with
+from steepest.models.lasso.solver import loss_of, solve_with
 from steepest.models.linear import fit_linear
 from steepest.models.linear.chunks import Array
 from steepest.models.linear.design import Design
@@ -105,7 +105,7 @@ class _Fitter:
 
     @cached_property
     def loss(self) -> Loss:
-        return Loss(Objective(self.design, self.settings), many=True)
+        return loss_of(Objective(self.design, self.settings), many=True)
 
     def walk(self, penalties: Iterable[Penalty]) -> Iterator[tuple[Layer, Result]]:
         last = None
