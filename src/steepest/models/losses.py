@@ -45,9 +45,10 @@ def softmax(scores: Any, target: Any) -> tuple[Any, Any]:
     """The log-loss ``ln Σeˢ − s[y]`` of each row, and its slopes ``p − [k = y]``."""
     scores = scores - scores.max(axis=0)
     chosen = np.arange(len(scores))[:, None] == target
-    powers = exp(scores)
-    total = powers.sum(axis=0)
-    return np.log(total) - (scores * chosen).sum(axis=0), powers / total - chosen
+    own, others = (scores * chosen).sum(axis=0), exp(scores) * ~chosen
+    # Summing the other classes apart keeps the digits of a row that is all but certain.
+    rest, power = others.sum(axis=0), exp(own)
+    return log1p(rest + (power - 1)) - own, (others - chosen * rest) / (rest + power)
 
 
 def loss_and_slopes(loss: int, scores: Any, targets: Any, weights: Any) -> float:
@@ -87,25 +88,27 @@ def _loss_and_slopes(loss: int, scores: Any, targets: Any, weights: Any) -> floa
 @jitable
 def _softmax_loops(scores: Any, targets: Any, weights: Any) -> float:
     classes, rows = scores.shape
-    top, sums = np.empty(rows), np.empty(rows)
+    top, rest, own = np.empty(rows), np.empty(rows), np.empty(rows)
     for i in range(rows):
-        top[i], sums[i] = scores[0, i], 0.0
+        top[i], rest[i], own[i] = scores[0, i], 0.0, 0.0
     for k in range(1, classes):
         for i in range(rows):
             top[i] = max(top[i], scores[k, i])
-    total = 0.0
     for k in range(classes):
         for i in range(rows):
-            score = scores[k, i] - top[i]
-            total -= weights[i] * score * (targets[0, i] == k)
+            score, chosen = scores[k, i] - top[i], targets[0, i] == k
             scores[k, i] = power = exp(score)
-            sums[i] += power
+            own[i] += score * chosen
+            rest[i] += power * (not chosen)
+    total, shares = 0.0, top
     for i in range(rows):
-        total += weights[i] * log1p(sums[i] - 1)
-        sums[i] = 1 / sums[i]
+        # The `min` keeps the compiler from reordering the sum, which would lose a tiny `rest`.
+        excess = min(exp(own[i]) - 1, 0.0)
+        total += weights[i] * (log1p(rest[i] + excess) - own[i])
+        shares[i] = weights[i] / (1 + rest[i] + excess)
     for k in range(classes):
         for i in range(rows):
-            scores[k, i] = weights[i] * (scores[k, i] * sums[i] - (targets[0, i] == k))
+            scores[k, i] = shares[i] * (-rest[i] if targets[0, i] == k else scores[k, i])
     return total
 
 

@@ -28,6 +28,9 @@ GRAM_WIDTH, SWEEP_WIDTH = 160, 2048
 class Chunk:
     """Rows with their targets, shape ``(targets, rows)``, and weights. ``compiled`` allows Numba."""
 
+    density = 1.0
+    """The share of entries that differ from their centre."""
+
     def __init__(self, X: Matrix, centre: Array, y: Array, weights: Array | None, compiled: bool) -> None:
         self.X, self.centre, self.y, self.compiled = X, centre, y, compiled
         self.weighted = weights is not None
@@ -95,8 +98,6 @@ class DenseChunk(Chunk):
 
     far = True
     """Whether products must centre first. False once no column's centre is known to dwarf its spread."""
-    density = 1.0
-    """The share of entries that differ from their centre."""
 
     @cached_property
     def source(self) -> tuple[Any, int, bool, Array] | None:
@@ -214,6 +215,11 @@ class SmallChunk(DenseChunk):
     def scores(self, coefficients: Array) -> Array:
         return coefficients.T.dot(self.design)
 
+    def squares(self, weights: Array) -> Array:
+        return np.square(self.design[:-1]).dot(weights)
+
+    moments, sweep = Chunk.moments, Chunk.sweep  # type: ignore[assignment]
+
     def combine(self, factors: Array) -> Array:
         return self.design.dot(factors.T)
 
@@ -246,14 +252,7 @@ class SparseChunk(Chunk):
         return weights @ self.X.power(2)
 
     def gram(self, weights: Array | None, extra: Array | None = None) -> Array:
-        X = self.X
-        if self.compiled:
-            return self.compiled_gram("pairs_of_sparse", self.source, weights, extra)
-        from scipy import sparse
-
-        columns = np.ones((1, X.shape[0])) if extra is None else np.vstack([np.ones(X.shape[0]), extra])
-        design = sparse.hstack([X, sparse.csr_array(columns.T)], format="csr")
-        return (design.T @ (design if weights is None else design.multiply(weights[:, None]))).toarray()
+        return self.compiled_gram("pairs_of_sparse", self.source, weights, extra)
 
 
 @cache

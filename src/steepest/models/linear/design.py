@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from importlib import import_module
 from itertools import pairwise
 from typing import Any, NoReturn
@@ -38,7 +39,9 @@ class Design:
         if not blocks:
             raise ValueError("There is nothing to fit: no row has a weight above zero.")
         self.weight: float = sum(block[0] for block in blocks)
-        _, centre, self.target_centre, self.density, self.sparse, self.epsilon = max(
+        self.lightest: float = min(block[1] for block in blocks)
+        """The least weight of a row that has any."""
+        _, _, centre, self.target_centre, self.density, self.sparse, self.epsilon = max(
             blocks, key=lambda block: block[0]
         )
         self.centre: Array = centre if centred else np.zeros(self.width)
@@ -104,19 +107,29 @@ def split(block: Block, centre: Array, density: float, small: bool, pieces: int 
     X, (count, width) = block.X, block.shape
     y = block.y.reshape(count, -1).T
     dense = isinstance(X, np.ndarray)
-    if dense and small:
-        return [SmallChunk(X, centre, y, block.weights, False)]
+    if small:
+        return [SmallChunk(X if dense else X.toarray(), centre, y, block.weights, False)]
     if not dense:
         X = centred_csr(X, centre)
-    pieces = pieces or (1 if small else _pieces(count, width, count * width if dense else X.nnz, dense))
+    pieces = pieces or _pieces(count, width, count * width if dense else X.nnz, dense)
     chunks: list[Chunk] = []
     for top, end in pairwise(sorted({count * piece // pieces for piece in range(pieces + 1)})):
         weights = None if block.weights is None else block.weights[top:end]
-        chunk = (DenseChunk if dense else SparseChunk)(X[top:end], centre, y[:, top:end], weights, not small)
-        if isinstance(chunk, DenseChunk):
-            chunk.density = density
-        chunks.append(chunk)
+        part = X[top:end] if dense else _csr_view(X, top, end)
+        chunks.append((DenseChunk if dense else SparseChunk)(part, centre, y[:, top:end], weights, True))
+        chunks[-1].density = density
     return chunks
+
+
+def _csr_view(X: Any, top: int, end: int) -> Any:
+    """``X[top:end]``, which SciPy would copy."""
+    view, cells = type(X)((end - top, X.shape[1])), slice(X.indptr[top], X.indptr[end])
+    view.indptr, view.indices, view.data = (
+        X.indptr[top : end + 1] - cells.start,
+        X.indices[cells],
+        X.data[cells],
+    )
+    return view
 
 
 def _pieces(count: int, width: int, entries: int, dense: bool) -> int:
@@ -140,7 +153,7 @@ def centred_csr(X: Any, centre: Array) -> Any:
 
 
 def _survey(block: Block) -> tuple[Any, ...]:
-    """A block's weight, the medians of a few of its rows and targets, and how many entries are off them."""
+    """A block's weight and least weight, the medians of a few rows and targets, and the share off them."""
     count = block.shape[0]
     weight = float(count if block.weights is None else block.weights.sum())
     if not weight > 0:
@@ -153,9 +166,11 @@ def _survey(block: Block) -> tuple[Any, ...]:
     centre, density = _sparse_centre(block.X, index) if sparse else _dense_centre(block.X[index])
     targets = block.y[index].reshape(CENTRE_ROWS, -1)
     targets.sort(axis=0)
-    if not np.isfinite(centre.sum()):
+    if np.count_nonzero(np.isfinite(centre)) < len(centre):
         centre[:] = 0.0
-    return weight, centre, targets[CENTRE_ROWS // 2], density, sparse, float(np.finfo(block.X.dtype).eps)
+    lightest = 1.0 if block.weights is None else block.weights.min(where=block.weights > 0, initial=weight)
+    epsilon = float(np.finfo(block.X.dtype).eps)
+    return weight, lightest, centre, targets[CENTRE_ROWS // 2], density, sparse, epsilon
 
 
 def _dense_centre(sample: Array) -> tuple[Array, float]:
@@ -185,15 +200,16 @@ def _sum_block(block: Block, layout: Any, task: Any, args: Any, add: Any) -> Any
 
 
 def _sum_chunks(chunks: list[Chunk], task: Any, args: Any, add: Any) -> Any:
-    def run(chunk: Chunk) -> Any:
-        # Overflow and NaN show in the sums, where the caller looks for them.
-        with np.errstate(all="ignore"):
-            return task(chunk, *args)
-
     if len(chunks) == 1:
-        return run(chunks[0])
+        return _run(task, args, chunks[0])
     with single_threaded_blas(), np.errstate(all="ignore"):
-        return add(thread_map(run, chunks))
+        return add(thread_map(partial(_run, task, args), chunks))
+
+
+# Overflow and NaN show in the sums, where the caller looks for them.
+@np.errstate(all="ignore")
+def _run(task: Any, args: Any, chunk: Chunk) -> Any:
+    return task(chunk, *args)
 
 
 def _add(parts: Iterable[Any]) -> Any:

@@ -1,7 +1,7 @@
 """A start for sparse rows under a firm penalty, as with normalised text: ascent on the dual, a row at a time.
 
-At the minimum, ``λ·w`` is the mean of the rows times minus their slopes. Keeping those factors, the duals, and
-correcting one row's at a time gains about as much in a pass as L-BFGS does in five.
+At the minimum, ``λ·w`` is the mean of the rows times minus their slopes. Keeping those factors, the duals,
+and correcting one row's at a time gains about as much in a pass as L-BFGS does in five.
 """
 
 import numpy as np

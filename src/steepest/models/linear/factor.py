@@ -1,6 +1,6 @@
 """Inverting a Hessian in factor form, and finding the directions in which it is flat."""
 
-from collections.abc import Callable
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -26,25 +26,29 @@ class Factor(NamedTuple):
 
     def solve(self, gradient: Array) -> Array:
         """``H⁻¹g``. A gradient of several outputs, flattened or not, is solved for each."""
+        if len(gradient) == len(self.axes):
+            return self.axes.dot(self.axes.T.dot(gradient))
         return self.axes.dot(self.axes.T.dot(gradient.reshape(len(self.axes), -1))).reshape(gradient.shape)
 
 
-def factorize(hessian: Array, small: bool = True) -> Factor:
+def factorize(hessian: Array, dependent: float = DEPENDENT) -> Factor:
     """Factor a positive semi-definite matrix, in a way that does not depend on the variables' units.
-
-    A ``small`` problem does without SciPy, whose import would take longer than the whole fit.
 
     >>> factorize(np.array([[1.0, 2.0], [2.0, 4.0]])).flat.T
     array([[-2.,  1.]])
     """
-    diagonal = hessian.diagonal()
-    axes = _inverse_cholesky(hessian, DEPENDENT * diagonal, _by_numpy if small else _by_lapack)
-    inflation = float((np.einsum("ij,ij->i", axes, axes) * diagonal).max())
-    if axes.diagonal().all():
+    diagonal, axes = hessian.diagonal(), _attempt(hessian)
+    if axes is not None and (inflation := _inflation(axes, diagonal)) * dependent < 1:
         return Factor(axes, axes[:, :0], inflation)
+    axes = _inverse_cholesky(hessian, dependent * diagonal, axes)
     dropped = np.flatnonzero(axes.diagonal() == 0)
     flat = -axes @ (axes.T @ hessian[:, dropped])
-    return Factor(axes, tidy(flat, dropped, np.sqrt(diagonal)), inflation)
+    return Factor(axes, tidy(flat, dropped, np.sqrt(diagonal)), _inflation(axes, diagonal))
+
+
+def _inflation(axes: Array, diagonal: Array) -> float:
+    each = np.vecdot(axes, axes) * diagonal
+    return float(each[each.argmax()])
 
 
 def tidy(flat: Array, dropped: Array, lengths: Array) -> Array:
@@ -56,37 +60,32 @@ def tidy(flat: Array, dropped: Array, lengths: Array) -> Array:
     return flat
 
 
-def _by_numpy(matrix: Array) -> Array | None:
-    if len(matrix) > LEAF:
-        return None
+def _attempt(matrix: Array) -> Array | None:
+    """The inverse of the Cholesky factor, if there is one."""
+    # Importing SciPy would take longer than a small fit, so it is used only if something else needed it.
+    if "scipy.linalg" in sys.modules:
+        from scipy.linalg import lapack
+
+        lower, failed = lapack.dpotrf(matrix.T, lower=True)
+        return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
     try:
-        return np.linalg.inv(np.linalg.cholesky(matrix, upper=True))
+        return None if len(matrix) > LEAF else np.linalg.inv(np.linalg.cholesky(matrix, upper=True))
     except np.linalg.LinAlgError:
         return None
 
 
-def _by_lapack(matrix: Array) -> Array | None:
-    from scipy.linalg import lapack
-
-    lower, failed = lapack.dpotrf(matrix.T, lower=True)
-    return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
-
-
-def _inverse_cholesky(matrix: Array, floors: Array, attempt: Callable[[Array], Array | None]) -> Array:
+def _inverse_cholesky(matrix: Array, floors: Array, attempt: Array | None) -> Array:
     """Upper triangular ``Z`` with ``ZᵀAZ = I``, but for a zero column wherever a pivot is under its floor."""
-    size, axes = len(matrix), attempt(matrix)
-    if axes is not None and (axes.diagonal() ** 2 * floors).max() < 1:
-        return axes
-    if size == 1:
-        return np.zeros((1, 1))
-    half = size // 2
-    axes = np.zeros((size, size))
-    axes[:half, :half] = first = _inverse_cholesky(matrix[:half, :half], floors[:half], attempt)
-    cross = first.T @ matrix[:half, half:]
-    axes[half:, half:] = second = _inverse_cholesky(
-        matrix[half:, half:] - cross.T @ cross, floors[half:], attempt
-    )
-    axes[:half, half:] = -first @ (cross @ second)
+    if attempt is not None and (attempt.diagonal() ** 2 * floors).max() < 1:
+        return attempt
+    axes, half = np.zeros(matrix.shape), len(matrix) // 2
+    if half:
+        corner = matrix[:half, :half]
+        axes[:half, :half] = first = _inverse_cholesky(corner, floors[:half], _attempt(corner))
+        cross = first.T @ matrix[:half, half:]
+        rest = matrix[half:, half:] - cross.T @ cross
+        axes[half:, half:] = second = _inverse_cholesky(rest, floors[half:], _attempt(rest))
+        axes[:half, half:] = -first @ (cross @ second)
     return axes
 
 

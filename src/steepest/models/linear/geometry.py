@@ -39,15 +39,14 @@ def measure_geometry(objective: Objective) -> Geometry:
     gram = design.sum(gram_sums, design.target_centre)
     if not np.isfinite(gram.trace()):
         design.refuse_not_finite()
-    factor = factorize(objective.with_penalty(gram[:size, :size] / design.weight), design.small)
-    flat, triangle = (
-        None if factor.inflation > ILL_CONDITIONED else _flat_in_rows(objective, gram, factor),
-        None,
-    )
+    # Rounding in a long sum can hide a flat direction, so any that is nearly flat is put to the rows.
+    factor = factorize(objective.with_penalty(gram[:size, :size] / design.weight), 1 / ILL_CONDITIONED)
+    flat = None if factor.inflation > ILL_CONDITIONED else _flat_in_rows(objective, gram, factor)
+    triangle = None
     if flat is None:
         triangle = design.sum(_triangle, design.target_centre, add=_stack)
         factor = _factor_triangle(objective, gram, triangle)
-    else:
+    elif flat.size:
         factor = factor._replace(flat=flat)
     if factor.flat.size:
         factor = factor._replace(axes=least_norm(factor.axes, factor.flat, objective.scales))

@@ -17,10 +17,12 @@ ROWS_PER_COEFFICIENT, ROWS_PER_CLASS_COEFFICIENT, LEAST_ROWS = 20, 6, 500
 SPARE_SHARE, SPARE_ORDER = 1 / 16, 6
 # Random directions along which leverage is measured, and the rows that give the first metric for them.
 PROBES, FIRST_ROWS = 4, 1024
+# What measuring leverage along them costs for several classes, in passes.
+PROBING = 5
 # Up to this many coefficients, or past this share of the rows, all rows cost less than choosing among them.
 ALWAYS_EXACT, MOST_DRAWN = 32, 0.25
 # Multiplications that a matrix product does in the time a pass spends on one entry, one score, and Python.
-ENTRY_COST, SCORE_COST, PASS_COST = 20, 250, 4e6
+ENTRY_COST, SCORE_COST, PASS_COST = 20, 120, 4e6
 # What is added to a Hessian, as a share of its diagonal, if its curvature has all but vanished somewhere.
 DAMPING = 1e-10
 
@@ -40,9 +42,10 @@ def offer(objective: Objective, order: int) -> Offer:
     if exact or share >= (1.0 if outputs > 1 else MOST_DRAWN):
         share = 1.0
     entries = design.width * (design.density if design.sparse else 1.0)
-    one_pass = PASS_COST + design.count * (ENTRY_COST * entries * (1 + outputs / 4) + SCORE_COST * outputs)
+    one_pass = PASS_COST + design.count * (ENTRY_COST * entries * (2 + outputs) / 6 + SCORE_COST * outputs)
     by_pairs = min(1.0, ENTRY_COST * design.density**2) if design.sparse or order == size else 1.0
-    return Offer(share, (share * design.count * order**2 * by_pairs + 2 * order**3) / one_pass)
+    price = (share * design.count * order**2 * by_pairs + 2 * order**3) / one_pass
+    return Offer(share, price + (PROBING if share < 1 and order > size else 0))
 
 
 def probes(objective: Objective, latest: Factor | None) -> Array | None:
@@ -57,15 +60,15 @@ def probes(objective: Objective, latest: Factor | None) -> Array | None:
             gram = chunk.gram(None) * (0.25 / outputs / sample.shape[0])
         if not np.isfinite(gram.trace()):
             design.refuse_not_finite()
-        latest = factorize(objective.with_penalty(gram), design.small)
+        latest = factorize(objective.with_penalty(gram))
     draws = np.random.default_rng(objective.calls).standard_normal((size * outputs, PROBES))
     draws *= math.sqrt(design.count / design.weight / draws.size)
     return latest.axes.dot(draws.reshape(len(latest.axes), -1)).reshape(size, -1)
 
 
 def factorize_hessian(objective: Objective, hessian: Array, flat: Array | None) -> Factor:
-    """Directions that change no probability are given some curvature, and ``flat`` is kept out of the axes."""
-    size, small = objective.shape[0], objective.design.small
+    """Directions that change no probability get some curvature, and ``flat`` is kept out of the axes."""
+    size = objective.shape[0]
     hessian = objective.with_penalty(hessian)
     classes = len(hessian) // size
     if classes > 1 or flat is not None:
@@ -78,11 +81,9 @@ def factorize_hessian(objective: Objective, hessian: Array, flat: Array | None) 
     if flat is not None:
         pushed = typical[:, None] * flat / np.sqrt(typical @ flat**2)
         hessian += np.kron(pushed @ pushed.T, np.eye(classes))
-    factor = factorize(hessian, small)
+    factor = factorize(hessian)
     if factor.flat.size:
-        factor = factorize(hessian + np.diag(DAMPING * hessian.diagonal()), small)._replace(
-            inflation=math.inf
-        )
+        factor = factorize(hessian + np.diag(DAMPING * hessian.diagonal()))._replace(inflation=math.inf)
     if flat is None:
         return factor
     axes = least_norm(factor.axes.reshape(size, -1), flat, objective.scales)

@@ -7,16 +7,18 @@ import numpy as np
 
 from steepest.descent.line import Line, Point, Vector
 from steepest.descent.loop import Judge
-from steepest.descent.steps import Backtracking, Move
+from steepest.descent.steps import GROWTH, Backtracking, Move
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.metric import Kind, Metric
-from steepest.models.linear.objective import Objective
+from steepest.models.linear.objective import Objective, Position
 from steepest.models.linear.sums import row_margins
 from steepest.models.losses import SQUARED
 
 # Relative gaps. The last digits are taken where they cost little, or where standard errors need them.
 TIGHT = 1e-18
+# Enough for seven digits of the coefficients.
+FINE = 1e-14
 # Under half of the 1e-8 that is promised, which leaves room for the error of a sampled Hessian.
 USUAL = 4e-9
 PROMISED = 1e-8
@@ -30,6 +32,10 @@ MAX_PRODUCTS = 500
 # Changes in the value below this share of it may be rounding.
 VALUE_NOISE = 1e-11
 LONGEST_FIRST_STEP = 3.0
+# A step that leaves this share of the slope is lengthened.
+STILL_STEEP = 0.8
+# How far a point that is inferred from a trial may magnify that trial's rounding.
+EXTRAPOLATION = 1e3
 # A move in log-odds that leaves a row's curvature much as it was, and the log-odds past which it has none.
 STEADY, SATURATED = 0.5, 80.0
 
@@ -42,6 +48,18 @@ class NewtonStep(Backtracking):
         if -line.slope < noise and move.point.value < line.start.value + noise:
             return float(line.direction @ move.point.gradient) < -line.slope
         return super().accepts(line, move)
+
+    def take(self, line: Line) -> Move | None:
+        move = super().take(line)
+        while move is not None and move.step >= 1 and self.still_steep(line, move):
+            longer = Move(GROWTH * move.step, line.at(GROWTH * move.step))
+            if not longer.point.value < move.point.value:
+                break
+            move = longer
+        return move
+
+    def still_steep(self, line: Line, move: Move) -> bool:
+        return float(line.direction.dot(move.point.gradient)) < STILL_STEEP * line.slope
 
     def hopeless(self, line: Line, step: float) -> bool:
         return step < 0.01 and super().hopeless(line, step)
@@ -62,19 +80,40 @@ class DiscriminantStep(NewtonStep):
         return self.shorten(line, 1 / max(1 + line.slope, 1 / LONGEST_FIRST_STEP))
 
 
+class ExactStep(NewtonStep):
+    """On a quadratic, one trial gives the lowest point of the line, with its value and gradient.
+
+    With such steps L-BFGS is the method of conjugate gradients, at one pass a step.
+    """
+
+    def take(self, line: Line) -> Move | None:
+        if not line.slope < 0:
+            return None
+        start, trial = line.start, line.at(1.0)
+        change = trial.gradient - start.gradient
+        if not (curvature := float(line.direction @ change)) > 0:
+            return super().take(line)
+        step = -line.slope / curvature
+        value = trial.value - curvature * (1 - step) ** 2 / 2
+        if not (trial.value < EXTRAPOLATION * value and step < EXTRAPOLATION):
+            return self.shorten(line, step)
+        w = start.w + step * line.direction
+        return Move(step, Position(start.problem, w, value, start.gradient + step * change))
+
+
 class Decrement(Judge):
     """For a direction ``v = −H⁻¹g`` with the true Hessian: the gap left is about ``½·gᵀH⁻¹g``."""
 
     def __init__(self, tol: float, baseline: float) -> None:
         """``baseline`` is the objective with no columns, the yardstick where the minimum is zero."""
         self.tol, self.baseline = tol, baseline
-        self.gap, self.margin = math.inf, 1.0
+        self.gap = math.inf
 
     def goal(self, point: Point, tol: float) -> float:
         return tol * (point.value + min(tol, USUAL) * self.baseline)
 
     def check(self, line: Line) -> Verdict | None:
-        last, self.gap = self.gap, self.margin * abs(line.slope) / 2
+        last, self.gap = self.gap, abs(line.slope) / 2
         # Newton's steps shrink a gap this small many times over, unless only rounding is left.
         at_floor = last / 2 <= self.gap <= self.goal(line.start, USUAL)
         if self.tol and (self.gap <= self.goal(line.start, self.tol) or at_floor):
@@ -112,7 +151,7 @@ class Certifier(Decrement):
     def __init__(self, metric: Metric, tol: float | None, baseline: float) -> None:
         objective = metric.objective
         exact = metric.wanted is Kind.FULL and (objective.design.small or not objective.penalised)
-        default = TIGHT if exact else USUAL
+        default = (FINE if objective.penalised else TIGHT) if exact else USUAL
         # A tolerance that is tighter than the usual one never loosens the default.
         super().__init__(default if tol is None else min(tol, default) if tol < USUAL else tol, baseline)
         self.metric = metric
@@ -123,35 +162,44 @@ class Certifier(Decrement):
         goal = self.goal(line.start, self.tol)
         self.metric.plan(line.start.value, abs(line.slope) / 2, goal)
         if self.metric.reliable:
-            # Curvature falls no faster than the gradient does, which limits what an older Hessian can hide.
-            self.margin = 1 + self.metric.age / 2
-            return self.unless_moving(super().check(line), line)
+            return self.if_steady(super().check(line), line, self.metric.anchor)
         self.gap, goal = abs(line.slope) / 2, self.goal(line.start, self.tol and max(self.tol, PROVABLE))
+        if self.tol and not self.metric.objective.penalised:
+            goal = max(goal, PROVABLE * self.baseline)
         if self.gap * self.optimism >= goal:
             return None
         return self.prove(line, goal, patient=True)
 
     def settle(self, line: Line) -> Verdict | None:
         if self.metric.reliable:
-            return self.unless_moving(super().settle(line), line)
+            return self.if_steady(super().settle(line), line, self.metric.anchor)
         return self.prove(line, self.goal(line.start, max(self.tol, USUAL)), patient=False)
 
-    def unless_moving(self, verdict: Verdict | None, line: Line) -> Verdict | None:
-        """A decrement measures the gap only if the curvature holds over the step.
+    def if_steady(self, verdict: Verdict | None, line: Line, anchor: Vector) -> Verdict | None:
+        """A decrement measures the gap only if the curvature, measured at ``anchor``, holds to the step's end.
 
-        It does not while the step still moves some row's log-odds: an outlier's vanishing curvature can hide
-        all that the other rows say of its column.
+        An outlier's vanishing curvature can hide all that the other rows say of its column. A row's curvature
+        falls by at most ``eᵈ`` when its log-odds move by ``d``, so a smaller decrement allows a longer drift.
         """
-        objective = self.metric.objective
-        if verdict is None or objective.loss == SQUARED:
+        metric, point = self.metric, line.start
+        if verdict is None or metric.objective.loss == SQUARED:
             return verdict
-        if (
-            self.metric.first_curvature(line.direction) * objective.design.count
-            < STEADY**2 * self.baseline / 10
+        moves = [line.direction / STEADY]
+        if anchor is not point.w:
+            gap = max(self.gap, float(point.gradient.dot(metric.guess(point.gradient))) / 2, math.ulp(0))
+            room = math.log(
+                max(self.goal(point, max(self.tol, PROMISED)), gap * math.exp(STEADY))
+            ) - math.log(gap)
+            moves.append((point.w - anchor) / room)
+        moves = [move for move in moves if metric.farthest(move, self.baseline) > 1]
+        shape = metric.objective.shape
+        if not moves or not metric.objective.design.sum(
+            _count_moved, anchor.reshape(shape), np.hstack([move.reshape(shape) for move in moves])
         ):
             return verdict
-        pair = np.hstack([line.start.w.reshape(objective.shape), line.direction.reshape(objective.shape)])
-        return None if objective.design.sum(_count_moving, pair) else verdict
+        if metric.age and metric.kind is Kind.FULL:
+            metric.ask(Kind.FULL)
+        return None
 
     def prove(self, line: Line, goal: float, patient: bool) -> Verdict | None:
         metric, point = self.metric, line.start
@@ -164,15 +212,20 @@ class Certifier(Decrement):
             return None
         gap = newton_decrement(metric.objective, point, metric.guess, goal * PROMISED / USUAL)
         if gap <= goal * PROMISED / USUAL:
-            return self.unless_moving(self.minimum(point, gap, "Newton decrement"), line)
+            return self.if_steady(self.minimum(point, gap, "Newton decrement"), line, point.w)
         self.optimism, self.gap = max(10 * self.optimism, gap / (self.gap or gap)), gap
         return None
 
 
-def _count_moving(chunk: Chunk, pair: Array) -> int:
-    """The rows whose margin, at the first of the pair, still counts, and is moved by the second."""
-    (margins, counted), (moves, _) = (row_margins(chunk, half) for half in np.split(chunk.scores(pair), 2))
-    return int(np.count_nonzero(counted & (margins < SATURATED) & (np.abs(moves) > STEADY)))
+def _count_moved(chunk: Chunk, anchor: Array, moves: Array) -> int:
+    """The margins that have curvature at ``anchor``, and that one of the moves shifts by more than 1."""
+    shifts = chunk.scores(moves)
+    if max(shifts.max(), -shifts.min()) * min(anchor.shape[1], 2) <= 1:
+        return 0
+    margins, counted = row_margins(chunk, chunk.scores(anchor))
+    parts = np.split(shifts, len(shifts) // anchor.shape[1])
+    moved = np.any([np.abs(row_margins(chunk, part)[0]) > 1 for part in parts], axis=0)
+    return int(np.count_nonzero(counted & (margins < SATURATED) & moved))
 
 
 def duality_gap(objective: Objective, point: Point, precondition: Callable[[Vector], Vector]) -> float:

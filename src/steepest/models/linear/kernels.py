@@ -22,7 +22,7 @@ def _centred(cells: Any, place: int, stride: int, centre: Any) -> Any:
 
 @borrowing
 def _project(rows: Any, centre: Any, vectors: Any, k: int, pair: bool, scores: Any, ahead: Any) -> None:
-    """Four rows' scores under vector ``k`` and, for a ``pair``, under the next one, which shares the loads."""
+    """Four rows' scores under vector ``k`` and, for a ``pair``, under the next, which shares the loads."""
     (cells, place, stride, i), width, height = rows, len(centre), scores.shape[1]
     a = b = c = d = e = f = g = h = spread(0.0)
     first, second, j = k * (width + 4), (k + 1) * (width + 4), 0
@@ -92,8 +92,8 @@ def _accumulate_tile(tile: Any, centre: Any, sums: Any, factors: Any) -> None:
 def sweep(source: Any, coefficients: Any, loss: int, y: Any, weights: Any, gradient: Any, out: Any) -> float:
     """Scores, loss and gradient.
 
-    Columns of ``coefficients`` past those of ``gradient`` only get scores. ``out``, unless empty, receives the
-    weighted slopes and then those scores. Empty ``weights`` are all one.
+    Columns of ``coefficients`` past those of ``gradient`` only get scores. ``out``, unless empty, receives
+    the weighted slopes and then those scores. Empty ``weights`` are all one.
     """
     space = workspace(source)
     height, centre = space[:2]

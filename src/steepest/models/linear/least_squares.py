@@ -10,7 +10,7 @@ from steepest.models.linear.dual import dual_start
 from steepest.models.linear.factor import Factor, least_norm
 from steepest.models.linear.geometry import Geometry, measure_geometry
 from steepest.models.linear.hessians import ENTRY_COST
-from steepest.models.linear.judge import TIGHT, USUAL, Certifier, Decrement, NewtonStep
+from steepest.models.linear.judge import TIGHT, USUAL, Certifier, Decrement, ExactStep, NewtonStep
 from steepest.models.linear.metric import MAX_HESSIAN, Metric
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, error_statistics, report_flat, run
@@ -73,7 +73,7 @@ class Trial(Certifier):
         scale = least if objective.design.width > objective.design.count else point.value
         goal = self.tol * (scale + USUAL * self.baseline)
         on_course = self.baseline * (goal / self.baseline) ** (objective.calls / self.passes)
-        if objective.calls > FAIR_TRIAL and self.gap > on_course or objective.calls > self.passes:
+        if (objective.calls > FAIR_TRIAL and self.gap > on_course) or objective.calls > self.passes:
             return Verdict(Status.OUT_OF_BUDGET, "A Hessian is quicker.")
         return None
 
@@ -100,7 +100,12 @@ def _solve(objective: Objective, settings: LinearSettings, start: Array | None) 
     products = design.count * design.width * order * min(1.0, ENTRY_COST * design.density**2) + order**3
     price = products / (2 * ENTRY_COST * (entries + design.count))
     # Without a penalty, tall data needs its Gram matrix anyway, to find collinear columns.
-    if price > DEAR and (objective.penalised or wide) and settings.tol != 0 and design.chunks is not None:
+    if (
+        price > DEAR
+        and (_evenly_spread(objective) if wide else objective.penalised)
+        and settings.tol != 0
+        and design.chunks is not None
+    ):
         attempt = _solve_without_hessian(objective, settings, start, price)
         if attempt.result.success:
             return attempt
@@ -109,6 +114,17 @@ def _solve(objective: Objective, settings: LinearSettings, start: Array | None) 
     if design.width > MAX_HESSIAN:
         return _solve_without_hessian(objective, settings, start)
     return _solve_by_columns(objective, settings, start)
+
+
+def _evenly_spread(objective: Objective) -> bool:
+    """Whether the variance lies in far more columns than there are rows, or the penalty outweighs it.
+
+    Only then are the rows' inner products near enough to a multiple of the identity for quick steps.
+    """
+    design, variance = objective.design, objective.moments.variance
+    if design.sparse or variance.sum() < design.count * objective.ridge[:-1].min():
+        return True
+    return bool(variance.sum() ** 2 > 3 * design.count * variance @ variance)
 
 
 def _solve_by_columns(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
@@ -163,7 +179,7 @@ def _solve_without_hessian(
         here = min(here, objective.evaluate(start.ravel()), key=lambda point: point.value)
     terms = metric, settings.tol, baseline
     return run(
-        here, metric, NewtonStep(), Certifier(*terms) if passes is None else Trial(*terms, passes), settings
+        here, metric, ExactStep(), Certifier(*terms) if passes is None else Trial(*terms, passes), settings
     )
 
 

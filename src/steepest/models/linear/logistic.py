@@ -28,14 +28,15 @@ ROWS_TO_START = 20
 START_TOL = 1e-4
 
 
-def solve_logistic(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:
-    design, geometry, flat = objective.design, None, None
+def solve_logistic(
+    objective: Objective, settings: LinearSettings, start: Array | None, geometry: Geometry | None = None
+) -> Run:
+    design = objective.design
     if not objective.penalised and design.width < MAX_HESSIAN:
         geometry = measure_geometry(objective)
-        if geometry.triangle is not None:
-            return _solve_rotated(objective, settings, geometry)
-        flat = geometry.factor.flat if geometry.factor.flat.size else None
-    metric = Metric(objective, flat)
+    if geometry is not None and geometry.triangle is not None:
+        return _solve_rotated(objective, settings, geometry)
+    metric = Metric(objective, geometry.factor.flat if geometry and geometry.factor.flat.size else None)
     here, baseline = _first_point(objective, settings, metric, start)
     judge = (Certifier if objective.penalised else SeparationJudge)(metric, settings.tol, baseline)
     step = DiscriminantStep() if objective.shape[1] == 1 and not here.w[:-1].any() else NewtonStep()
@@ -47,8 +48,11 @@ def solve_logistic(objective: Objective, settings: LinearSettings, start: Array 
         and metric.factor.inflation > ILL_CONDITIONED
         and not isinstance(design.rows, Rotated)
     ):
-        return _solve_rotated(objective, settings, measure_geometry(objective))
-    if geometry is not None:
+        # The penalty is too weak to make up for collinear columns, if those are the cause.
+        geometry = measure_geometry(objective)
+        if geometry.triangle is not None or geometry.factor.flat.size:
+            return solve_logistic(objective, settings, answer.result.x.reshape(objective.shape), geometry)
+    elif geometry is not None and not objective.penalised:
         report_flat(answer.result, objective, geometry.factor.flat)
         if metric.kind is Kind.FULL and answer.result.status is not Status.UNBOUNDED:
             axes = metric.factor.axes.reshape(*objective.shape, -1)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from enum import IntEnum
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,14 @@ from steepest.models.linear.chunks import Array
 from steepest.models.linear.factor import Factor
 from steepest.models.linear.hessians import Offer, factorize_hessian, offer, probes
 from steepest.models.linear.objective import Objective, Request
-from steepest.models.linear.sums import Moments, column_moments
 from steepest.models.losses import SOFTMAX, SQUARED
 
 # The order of the largest Hessian that is ever formed, 200 MB, and of one that takes only milliseconds.
 MAX_HESSIAN, SMALL_HESSIAN = 5000, 256
 # A Hessian that costs no more passes than this is used from the first step.
 CHEAP = 16
+# One that costs more than this is not risked on a long trial step, which the search may give up.
+DEAR = 8
 # What renewing the Hessian may cost, in passes, for each step that it has served.
 UPKEEP = {"FULL": 3, "SHARED": 0.25}
 # A Hessian is out of date after a step that gains this share of the objective, or leaves this of the gap.
@@ -28,6 +28,10 @@ BIG_STEP, SLOW = 1e-3, 0.1
 # Far from the minimum, a row's own class is given at least this probability, so that no step moves log-odds
 # by much more than its inverse. That fades as this multiple of the gap's root, and ends at this gap.
 DOUBT, FADING, NEAR = 0.25, 3, 1e-7
+# With no coefficients, the curvature of a row's log-odds is at least about this share of the mean loss.
+LEAST_CURVATURE = 0.1
+# The steps over which the pace is measured.
+PACE_STEPS = 4
 # The numbers of past steps that L-BFGS may keep: beyond that, its memory costs more than the pass.
 MEMORY = 400_000
 
@@ -55,11 +59,11 @@ class Metric(LBFGS):
         self.factor: Factor | None = None
         self.asked: Request | None = None
         self.first: Array | None = None
+        """The Hessian of two classes where every row had the same curvature, if the run began there."""
+        self.anchor = np.zeros(0)
+        """Where the latest Hessian was measured."""
         self.age, self.gap, self.progress = 0, math.inf, 0.0
-
-    @cached_property
-    def moments(self) -> Moments:
-        return column_moments(self.objective.design)
+        self.gaps: list[float] = []
 
     @property
     def reliable(self) -> bool:
@@ -71,7 +75,9 @@ class Metric(LBFGS):
         design, (size, outputs) = self.objective.design, self.objective.shape
         trifling = design.small and size * outputs <= SMALL_HESSIAN
         thrifty = self.objective.penalised and design.chunks is not None and not trifling
-        self.ask(self.best_within(CHEAP if thrifty else math.inf))
+        # With no coefficients yet, the classes' Hessians are alike.
+        alike = thrifty and Kind.SHARED in self.offers and self.offers[Kind.SHARED].price <= CHEAP
+        self.ask(Kind.SHARED if alike else self.best_within(CHEAP if thrifty else math.inf))
 
     def best_within(self, passes: float) -> Kind:
         return max(kind for kind, terms in self.offers.items() if terms.price <= passes)
@@ -79,7 +85,7 @@ class Metric(LBFGS):
     def plan(self, value: float, gap: float, goal: float) -> None:
         """Decide whether the next pass should bring a Hessian, given the gap that this metric estimates."""
         self.progress, self.gap = gap / self.gap if self.gap else 1.0, gap
-        if self.kind is not Kind.FULL and (better := self.best_within(2 * self.objective.calls)) > self.kind:
+        if self.kind is not Kind.FULL and (better := self.best_within(self.budget(goal))) > self.kind:
             self.ask(better)
         elif self.kind is not Kind.DIAGONAL:
             stale = gap > (NEAR if self.objective.design.small else BIG_STEP) * value
@@ -88,49 +94,65 @@ class Metric(LBFGS):
             if (stale and due) or (self.kind is Kind.FULL and not self.objective.penalised):
                 self.ask(self.kind)
 
+    def budget(self, goal: float) -> float:
+        """What a better Hessian may cost: twice the passes spent, but no more than are left at this pace."""
+        self.gaps.append(self.gap)
+        recent = self.gaps[-PACE_STEPS - 1 :]
+        if not recent[0] > self.gap > goal > 0:
+            return 2 * self.objective.calls * (self.gap > goal)
+        left = (len(recent) - 1) * math.log(self.gap / goal) / math.log(recent[0] / self.gap)
+        return min(2 * self.objective.calls, left / 2)
+
     def ask(self, kind: Kind) -> None:
         """Have the next pass bring a Hessian of this kind."""
         objective, self.wanted, share = self.objective, kind, self.offers[kind].share
         if kind is Kind.DIAGONAL:
-            self.precondition = diagonal_metric(objective, self.moments)
+            self.precondition = diagonal_metric(objective)
             return
         directions = probes(objective, self.factor) if share < 1 else None
         doubt = min(DOUBT, FADING * math.sqrt(self.gap)) if self.gap > NEAR and self.factor else 0.0
-        objective.request = self.asked = Request(
-            kind is Kind.SHARED, share, directions, doubt, objective.calls
-        )
+        in_memory = objective.design.chunks is not None
+        self.asked = Request(kind is Kind.SHARED, share, directions, doubt, objective.calls)
+        if self.factor is None or self.gap < BIG_STEP or self.offers[kind].price < DEAR or not in_memory:
+            objective.request = self.asked
 
     def arrive(self, point: Any) -> None:
         self.age += 1
         if self.asked is not None and point.hessian is None:
-            # It came with a trial point that the search then gave up.
+            # It was held back, or came with a trial point that the search then gave up.
             self.objective.request = self.asked
             point = self.objective.evaluate(point.w)
         if point.hessian is not None:
+            self.anchor = point.w
             self.adopt(point.hessian)
         self.asked = point.hessian = None
         super().arrive(point)
 
     def adopt(self, hessian: Array) -> None:
+        binary = self.objective.shape[1] == 1
         self.kind, self.age, self.rescale = self.wanted, 0, self.wanted is not Kind.FULL
         if self.kind is Kind.FULL:
             # It knows all that the remembered steps do, and is newer.
             self.last = None
             if self.count:
                 self.reset()
-            if self.objective.calls == 1:
-                self.first = hessian.copy()
+        if self.factor is None and not self.anchor[: -self.objective.shape[1]].any() and binary:
+            self.first = hessian.copy()
         self.factor = factorize_hessian(self.objective, hessian, self.flat)
         self.precondition = self.factor.solve
 
-    def first_curvature(self, direction: Vector) -> float:
-        """Along a direction, at the start, when every row still had some; infinite if that is not known."""
-        return math.inf if self.first is None else float(direction @ self.first @ direction)
+    def farthest(self, move: Vector, baseline: float) -> float:
+        """A bound on how far a move shifts any row's log-odds, from the sum of all their squares."""
+        if self.first is None:
+            return math.inf
+        design = self.objective.design
+        squares = abs(float(move.dot(self.first.dot(move)))) * design.weight / design.lightest
+        return math.sqrt(squares / (baseline * LEAST_CURVATURE))
 
 
-def diagonal_metric(objective: Objective, moments: Moments) -> Callable[[Vector], Vector]:
+def diagonal_metric(objective: Objective) -> Callable[[Vector], Vector]:
     """The inverse Hessian if the columns, less their means, were uncorrelated."""
-    design, (mean, variance) = objective.design, moments
+    design, (mean, variance) = objective.design, objective.moments
     outputs = objective.shape[1]
     curvature = 1.0 if objective.loss == SQUARED else 0.25 / (outputs if objective.loss == SOFTMAX else 1)
     offset = mean - design.centre

@@ -1,6 +1,7 @@
 """The objective of a linear model: the weighted mean loss plus the L2 penalty."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,14 @@ import numpy as np
 from steepest.descent.line import Point, Problem, Vector
 from steepest.models.linear.chunks import Array, Chunk, DenseChunk
 from steepest.models.linear.design import Design
-from steepest.models.linear.sums import class_probabilities, hessian, loss_sums, slope_sizes
+from steepest.models.linear.sums import (
+    Moments,
+    class_probabilities,
+    column_moments,
+    hessian,
+    loss_sums,
+    slope_sizes,
+)
 from steepest.models.losses import LOSSES
 from steepest.models.settings import LinearSettings
 
@@ -45,6 +53,10 @@ class Objective(Problem):
         self.ridge = settings.penalty.l2 * self.scales**2
         """The penalty's curvature for each row of the coefficients."""
         self.request: Request | None = None
+
+    @cached_property
+    def moments(self) -> Moments:
+        return column_moments(self.design)
 
     def evaluate(self, w: Vector) -> Position:
         self.calls += 1

@@ -80,8 +80,8 @@ def report_flat(result: Result, objective: Objective, flat: Array) -> None:
         cause = f"Column {result.variables[0]} is constant, so its coefficient is set to zero."
     else:
         cause = (
-            f"Columns {listing(result.variables)} are collinear or constant, so many coefficients fit equally "
-            "well; these are the ones of least norm."
+            f"Columns {listing(result.variables)} are collinear or constant, so many coefficients fit "
+            "equally well; these are the ones of least norm."
         )
     result.status, result.message = Status.FLAT, f"{result.message} {cause}"
 

@@ -2,7 +2,7 @@
 
 Newton's steps along it stay about 1 in log-odds while all others die away. The pairs of a row and a rival
 class that a step still moves are set aside, and the step is cut down to what leaves the rest exactly alone.
-If that still favours every row set aside, it is proof.
+If that favours some pairs and harms none, it is proof; otherwise it is cut down again.
 """
 
 from typing import Any
@@ -26,6 +26,8 @@ MOVING = 0.05
 NEARLY_DONE, CRAWL = 1e-4, 0.1
 # A margin, or a column's part in one, this small beside those that move is rounding.
 STILL = 1e-6
+# A step is cut down at most this many times.
+CUTS = 3
 ALL, SOME = "the class of every row", "the class of some rows"
 
 
@@ -45,7 +47,7 @@ class SeparationJudge(Certifier):
         objective = self.metric.objective
         if line.start.value < NEARLY_DONE * self.baseline:
             coefficients = line.start.w.reshape(objective.shape)
-            if objective.design.sum(_count_pairs, coefficients, coefficients, 0.0)[1] == 0:
+            if objective.design.sum(_count_pairs, coefficients, 0.0)[1] == 0:
                 return self.verdict(self.fewest(coefficients), ALL)
         if self.metric.kind is Kind.FULL:
             direction = _recession(objective, line.direction.reshape(objective.shape), self.metric.flat)
@@ -61,13 +63,15 @@ class SeparationJudge(Certifier):
         if coefficients.shape[1] > 1 or not self.metric.objective.intercept:
             return coefficients
         alone = np.zeros_like(coefficients)
-        column = np.argmax(coefficients[:-1, 0] ** 2 * self.metric.moments.variance)
+        column = np.argmax(coefficients[:-1, 0] ** 2 * self.metric.objective.moments.variance)
         alone[column] = coefficients[column]
         least = self.metric.objective.design.sum(_least_margins, alone, add=_least)
         return alone if least.sum() > 0 else coefficients
 
     def verdict(self, direction: Array, what: str) -> Verdict:
-        return separated(self.metric.objective.design, direction, np.sqrt(self.metric.moments.variance), what)
+        return separated(
+            self.metric.objective.design, direction, np.sqrt(self.metric.objective.moments.variance), what
+        )
 
 
 def separated(design: Design, direction: Array, spreads: Array, what: str = SOME) -> Verdict:
@@ -91,13 +95,11 @@ def _margins(chunk: Chunk, direction: Array) -> tuple[Array, Any]:
     return row_margins(chunk, chunk.scores(direction))
 
 
-def _count_pairs(chunk: Chunk, step: Array, direction: Array, moving: float) -> Array:
-    """The pairs that ``step`` moves, those it does not, and those that ``direction`` fails."""
-    margins, counted = _margins(chunk, step)
-    moved = counted & (margins > moving)
-    margins = margins if direction is step else _margins(chunk, direction)[0]
-    failed = counted & (margins < np.where(moved, moving / 2, -STILL * moving))
-    return np.array([np.count_nonzero(pairs) for pairs in (moved, counted & ~moved, failed)])
+def _count_pairs(chunk: Chunk, direction: Array, moving: float) -> Array:
+    """The pairs that a direction moves forward, the others, and those of them that it moves back."""
+    margins, counted = _margins(chunk, direction)
+    kinds = margins > moving, margins <= moving, margins < -STILL * moving
+    return np.array([np.count_nonzero(counted & kind) for kind in kinds])
 
 
 def _hessian_of_rest(chunk: Chunk, step: Array) -> Array:
@@ -106,17 +108,20 @@ def _hessian_of_rest(chunk: Chunk, step: Array) -> Array:
     return chunk.gram(kept[0]) if len(kept) == 1 else softmax_hessian(chunk, kept, None)
 
 
-def _recession(objective: Objective, step: Array, collinear: Array | None) -> Array | None:
+def _recession(objective: Objective, direction: Array, collinear: Array | None) -> Array | None:
     design = objective.design
-    if not design.sum(_count_pairs, step, step, MOVING)[0]:
+    forward, _, back = design.sum(_count_pairs, direction, MOVING)
+    for _ in range(CUTS):
+        if not forward:
+            return None
+        factor = factorize(objective.with_penalty(design.sum(_hessian_of_rest, direction)))
+        direction = (factor.flat @ direction.ravel()[factor.axes.diagonal() == 0]).reshape(direction.shape)
+        forward, _, back = design.sum(_count_pairs, direction, MOVING)
+        if not back:
+            break
+    if back or not forward:
         return None
-    hessian = objective.with_penalty(design.sum(_hessian_of_rest, step))
-    factor = factorize(hessian, design.small)
-    dropped = factor.axes.diagonal() == 0
-    direction = (factor.flat @ step.ravel()[dropped]).reshape(step.shape)
-    if design.sum(_count_pairs, step, direction, MOVING)[2]:
-        return None
-    if step.shape[1] > 1:
+    if direction.shape[1] > 1:
         direction -= direction.mean(axis=1, keepdims=True)
     return direction if collinear is None else least_norm(direction, collinear, objective.scales)
 
