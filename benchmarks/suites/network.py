@@ -8,9 +8,9 @@ import os
 import re
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -20,54 +20,75 @@ import numpy as np
 import steepest
 from benchmarks import datasets, network_peers
 from benchmarks.network_peers import SEEDS, SHAPES, TABLES, Curves
+from benchmarks.timing import best_time
+from steepest.models.network.epochs import Epochs
 
-# The values of max_iter that are tried, until one reaches a peer's score.
-BUDGETS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128, None)
-RATIOS = ("x to score", "x to its end", "x tuned JAX", "x whole fit")
+RATIOS = ("x to score", "x to its end", "x tuned JAX", "x tuned to its end", "x whole fit")
 
 Case = tuple[str, tuple[int, ...]]
 
 
-class Ours(NamedTuple):
-    error: float
-    seconds: float
-    epochs: float
-
-
-@cache
-def ours(table: str, shape: tuple[int, ...], budget: int | None) -> Ours:
-    split, runs = network_peers.raw(table), []
+def fit(case: Case, seed: int, epochs: int | None = None) -> Any:
+    split = network_peers.raw(case[0])
     kind = steepest.MLPRegressor if split.regression else steepest.MLPClassifier
-    for seed in SEEDS:
-        model, start = kind(shape, random_state=seed, max_iter=budget), time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):
-            model.fit(split.X, split.y)
+    with warnings.catch_warnings(action="ignore"):
+        return kind(case[1], random_state=seed, max_iter=epochs).fit(split.X, split.y)
+
+
+def our_curve(case: Case, seed: int) -> tuple[list[float], float]:
+    """The error that each ``max_iter`` gives, and the seconds of a default fit.
+
+    No rule looks at ``max_iter``, so a shorter fit is the beginning of the default one.
+    """
+    split, kept, adopt = network_peers.raw(case[0]), [], Epochs.adopt
+
+    def watch(epochs: Epochs, found: Any) -> None:
+        adopt(epochs, found)
+        kept.append((epochs, epochs.kept))
+
+    with patch.object(Epochs, "adopt", watch):
+        start = time.perf_counter()
+        model = fit(case, seed)
         seconds = time.perf_counter() - start
-        runs.append((split.error(model.predict(split.X_test)), seconds, model.n_iter_))
-    return Ours(*np.mean(runs, axis=0).tolist())
-
-
-def our_seconds_to(error: float, case: Case) -> float:
-    if ours(*case, None).error > error:
-        return np.inf
-    return next(run.seconds for budget in BUDGETS if (run := ours(*case, budget)).error <= error)
+    errors = []
+    for epochs, checkpoint in kept:
+        model.coefs_, model.intercepts_ = map(list, zip(*epochs.layers(checkpoint), strict=True))
+        errors.append(split.error(model.predict(split.X_test)))
+    return errors, seconds
 
 
 class Curve(NamedTuple):
-    """A peer's mean error over the seeds."""
+    """The mean error over the seeds after each epoch, half the range of the last, and the mean length."""
 
-    final: float
+    errors: np.ndarray
     spread: float
-    first_reached: int
     epochs: float
 
     @classmethod
-    def of(cls, curves: list[Any]) -> "Curve":
+    def of(cls, curves: Sequence[Any]) -> "Curve":
         longest = max(map(len, curves))
         padded = np.array([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves])
-        mean = padded.mean(axis=0)
-        first = int(np.argmax(mean <= mean[-1])) + 1
-        return cls(mean[-1], np.ptp(padded[:, -1]), first, np.mean([len(curve) for curve in curves]))
+        return cls(padded.mean(axis=0), np.ptp(padded[:, -1]) / 2, np.mean([len(curve) for curve in curves]))
+
+    @property
+    def final(self) -> float:
+        return float(self.errors[-1])
+
+    def epochs_to(self, error: float) -> float:
+        return next((epoch for epoch, found in enumerate(self.errors, 1) if found <= error), np.inf)
+
+    def __str__(self) -> str:
+        return f"{self.final:.4f} ± {self.spread:.4f}"
+
+
+class Race(NamedTuple):
+    """To a peer's final error. Its time until it first gets there, and until it ends, over ours."""
+
+    to_score: float
+    to_end: float
+    peer: str
+    their_epochs: float
+    our_epochs: float
 
 
 def peer_seconds(cases: list[Case]) -> list[dict[str, float]]:
@@ -88,26 +109,37 @@ def compare(case: Case, per_epoch: dict[str, float]) -> dict[str, Any]:
         Curve.of([curve(store) for store in stores])
         for curve in (Curves.sklearn, Curves.adam, Curves.best_cosine)
     )
-    ours.__wrapped__(*case, 1)  # Loads the compiled code.
-    whole, curves = ours(*case, None), {"scikit-learn": sklearn, "PyTorch": adam, "JAX": adam}
-    our_seconds = {peer: our_seconds_to(curve.final, case) for peer, curve in curves.items()}
-    peer = min(curves, key=lambda peer: curves[peer].first_reached * per_epoch[peer] / our_seconds[peer])
+    fit(case, 0, 1)  # Loads the compiled code.
+    curves, seconds = zip(*(our_curve(case, seed) for seed in SEEDS), strict=True)
+    ours = Curve.of(curves)
+
+    @cache
+    def seconds_for(epochs: Any) -> float:
+        return best_time(partial(fit, case, 0, epochs), 0.2, 1) if np.isfinite(epochs) else np.inf
+
+    def race(peer: str, curve: Curve) -> Race:
+        epochs = curve.epochs_to(curve.final), ours.epochs_to(curve.final)
+        their_seconds, our_seconds = epochs[0] * per_epoch[peer], seconds_for(epochs[1])
+        return Race(their_seconds / our_seconds, curve.epochs * per_epoch[peer] / our_seconds, peer, *epochs)
+
+    races = [race("scikit-learn", sklearn), race("PyTorch", adam), race("JAX", adam)]
+    closest = min(races)
     return {
         "case": label(case),
         "peer seeds": len(stores),
-        "error": f"{whole.error:.4f}",
-        "scikit-learn": f"{sklearn.final:.4f} ± {sklearn.spread / 2:.4f}",
-        "sweep": f"{tuned.final:.4f}",
-        "over sweep": f"{whole.error / tuned.final - 1:+.1%}",
-        "closest peer": peer,
-        "its ms": 1e3 * curves[peer].first_reached * per_epoch[peer],
-        "our ms": 1e3 * our_seconds[peer],
-        "x to score": curves[peer].first_reached * per_epoch[peer] / our_seconds[peer],
-        "x to its end": min(curves[peer].epochs * per_epoch[peer] / our_seconds[peer] for peer in curves),
-        "x tuned JAX": tuned.first_reached * per_epoch["JAX"] / our_seconds_to(tuned.final, case),
-        "epochs": round(whole.epochs),
-        "fit s": whole.seconds,
-        "x whole fit": sklearn.epochs * per_epoch["scikit-learn"] / whole.seconds,
+        "error": str(ours),
+        "scikit-learn": str(sklearn),
+        "sweep": str(tuned),
+        "over sweep": f"{ours.final / tuned.final - 1:+.1%}",
+        "closest peer": closest.peer,
+        "epochs, its : ours": f"{closest.their_epochs} : {closest.our_epochs}",
+        "our ms": 1e3 * seconds_for(closest.our_epochs),
+        "x to score": closest.to_score,
+        "x to its end": min(each.to_end for each in races),
+        "x tuned JAX": race("JAX", tuned).to_score,
+        "x tuned to its end": race("JAX", tuned).to_end,
+        "fit s": float(np.mean(seconds)),
+        "x whole fit": sklearn.epochs * per_epoch["scikit-learn"] / np.mean(seconds),
     }
 
 

@@ -155,7 +155,7 @@ def test_a_textbook_rate_that_crawls_is_no_success():
     assert regress(waves(300), method="gradient", learning_rate=1e-9).result.status is Status.STALLED
 
 
-@pytest.mark.parametrize("stop", [100, 700])
+@pytest.mark.parametrize("stop", [60, 300])
 def test_ctrl_c_keeps_what_was_learnt_even_in_the_first_epoch(stop):
     def rate(step):
         if step == stop:

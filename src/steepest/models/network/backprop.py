@@ -13,7 +13,7 @@ from steepest.models.network.machine import LOWER, UPPER, WHOLE, matrix, multipl
 from steepest.models.network.products import single_gradient, single_sums, sparse_gradient, sparse_sums
 
 IDENTITY, LOGISTIC, TANH, RELU = range(4)
-MOMENTUM, NESTEROV, ADAM = range(3)
+MOMENTUM, NESTEROV, ADAM, NADAM = range(4)
 ZERO, ONE = np.float32(0), np.float32(1)
 # Smaller numbers count as zero. Their squares would be subnormal, which some processors handle 100x slower.
 NEGLIGIBLE = np.float32(1e-18)
@@ -122,10 +122,12 @@ def forward(net: Network, weights: Floats, values: Floats, data: Examples, rows:
 
 
 @jitable
-def backward(net: Network, data: Examples, rows: Any, first: int, batch: int) -> float:
-    """Fill in these rows' slopes of the mean loss of ``batch`` rows, and return the sum of their losses."""
+def backward(net: Network, found: Floats, data: Examples, rows: Any, first: int, batch: int) -> float:
+    """From the scores that ``forward`` found, fill in these rows' slopes of the mean loss of ``batch`` rows.
+
+    Returns the sum of their losses.
+    """
     layers, count, last = net.layers, len(rows), net.layers[len(net.layers) - 1]
-    found = forward(net, net.weights, net.values, data, rows, first)
     scores = np.empty((last.units, count), np.float32)
     targets, weights = np.empty((data.targets.shape[1], count), np.float32), np.empty(count, np.float32)
     for i in range(count):
@@ -204,12 +206,14 @@ def step_panel(
 def direct(rule: Rule, step: int, gradient: Floats, mean: Floats, square: Floats) -> None:
     """Turn the gradient into the rule's direction."""
     beta1, beta2 = np.float32(rule.beta1), np.float32(rule.beta2)
-    if rule.update == ADAM:
+    if rule.update >= ADAM:
         unbias1, unbias2 = np.float32(1 / (1 - rule.beta1**step)), np.float32(1 / (1 - rule.beta2**step))
         for i in range(len(gradient)):
-            way, m, s = adam(
-                flushed(gradient[i]), mean[i], square[i], beta1, beta2, unbias1, unbias2, ADAM_EPSILON
-            )
+            g = flushed(gradient[i])
+            _, m, s = adam(g, mean[i], square[i], beta1, beta2, unbias1, unbias2, ADAM_EPSILON)
+            # Nesterov's look ahead lets the gradient enter the mean a second time.
+            before = m if rule.update == NADAM else mean[i]
+            way = adam(g, before, square[i], beta1, beta2, unbias1, unbias2, ADAM_EPSILON)[0]
             gradient[i], mean[i], square[i] = way, flushed(m), max(s, NEGLIGIBLE * NEGLIGIBLE)
     else:
         for i in range(len(gradient)):

@@ -7,18 +7,26 @@ from steepest.descent.loop import Judge
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.network.epochs import CUT, Epochs
 
-# Progress is a fall of TOLERANCE·(loss + FLOOR·first loss); the floor ends a fit that has no noise to meet.
-TOLERANCE, FLOOR = 0.01, 0.02
-# A fit ends after this share of its steps without progress, but never fewer steps than MIN_PATIENCE.
-PATIENCE, MIN_PATIENCE = 0.4, 250
+# Progress is a fall of tolerance·(loss + FLOOR·first loss); the floor ends a fit that has no noise to meet.
+# The tolerance is TOLERANCE on SURE_ROWS held-out rows or more. On fewer it grows as their noise does.
+TOLERANCE, FLOOR, SURE_ROWS = 0.01, 0.02, 1000
+# A fit ends after this share of its steps without progress, but never fewer steps than MIN_STEPS.
+PATIENCE, MIN_STEPS = 1 / 3, 100
+# Up to AMPLE_EPOCHS, it also waits for AMPLE_STEPS, and for so many products of a row and a weight: a small
+# network gains slowly, but costs little to wait for.
+AMPLE_EPOCHS, AMPLE_STEPS, AMPLE_WORK = 20, 250, 1e9
 
 
 class Patience(Judge):
     """Ends a fit whose loss has stopped falling. That is no proof of a minimum, and none is claimed."""
 
     def __init__(self, epochs: Epochs, steps_per_epoch: int) -> None:
-        self.epochs, self.settings, self.steps_per_epoch = epochs, epochs.trainer.settings, steps_per_epoch
-        self.tolerance = TOLERANCE if self.settings.tol is None else self.settings.tol
+        self.epochs, self.settings = epochs, epochs.trainer.settings
+        work = len(epochs.trainer.weights) * epochs.feed.rows
+        ample = min(max(AMPLE_STEPS / steps_per_epoch, AMPLE_WORK / work), AMPLE_EPOCHS)
+        self.least_wait = max(MIN_STEPS / steps_per_epoch, ample, 2)
+        noise = math.sqrt(max(SURE_ROWS / len(epochs.weights), 1)) if epochs.holds_out else 1
+        self.tolerance = TOLERANCE * noise if self.settings.tol is None else self.settings.tol
         self.first = self.mark = epochs.best
 
     @property
@@ -26,7 +34,7 @@ class Patience(Judge):
         """The epoch after which the fit ends, unless it makes progress before."""
         if not self.tolerance:
             return math.inf
-        wait = max(self.mark.epoch * PATIENCE / (1 - PATIENCE), MIN_PATIENCE / self.steps_per_epoch, 2)
+        wait = max(self.mark.epoch * PATIENCE / (1 - PATIENCE), self.least_wait)
         return self.mark.epoch + (self.settings.patience or math.ceil(wait))
 
     def check(self, line: Line) -> Verdict | None:

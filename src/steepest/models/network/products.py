@@ -9,11 +9,18 @@ from steepest.models.network.layout import PANEL, Examples, Floats
 
 
 @jitable
+def clear(numbers: Floats) -> None:
+    """Compiles in a tenth of the time of ``fill`` or ``np.zeros``."""
+    for i in range(len(numbers)):
+        numbers[i] = 0
+
+
+@jitable
 def single_sums(values: Floats, panel: Floats, sums: Floats) -> None:
     """One unit would use a sixteenth of a tile's work, so the vectors run along its inputs instead."""
-    column = np.zeros(values.shape[1], np.float32)
-    for j in range(len(panel)):
-        column[j] = panel[j, 0]
+    column = np.empty(values.shape[1], np.float32)
+    for j in range(len(column)):
+        column[j] = panel[j, 0] if j < len(panel) else 0
     for i in range(len(values)):
         total = np.float32(0)
         for j in range(len(column)):
@@ -23,12 +30,13 @@ def single_sums(values: Floats, panel: Floats, sums: Floats) -> None:
 
 @jitable
 def single_gradient(values: Floats, slopes: Floats, gradient: Floats) -> None:
-    column = np.zeros(values.shape[1], np.float32)
+    column = np.empty(values.shape[1], np.float32)
+    clear(column)
     for i in range(len(values)):
         slope = slopes[i, 0]
         for j in range(len(column)):
             column[j] += slope * values[i, j]
-    gradient.fill(0)
+    clear(gradient.ravel())
     for j in range(len(gradient)):
         gradient[j, 0] = column[j]
 
@@ -47,7 +55,7 @@ def sparse_sums(data: Examples, rows: Any, panel: Floats, sums: Floats, unit: in
 
 @jitable
 def sparse_gradient(data: Examples, rows: Any, slopes: Floats, unit: int, gradient: Floats) -> None:
-    gradient.fill(0)
+    clear(gradient.ravel())
     for i in range(len(rows)):
         source = slopes[i][unit : unit + PANEL]
         for k in range(len(source)):

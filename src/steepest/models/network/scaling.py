@@ -1,6 +1,7 @@
 """Inputs and targets in units that suit a network, and the way back to the data's own."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,11 +47,18 @@ def moments_of(X: Matrix, weights: Vector) -> Moments:
     """Of a dense or CSR matrix. A cell that is not finite leaves its column's ``squares`` so too."""
     if not isinstance(X, np.ndarray):
         return _sparse_moments(X, weights)
-    parts = thread_map(lambda rows: _moments(X, weights, rows.start, rows.stop), slices(*X.shape))
-    total = Moments(*parts[0])
-    for part in parts[1:]:
-        total = total.merge(Moments(*part))
-    return total
+
+    def measure(rows: slice) -> Moments:
+        # Sums are taken about a row that counts, so that a timestamp's size does not swamp its spread.
+        origin = X[rows][weights[rows].argmax()].astype(np.float64)
+        (sums, squares, at_floor), floor = np.zeros((3, len(origin))), origin.copy()
+        _add_rows(X, weights, rows.start, rows.stop, origin, sums, squares, floor, at_floor)
+        weight = np.full(len(origin), weights[rows].sum())
+        with np.errstate(all="ignore"):
+            shift = sums * reciprocal(weight)
+            return Moments(weight, origin + shift, squares - shift * sums, floor, at_floor)
+
+    return reduce(Moments.merge, thread_map(measure, slices(*X.shape)))
 
 
 def slices(rows: int, columns: int) -> list[slice]:
@@ -59,27 +67,27 @@ def slices(rows: int, columns: int) -> list[slice]:
 
 
 @kernel
-def _moments(X: Any, weights: Vector, first: int, last: int) -> Any:
-    found = np.zeros((5, X.shape[1]))
-    total, sums, squares, floor, at_floor = found[0], found[1], found[2], found[3], found[4]
-    # Sums are taken about a row that counts, so that a timestamp's size does not swamp its spread.
-    origin, weight = X[first + np.argmax(weights[first:last])], 0.0
-    floor.fill(np.inf)
+def _add_rows(
+    X: Any,
+    weights: Vector,
+    first: int,
+    last: int,
+    origin: Vector,
+    sums: Vector,
+    squares: Vector,
+    floor: Vector,
+    at_floor: Vector,
+) -> None:
     for i in range(first, last):
         row, w = X[i], weights[i]
-        weight += w
         for j in range(len(row)):
-            gap = np.float64(row[j]) - origin[j]
+            gap = row[j] - origin[j]
             sums[j] += w * gap
             squares[j] += w * gap * gap
         for j in range(len(row) if w > 0 else 0):
             low = min(floor[j], row[j])
             at_floor[j] = at_floor[j] * (floor[j] == low) + w * (row[j] == low)
             floor[j] = low
-    for j in range(len(total)):
-        shift = sums[j] / weight if weight > 0 else 0.0
-        total[j], sums[j], squares[j] = weight, origin[j] + shift, squares[j] - shift * sums[j]
-    return found
 
 
 def _sparse_moments(X: Matrix, weights: Vector) -> Moments:

@@ -86,10 +86,10 @@ def _work(
         rows = order[step * batch : (step + 1) * batch]
         if task < groups:
             size = -(-len(rows) // (groups * TILE)) * TILE
-            if task * size < len(rows):
-                losses[task] += backward(
-                    net, data, rows[task * size : (task + 1) * size], task * size, len(rows)
-                )
+            group = rows[task * size : (task + 1) * size]
+            if len(group):
+                found = forward(net, net.weights, net.values, data, group, task * size)
+                losses[task] += backward(net, found, data, group, task * size, len(rows))
         else:
             depth, unit = _find_panel(net.layers, task - groups)
             step_panel(net, rule, data, rows, depth, unit, rates[step], taken + step + 1, room)

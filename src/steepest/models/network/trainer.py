@@ -16,7 +16,7 @@ from steepest.models.network.layout import Examples, Floats, pack, panels_of, pl
 from steepest.models.network.settings import ACTIVATIONS, RATES, NetworkSettings
 from steepest.models.network.whitening import Whitening
 
-UPDATES = {"auto": backprop.ADAM, "adam": backprop.ADAM, "nesterov": backprop.NESTEROV}
+UPDATES = {"auto": backprop.NADAM, "adam": backprop.ADAM, "nesterov": backprop.NESTEROV}
 # scikit-learn's batch, which also sets the meaning of its alpha.
 TEXTBOOK_BATCH = 200
 TEXTBOOK_BETA2, AUTO_BETA2 = 0.999, 0.99
@@ -24,7 +24,7 @@ TEXTBOOK_BETA2, AUTO_BETA2 = 0.999, 0.99
 # Checking an epoch costs as much as several steps, so even a tiny table is cut into a few batches.
 MIN_STEPS, MIN_BATCH = 6, 4
 # The automatic rate climbs for WARM_UP steps, and falls as 1/√(1 + steps / HALF_LIFE).
-WARM_UP, HALF_LIFE = 20, 100
+WARM_UP, HALF_LIFE = 10, 100
 # It is meant for this batch and this many inputs to a unit; `paces` and `Trainer.rates` adapt it to others.
 USUAL_BATCH, USUAL_INPUTS, USUAL_HIDDEN_INPUTS = 192, 100, 40
 # The average that is kept spans the last fifth of the steps. It does what a rate falling to 0 would.
@@ -130,7 +130,7 @@ class Trainer:
             weight += examples.weights.sum(dtype=float)
             first = 0
             while first < len(order):
-                steps = self.whitening.renew(self.net, examples, order, first, self.age)
+                steps = self.whitening.renew(self.net, examples, order, first, self.age, feed.seen)
                 steps = min(steps, 1 + MAX_STRETCH // (3 * batch * len(self.weights)))
                 total += self._take(rule, examples, order[first : first + steps * batch], batch)
                 first += steps * batch
@@ -148,14 +148,7 @@ class Trainer:
         l2 = settings.alpha / (min(settings.batch_size or TEXTBOOK_BATCH, feed.seen) * feed.mean_weight)
         update, beta1 = UPDATES.get(settings.method, backprop.MOMENTUM), float(settings.momentum)
         if self.auto:
-            return Rule(
-                update,
-                beta1,
-                AUTO_BETA2,
-                l2,
-                DECAY_PER_GAP * self.overfit,
-                MEMORY,
-            )
+            return Rule(update, beta1, AUTO_BETA2, l2, DECAY_PER_GAP * self.overfit, MEMORY)
         return Rule(update, 0.0 if settings.method == "gradient" else beta1, TEXTBOOK_BETA2, l2, 0.0, 0.0)
 
     def rates(self, count: int, batch: int) -> NDArray[np.float64]:
