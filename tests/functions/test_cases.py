@@ -104,8 +104,24 @@ def test_no_minimum_is_no_success(fun, start, status, names):
     assert f"f = {result.fun:.9g}" in result.message
 
 
-def test_a_function_that_falls_forever_toward_its_edge_is_no_success():
-    assert not minimize(math.log, 1).success
+@pytest.mark.parametrize(
+    ("fun", "start"),
+    [
+        pytest.param(math.log, 1, id="edge"),
+        pytest.param(lambda x: -1 / abs(x * x - 2), 3.9, id="pole"),
+        pytest.param(
+            lambda v: 100 * abs(v[1] - v[0] ** 2 / 100) ** 0.5 + abs(v[0] + 10) / 100, [-1, 2], id="cusp"
+        ),
+        pytest.param(lambda v: np.sum(np.floor(4 * v) ** 2), [3.1, 3.4], id="stairs"),
+    ],
+)
+def test_a_point_that_cannot_be_confirmed_is_no_success(fun, start):
+    assert not minimize(fun, start).success
+
+
+def test_a_ring_of_minima_is_flat_however_it_bends():
+    result = minimize(lambda v: -(1 + np.cos(12 * np.hypot(*v))) / (v @ v / 2 + 2), [0.05, 1.8])
+    assert result.status is Status.FLAT
 
 
 def test_a_valley_that_runs_off_to_infinity_is_no_minimum():

@@ -1,8 +1,11 @@
 """Given, traced and differenced gradients."""
 
+import math
+
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import optimize, sparse, special
 
 from steepest import Status, minimize
 
@@ -10,6 +13,7 @@ COUNT = 80
 RNG = np.random.default_rng(0)
 A = np.eye(COUNT) + RNG.standard_normal((COUNT, COUNT)) / 40
 B = RNG.standard_normal(COUNT)
+SPARSE = sparse.csr_array(A)
 
 
 def test_a_wrong_gradient_is_named():
@@ -53,7 +57,13 @@ def filled(x):
         (lambda x: x @ np.dot(A.T @ A, x) - 2 * B @ A @ x, True),
         (lambda x: float(np.linalg.norm(A @ np.asarray(x) - B) ** 2), True),
         (lambda x: np.cosh(A @ x - B).mean(), True),
-        (filled, False),
+        (filled, True),
+        (lambda x: np.sum((A.dot(x) - B) ** 2), True),
+        (lambda x: np.sum((SPARSE @ x - B) ** 2), True),
+        (lambda x: special.logsumexp(np.r_[A @ x - B, B - A @ x]), True),
+        (lambda x: np.sum((special.expit(A @ x - B) - 0.5) ** 2), True),
+        (lambda x: optimize.rosen(1 + (A @ x - B) / 10), True),
+        (lambda x: math.fsum((A @ x - B) ** 2), False),
     ],
 )
 def test_plain_numpy_code_is_traced_where_it_can_be_and_solved_either_way(fun, traced):
@@ -63,9 +73,12 @@ def test_plain_numpy_code_is_traced_where_it_can_be_and_solved_either_way(fun, t
 
 
 def test_a_trace_that_loses_part_of_the_function_is_not_believed():
+    kept = []
+
     def fun(x):
-        hidden = np.sum((x - 3) ** 2) if isinstance(x, np.ndarray) else 0.0
-        return np.sum((x - 1) ** 2) + hidden
+        if isinstance(x, np.ndarray):
+            kept[:] = [np.sum((x - 3) ** 2)]
+        return np.sum((x - 1) ** 2) + kept[0]
 
     result = minimize(fun, 0 * B)
     assert result.success and result.x == approx(2)

@@ -99,47 +99,51 @@ class LBFGS(Secant):
         """The latest gradient, and its product with each step."""
 
     def learn(self, s: Vector, y: Vector) -> None:
-        if 0 < (sy := float(s.dot(y))) < math.inf:
-            slot = self.keep(s, y, sy)
-            self.link(slot, self.steps.dot(y))
+        slot = self.vacate(len(s))
+        self.steps[slot], self.changes[slot] = s, y
+        self.link(slot, self.steps.dot(y))
+        self.projected = None, self.curvatures
 
     def arrive(self, point: Point) -> None:
-        """As ``learn``, but the steps' products with ``y`` come from those with the two gradients."""
+        """As ``learn``, with no copies, and one pass over the steps for both this and the direction."""
         last, self.last = self.last, point
         if last is None:
             return
         gradient, (known, before) = point.gradient, self.projected
-        s, y = point.w - last.w, gradient - last.gradient
-        if known is not last.gradient or self.count < self.memory:
-            self.learn(s, y)
-        elif 0 < (sy := float(s.dot(y))) < math.inf:
-            slot = self.keep(s, y, sy)
-            self.projected = gradient, self.steps.dot(gradient)
-            self.link(slot, self.projected[1] - before)
+        slot = self.vacate(len(gradient))
+        np.subtract(point.w, last.w, self.steps[slot])
+        y = np.subtract(gradient, last.gradient, self.changes[slot])
+        after = self.steps.dot(gradient)
+        self.projected = gradient, after
+        reusable = known is last.gradient and len(before) == len(after)
+        self.link(slot, after - before if reusable else self.steps.dot(y))
 
-    def keep(self, s: Vector, y: Vector, sy: float) -> int:
-        """Store a pair, in place of the oldest once the memory is full."""
+    def vacate(self, size: int) -> int:
+        """The row for a new pair: one more, or that of the oldest once the memory is full."""
         slot = self.count % self.memory
-        self.count += 1
-        if self.count <= self.memory:
-            if self.store.shape[2] != len(s):
-                self.store = np.empty((2, self.memory, len(s)))
-            self.steps, self.changes = self.store[:, : self.count]
-            inverse, self.inverse = self.inverse, np.zeros((self.count, self.count))
-            self.inverse[:slot, :slot] = inverse
-            self.curvatures = np.concatenate([self.curvatures, [sy]])
-        self.steps[slot], self.changes[slot], self.curvatures[slot] = s, y, sy
-        self.projected = None, self.curvatures
-        if self.rescale:
-            self.scale = sy / y.dot(self.guess(y))
+        if slot < len(self.inverse):
+            self.inverse[slot] = 0.0
+            return slot
+        if self.store.shape[2] != size:
+            self.store = np.empty((2, self.memory, size))
+        self.steps, self.changes = self.store[0, : slot + 1], self.store[1, : slot + 1]
+        inverse, self.inverse = self.inverse, np.zeros((slot + 1, slot + 1))
+        self.inverse[:slot, :slot] = inverse
+        self.curvatures = np.concatenate([self.curvatures, [0.0]])
         return slot
 
     def link(self, slot: int, overlaps: Vector) -> None:
-        """Extend the triangle's inverse, given each step's product with the newest ``y``."""
-        inverse, reciprocal = self.inverse, 1 / self.curvatures[slot]
-        inverse[slot] = overlaps[slot] = 0.0
-        inverse[:, slot] = inverse.dot(overlaps) * -reciprocal
-        inverse[slot, slot] = reciprocal
+        """Extend the triangle's inverse by the new pair, given each step's product with its ``y``."""
+        y, inverse = self.changes[slot], self.inverse
+        if not 0 < (sy := float(self.steps[slot].dot(y))) < math.inf:
+            self.store[:, slot], self.projected = 0.0, (None, self.curvatures)
+            return
+        self.count += 1
+        self.curvatures[slot], overlaps[slot] = sy, 0.0
+        inverse[:, slot] = inverse.dot(overlaps) / -sy
+        inverse[slot, slot] = 1 / sy
+        if self.rescale:
+            self.scale = sy / y.dot(self.guess(y))
 
     def guess(self, gradient: Vector) -> Vector:
         return gradient if self.precondition is None else self.precondition(gradient)

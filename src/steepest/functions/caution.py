@@ -7,6 +7,8 @@ from steepest.functions.gauge import Gauge
 
 # The first trial of a step moves no variable by more than this share of its size.
 CAUTION = 0.5
+# And by just this share, when nothing is known of the curvature.
+BLIND = 0.25
 
 
 class CautiousSearch(Search):
@@ -26,7 +28,10 @@ class CautiousSearch(Search):
         if self.lbfgs and self.lbfgs.count:
             return 1.0
         size = self.gauge.size(w)
-        if (reach := float((abs(line.direction) / size).max())) <= self.caution:
+        reach = float((abs(line.direction) / size).max())
+        if self.lbfgs and not self.lbfgs.precondition and reach:
+            return BLIND / reach
+        if reach <= self.caution:
             return 1.0
         limit = max(self.caution, 0.0 if last is None else 2 * float((abs(w - last) / size).max()))
         return limit / max(reach, limit)

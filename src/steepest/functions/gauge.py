@@ -72,7 +72,8 @@ class Gauge:
             spacing = spacing * 20
         self.measured_at = abs(point.value)
         noise = self.confirm(noise or 0.0, w, spacing)
-        self.measured = noise
+        # A scatter above all that the run has gained comes from a cliff beside the point.
+        self.measured = noise = 0.0 if noise > self.drop > 0 else noise
         # A sum of squares near zero keeps the rounding of its residuals, which shrinks only as the root of f.
         self.loud = noise > QUIET * EPSILON * max(
             self.measured_at, math.sqrt(self.measured_at) * math.sqrt(self.drop)

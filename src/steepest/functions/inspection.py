@@ -13,7 +13,7 @@ from steepest.descent.verdict import Verdict
 from steepest.functions.boxed import boxed
 from steepest.functions.gauge import mixture
 from steepest.functions.plateaus import Ray, Settled, Side
-from steepest.functions.survey import Probe
+from steepest.functions.survey import KINK, Probe
 
 if TYPE_CHECKING:
     from steepest.functions.many import Many
@@ -180,7 +180,7 @@ class Inspection:
         if objective.bounded:
             move *= np.minimum(point.w - objective.lower, objective.upper - point.w) > 4 * abs(move)
         probe = Probe.at(point, 4 * move)
-        if not probe.kinked(point, self.gauge.noise):
+        if not probe.keeps(KINK, point, self.gauge.noise):
             return False
         self.terrain.axes.listen(point)
-        return probe.kinked(point, self.gauge.noise)
+        return probe.keeps(KINK, point, self.gauge.noise)

@@ -9,7 +9,7 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.functions.gauge import mixture
-from steepest.functions.survey import Survey
+from steepest.functions.survey import CUSP, Survey
 
 # The cost grows as the cube of the number of variables.
 MOST_VARIABLES = 50
@@ -19,6 +19,8 @@ STEP = 1e-3
 FINEST = 1e6
 # Each neighbourhood is this much shallower than the one before.
 NARROWING = 30.0
+# Noise blurs the slopes in the finest neighbourhood, so this many of the last must agree.
+AGREEING = 3
 
 
 class Kinks:
@@ -32,21 +34,26 @@ class Kinks:
         """The gradients left to spend."""
 
     def settle(self) -> bool:
-        """Whether the lowest point, once this has done, is surrounded at the finest scale."""
+        """Whether the lowest point, once this has done, is surrounded at the finest scales.
+
+        Beside a cusp that proves nothing, as its slopes have no limit and swamp all others.
+        """
         if len(self.free) > MOST_VARIABLES:
             return False
         self.survey.frame.straighten()
         self.rise = max(min(1e-3 * self.gauge.drop, 1e15 * self.finest), self.finest)
+        doubt = 0
         while True:
-            surrounded = self.measure() and self.descend()
+            doubt = max(doubt - 1, 0) if self.measure() and self.descend() else AGREEING
             if self.rise == self.finest:
-                return surrounded
+                point, noise = self.survey.point, self.gauge.noise
+                return not (doubt or any(probe.keeps(CUSP, point, noise) for probe in self.probes))
             self.rise = max(self.rise / NARROWING, self.finest)
 
     def measure(self) -> bool:
         """Find the units of this neighbourhood. False at a jump, where no step gives the rise asked for."""
         self.survey.point = self.objective.lowest
-        probes = [self.survey.stretch(i, self.rise, within=2.0) for i in self.free]
+        self.probes = probes = [self.survey.stretch(i, self.rise, within=2.0) for i in self.free]
         self.units = np.array([probe.move for probe in probes])
         return all(0.01 * self.rise < probe.bend < 100 * self.rise for probe in probes)
 

@@ -60,7 +60,7 @@ class Run:
             if self.task.traceable and len(start.w) >= FEWEST_TRACED and math.isfinite(start.value):
                 from steepest.functions.tracing import traced_gradient
 
-                objective.exact = traced_gradient(self.task, start.w)
+                objective.exact = traced_gradient(self.task, start.w, self.task.sign * start.value)
                 objective.traced = objective.exact is not None
             result = self.descend(start)
             if objective.traced and result.status is Status.WRONG_GRADIENT:

@@ -21,6 +21,8 @@ MISFIT = 0.3
 # With no more than this share of the rise left to gain, f rises clearly on both sides of every axis.
 CENTRED = 0.05
 ROUNDS = 8
+# A quarter of a probe keeps 1/16 of a parabola's bend, 1/4 of a kink's, and 1/2 of a square root's cusp.
+KINK, CUSP = 1 / 8, 0.4
 
 
 class Probe(NamedTuple):
@@ -39,9 +41,9 @@ class Probe(NamedTuple):
         probe = cast(Objective, point.problem).probe
         return cls(move, probe(point.w + move) - point.value, probe(point.w - move) - point.value)
 
-    def kinked(self, point: Point, noise: float) -> bool:
-        """Whether a quarter of the move keeps over an eighth of the bend; a parabola keeps a sixteenth."""
-        return self.bend > 0 and Probe.at(point, self.move / 4).bend > self.bend / 8 + 6 * noise
+    def keeps(self, share: float, point: Point, noise: float) -> bool:
+        """Whether a quarter of the move keeps over this share of the bend."""
+        return self.bend > 0 and Probe.at(point, self.move / 4).bend > share * self.bend + 6 * noise
 
 
 class Survey:
@@ -56,6 +58,8 @@ class Survey:
         """The axes along which ``f`` does not clearly bend."""
         self.probes: list[Probe] = []
         """The latest probes along the other axes."""
+        self.jumped = False
+        """Whether ``f`` leapt past the rise that a probe was to give, however short the probe."""
         self.walled = False
         """Whether values that are not finite got in the way."""
 
@@ -82,7 +86,7 @@ class Survey:
         return False
 
     def kinked(self) -> bool:
-        return any(probe.kinked(self.point, self.gauge.noise) for probe in self.probes)
+        return any(probe.keeps(KINK, self.point, self.gauge.noise) for probe in self.probes)
 
     def inward(self, i: int, rise: float) -> None:
         """Step a variable off its bound until ``f`` clearly changes, as the bound may be a crest."""
@@ -101,6 +105,7 @@ class Survey:
         frame = self.frame
         probes = {k: self.stretch(k, rise) for k in np.flatnonzero(~frame.held).tolist()}
         self.walled = any(probe.bend == math.inf for probe in probes.values())
+        self.jumped = any(probe.bend > 1e3 * rise for probe in probes.values())
         curved = [k for k, probe in probes.items() if CLEAR * self.gauge.noise < abs(probe.bend) < math.inf]
         self.level = [k for k in probes if k not in curved]
         if not curved:

@@ -1,132 +1,125 @@
-"""Gradients of plain NumPy code, by running it on a stand-in for its array that autograd can follow."""
+"""Gradients of plain NumPy code, by running it on a tracer.
+
+Some code never hands control to its argument: ``float(x)``, ``np.asarray(x)``, ``A.dot(x)``, or filling an
+array. That is run as a copy which sees stand-ins for the names that it uses. The original is left untouched.
+"""
 
 import functools
-import types
+import math
 import warnings
 from collections.abc import Callable
+from importlib import import_module
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-from autograd import grad
-from autograd.tracer import Box, getval
+from autograd import value_and_grad
 
 from steepest.descent.line import Vector
 from steepest.functions.task import Task
+from steepest.functions.tracer import Sparse, Tracer, forward, wrap
+
+CONVERSIONS = ("array", "asarray", "asanyarray", "ascontiguousarray")
+BLANKS = ("zeros", "ones", "empty", "full")
 
 
-class Tracer(np.lib.mixins.NDArrayOperatorsMixin):
-    """Sends each NumPy function to autograd's version of it, and raises where the trail would be lost."""
-
-    def __init__(self, box: Any) -> None:
-        self.box = box
-
-    def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any
-    ) -> Any:
-        if method != "__call__" or (out and not isinstance(out[0], Tracer)):
-            return NotImplemented
-        result = forward(getattr(anp, ufunc.__name__), *inputs, **options)
-        if out and out[0].ndim:
-            out[0].box = result.box
-            return out[0]
-        return result
-
-    def __array_function__(self, function: Any, kinds: Any, args: Any, options: Any) -> Any:
-        home = functools.reduce(getattr, function.__module__.split(".")[1:], anp)
-        return forward(getattr(home, function.__name__), *args, **options)
-
-    def __array__(self, *args: Any, **options: Any) -> Any:
-        raise TypeError("A traced array cannot become a plain one.")
-
-    def __getattr__(self, name: str) -> Any:
-        found = (
-            getattr(self.box, name)
-            if hasattr(self.box, name)
-            else functools.partial(getattr(anp, name), self.box)
-        )
-        return functools.partial(forward, found) if callable(found) else wrap(found)
-
-    def __getitem__(self, index: Any) -> Any:
-        return wrap(self.box[index])
-
-    def __iter__(self) -> Any:
-        return (self[i] for i in range(len(self)))
-
-    def __len__(self) -> int:
-        return len(self.box)
-
-    def __bool__(self) -> bool:
-        return bool(getval(self.box))
-
-    def copy(self) -> "Tracer":
-        return Tracer(self.box)
+def traced_gradient(task: Task, w: Vector, value: float) -> Callable[[Vector], Vector] | None:
+    """The gradient, if tracing gives the function's ``value`` at ``w``. It is NaN where tracing fails."""
+    for convert in (lambda same: same), lenient:
+        run = functools.partial(trace, task, convert)
+        found, gradient = run(w)
+        if math.isclose(found, value, rel_tol=1e-6) and not np.isnan(gradient).all():
+            return lambda w: run(w)[1]
+    return None
 
 
-def wrap(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map(wrap, value))
-    return Tracer(value) if isinstance(value, Box) else value
+def trace(task: Task, convert: Callable[[Any], Any], w: Vector) -> tuple[float, Vector]:
+    def value(box: Any) -> Any:
+        x = task.layout.restore(Tracer(box))  # type: ignore[arg-type]
+        return convert(task.fun)(x, *map(convert, task.args)).box
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            found, gradient = value_and_grad(value)(w)
+        return np.asarray(found).item(), np.asarray(gradient, dtype=float)
+    except Exception:
+        # The user's code may fail in any way on a stand-in; its real errors show when it gets real arrays.
+        return math.nan, np.full(len(w), np.nan)
 
 
-def unwrap(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map(unwrap, value))
-    return value.box if isinstance(value, Tracer) else value
+def lenient(value: Any) -> Any:
+    """A stand-in for a value that traced code names, which lets a tracer through."""
+    if isinstance(value, ModuleType):
+        return Module(value)
+    if hasattr(type(value), "tocsr"):
+        return Sparse(value)
+    if value is np.r_:
+        return Row()
+    if isinstance(value, functools.partial):
+        return functools.partial(lenient(value.func), *map(lenient, value.args), **value.keywords)
+    if not callable(value):
+        return wrap(value) if isinstance(value, np.ndarray) else value
+    home, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
+    if home == "numpy":
+        if name in CONVERSIONS:
+            return functools.partial(converted, value)
+        return functools.partial(forward, value) if name in BLANKS else value
+    if home.startswith("scipy.special") and name == "logsumexp":
+        return functools.partial(forward, import_module("autograd.scipy.special").logsumexp)
+    return copied(value) if isinstance(value, FunctionType) else value
 
 
-def forward(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    return wrap(function(*map(unwrap, args), **options))
-
-
-def passing(convert: Callable[..., Any]) -> Callable[..., Any]:
-    """A conversion that lets a tracer through."""
-    return lambda value, *args, **options: (
-        value if isinstance(value, Tracer) else convert(value, *args, **options)
-    )
-
-
-class LenientNumPy:
-    asarray, array = staticmethod(passing(np.asarray)), staticmethod(passing(np.array))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(np, name)
-
-
-def lenient(fun: Any) -> Any:
-    """A copy of ``fun`` whose ``float(x)`` and ``np.asarray(x)``, which ``x`` cannot intercept, keep it."""
-    if not isinstance(fun, types.FunctionType):
-        return fun
-    names = {name: LenientNumPy() if value is np else value for name, value in fun.__globals__.items()}
-    names.setdefault("float", LenientFloat)
-    copy = types.FunctionType(fun.__code__, names, fun.__name__, fun.__defaults__, fun.__closure__)
+def copied(fun: FunctionType) -> FunctionType:
+    """The same code, with stand-ins for its global names and for the data in its closure."""
+    cells = tuple(map(enclosed, fun.__closure__ or ()))
+    copy = FunctionType(fun.__code__, Globals(fun.__globals__), fun.__name__, fun.__defaults__, cells)
     copy.__kwdefaults__ = fun.__kwdefaults__
     return copy
 
 
-class LenientFloat(float):
+def enclosed(cell: CellType) -> CellType:
+    value = cell.cell_contents
+    if isinstance(value, FunctionType):
+        # Copied only when called, since a function may enclose itself.
+        return CellType(lambda *args, **options: lenient(value)(*args, **options))
+    return cell if (stand_in := lenient(value)) is value else CellType(stand_in)
+
+
+def converted(convert: Callable[..., Any], value: Any, *args: Any, **options: Any) -> Any:
+    if isinstance(value, Tracer):
+        return value.copy()
+    try:
+        return convert(value, *args, **options)
+    except (TypeError, ValueError):
+        return forward(anp.array, value)
+
+
+class Module:
+    def __init__(self, module: ModuleType) -> None:
+        self.module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return lenient(getattr(self.module, name))
+
+
+class Row:
+    def __getitem__(self, parts: Any) -> Any:
+        traced = isinstance(parts, tuple) and any(isinstance(part, Tracer) for part in parts)
+        return forward(anp.hstack, parts) if traced else np.r_[parts]
+
+
+class Globals(dict[str, Any]):
+    def __init__(self, real: dict[str, Any]) -> None:
+        super().__init__(float=Float)
+        self.real = real
+
+    def __missing__(self, name: str) -> Any:
+        return self.setdefault(name, lenient(self.real[name]))
+
+
+class Float(float):
     dtype = np.dtype(float)
 
     def __new__(cls, value: Any = 0.0) -> Any:
-        return passing(float)(value)
-
-
-def traced_gradient(task: Task, w: Vector) -> Callable[[Vector], Vector] | None:
-    """The gradient of the task's function, if it can be traced at ``w``. It gives NaN where it cannot."""
-    for fun in task.fun, lenient(task.fun):
-        gradient = functools.partial(trace, task, fun)
-        if not np.isnan(gradient(w)).all():
-            return gradient
-    return None
-
-
-def trace(task: Task, fun: Callable[..., Any], w: Vector) -> Vector:
-    def value(box: Any) -> Any:
-        return fun(task.layout.restore(Tracer(box)), *task.args).box  # type: ignore[arg-type]
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return np.asarray(grad(value)(w), dtype=float)
-    except Exception:
-        # The user's code may fail in any way on a stand-in; its real errors show when it gets real arrays.
-        return np.full(len(w), np.nan)
+        return value if isinstance(value, Tracer) else float(value)

@@ -11,7 +11,7 @@ from steepest.descent.loop import descend
 from steepest.descent.steps import Search
 from steepest.descent.verdict import Verdict
 from steepest.functions.frame import Frame
-from steepest.functions.gauge import mixture
+from steepest.functions.gauge import EPSILON, mixture
 from steepest.functions.kinks import Kinks
 from steepest.functions.plateaus import DISTANCES, Ray, Settled, Side
 from steepest.functions.survey import FARTHEST_PROBE, Survey
@@ -86,8 +86,16 @@ class Valley(Ray):
             heading, here, gone = (there.w - here.w) / stride, there, gone + length
             if not heading.any() or (gone > FARTHEST_PROBE and not (inward or falling)):
                 break
+            self.turn(heading, here)
             stride = min(growth * stride, FARTHEST_PROBE / 2 / self.share(heading, here))
         return side
+
+    def turn(self, heading: Vector, point: Point) -> None:
+        """Keep the other axes square to the valley as it bends, or they would come to miss its floor."""
+        weighted = heading / self.gauge.size(point.w) ** 2
+        if 0 < (square := heading @ weighted) < math.inf:
+            self.axes = self.axes - np.outer(self.axes @ weighted / square * ~self.frozen, heading)
+            self.axes[self.frozen & ~self.frame.held] = heading
 
     def share(self, move: Vector, point: Point) -> float:
         return max(float((abs(move) / self.gauge.size(point.w)).max()), 1e-300)
@@ -132,7 +140,17 @@ class Exploration:
             return self.follow_kinks(
                 [i for i in np.flatnonzero(~frame.frozen).tolist() if i not in flat], flat
             )
-        return self.follow_valleys(set(flat))
+        return say.rough(self.gauge.noise) if self.illegible() else self.follow_valleys(set(flat))
+
+    def illegible(self) -> bool:
+        """Whether ``f`` jumps here, or is so noisy that all the run's gain may be noise."""
+        gauge = self.gauge
+        next_float = Ray(gauge, self.point, self.point.w, origin=-1.0).change(4 * EPSILON)
+        return (
+            self.survey.jumped
+            or next_float > 100 * gauge.depth
+            or (gauge.loud and gauge.visible > gauge.drop)
+        )
 
     def endless(self) -> Verdict | None:
         """A verdict if a variable has come far down a valley, and its double does as well."""
