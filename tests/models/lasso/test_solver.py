@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn import linear_model
 
 from steepest.descent.verdict import Status
 from steepest.models.fitted import Layer
-from steepest.models.lasso import model
+from steepest.models.lasso import loss, model
 from steepest.models.linear import fit_linear
 from steepest.models.selection.paths import zeroing_strength
 from steepest.models.settings import LinearSettings, Penalty
@@ -247,3 +249,62 @@ def test_a_huge_outlier_does_not_pass_for_a_minimum(count):
     result = fit_linear(Block(X, y), settings).result
     assert result.success
     assert result.fun == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("kind", KINDS[:4])
+def test_columns_that_add_up_to_a_constant_do_not_revive_an_absent_intercept(kind):
+    rows, settings = problem(kind, (90, 5), 1e-3, fit_intercept=False)
+    levels = np.eye(3)[np.arange(90) % 3]
+    X = np.column_stack([rows.X, rows.X[:, 0], levels, np.full(90, 7.0)])
+    rows = replace(rows, X=X, y=rows.y + 5 * (kind[0] == "regression"))
+    fitted = fit_linear(rows, settings)
+    assert fitted.result.success
+    assert violation(rows, settings, fitted) < 1e-7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_four_classes_under_a_tiny_penalty_reach_their_minimum(seed):
+    """Each column whose four coefficients are all non-zero adds a flat direction."""
+    rows, settings = problem(KINDS[4], (300, 40), 1e-7, seed, density=0.3)
+    fitted = fit_linear(rows, settings)
+    assert fitted.result.success
+    assert violation(rows, settings, fitted) < 1e-4
+
+
+def test_sparse_rows_keep_the_curvature_of_the_ridge():
+    rows, settings = problem(KINDS[3], (400, 30), 1e-3, density=0.3, ridge=1e3)
+    dense, scattered = (fit_linear(layout, settings).result for layout in (rows, LAYOUTS["csr"](rows)))
+    assert scattered.nit <= dense.nit + 1
+    assert scattered.fun == pytest.approx(dense.fun, rel=1e-12)
+
+
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[2]])
+@pytest.mark.parametrize("layout", ["fortran", "float32", "csr"])
+def test_rough_steps_on_many_columns_lead_to_the_same_minimum(kind, layout, monkeypatch):
+    rows, settings = problem(kind, (150, 2500), 0.01, density=0.3, units=1, weighted=True)
+    rows = replace(rows, X=rows.X.astype(np.float32).astype(np.float64))
+    monkeypatch.setattr(loss, "MANY_COLUMNS", 30)
+    fitted = fit_linear(LAYOUTS[layout](rows), replace(settings, tol=1e-18))
+    assert fitted.result.success
+    assert violation(rows, settings, fitted) < 1e-7
+
+
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[2]])
+@given(seed=st.integers(0, 100), share=st.sampled_from([0.5, 1e-2, 1e-5]), ridge=st.sampled_from([0, 1]))
+def test_a_traced_run_ends_where_a_direct_one_does(kind, seed, share, ridge):
+    rows, settings = problem(kind, (200, 8), share, seed, units=3, weighted=True, ridge=ridge)
+    direct, traced = (fit_linear(rows, replace(settings, trace=trace)).result for trace in (False, True))
+    np.testing.assert_allclose(direct.x, traced.x, rtol=1e-6)
+
+
+def test_a_first_small_fit_needs_no_numba_and_agrees_with_the_next():
+    script = """
+import sys, numpy as np, steepest
+X = np.random.default_rng(0).standard_normal((200, 8))
+fit = lambda: steepest.Lasso(0.01).fit(np.column_stack([X, X[:, 0]]), np.sin(X).sum(axis=1)).coef_
+first = fit()
+assert "numba" not in sys.modules
+np.testing.assert_allclose(fit(), first, rtol=1e-10)
+assert "numba" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

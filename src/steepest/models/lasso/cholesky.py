@@ -17,6 +17,8 @@ Indices: TypeAlias = NDArray[np.intp]
 # The share added to the diagonal before factoring. It is just above the rounding in H, so that a
 # collinear column gets a long finite step, which ends at the first kink.
 DAMPING = 1e-14
+# The share of a column that the others must leave, for rounding not to decide what is left.
+INDEPENDENT = 1e-9
 
 
 class Cholesky(NamedTuple):
@@ -33,7 +35,7 @@ class Cholesky(NamedTuple):
     def renew(self, H: Vector, support: Indices) -> None:
         """Factor afresh by LAPACK. If rounding defeats that, the factor is left empty."""
         block = H.take(support, 0).take(support, 1)
-        block.ravel()[:: len(block) + 1] *= 1 + DAMPING
+        block.flat[:: len(block) + 1] *= 1 + DAMPING
         self.clear()
         with suppress(np.linalg.LinAlgError):
             self.R[: len(block), : len(block)] = np.linalg.cholesky(block.T).T
@@ -41,8 +43,8 @@ class Cholesky(NamedTuple):
 
 
 @leaf
-def extend(R: Vector, active: Indices, H: Vector, j: int, spare: Vector) -> None:
-    """Take in coordinate ``j``."""
+def extend(R: Vector, active: Indices, H: Vector, j: int, spare: Vector) -> bool:
+    """Take in coordinate ``j``, and say whether it is independent of the others."""
     last = active[-1]
     column = spare[:last]
     for i in range(last):
@@ -50,8 +52,11 @@ def extend(R: Vector, active: Indices, H: Vector, j: int, spare: Vector) -> None
     forward(R, column)
     for i in range(last):
         R[i, last] = column[i]
-    R[last, last] = np.sqrt(max(H[j, j] - dot(column, column), 0.0) + DAMPING * H[j, j])
+    # What is left is negative only by rounding. A pivot of that size keeps the rounding from growing.
+    left = H[j, j] - dot(column, column)
+    R[last, last] = np.sqrt(abs(left) + DAMPING * H[j, j])
     active[last], active[-1] = j, last + 1
+    return left > INDEPENDENT * H[j, j]
 
 
 @leaf

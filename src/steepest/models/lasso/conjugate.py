@@ -21,11 +21,14 @@ class Products(NamedTuple):
     diagonal: Vector
 
 
-def descend_quadratic(hessian: Products, gradient: Vector, w: Vector, kinks: Vector) -> tuple[Vector, Vector]:
+def descend_quadratic(
+    products: Products, gradient: Vector, w: Vector, kinks: Vector, ridge: Vector
+) -> tuple[Vector, Vector]:
     """A point near the minimiser, and the quadratic's gradient there.
 
     Each round fixes the signs, runs conjugate gradients, and sets to zero what they took across a kink.
     """
+    hessian = Products(lambda v: products.times(v) + ridge * v, products.diagonal + ridge)
     above, below, noise = kinks
     kinked = above + below > 0
     x, slopes, budget, goal = w, gradient, MAX_PRODUCTS, None

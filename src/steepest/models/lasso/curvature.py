@@ -96,12 +96,17 @@ def product_sums(chunk: Chunk, loss: int, coefficients: Array, errors: Errors, v
     return chunk.combine(change * chunk.weights if chunk.weighted else change)
 
 
+def row_curvatures(chunk: Chunk, loss: int, coefficients: Array, errors: Errors) -> list[Array]:
+    """Each output's weighted curvature at each row, in a list, so that a sum joins those of the chunks."""
+    if loss == SQUARED:
+        return [chunk.row_weights()[None]]
+    sizes = _errors(chunk, loss, coefficients, errors)
+    return [chunk.row_weights() * sizes * (1 - sizes)]
+
+
 def diagonal_sums(chunk: Chunk, loss: int, coefficients: Array, errors: Errors) -> Array:
     """The Hessian's diagonal, shaped like the coefficients."""
-    weights = chunk.row_weights()[None]
-    if loss != SQUARED:
-        sizes = _errors(chunk, loss, coefficients, errors)
-        weights = weights * sizes * (1 - sizes)
+    (weights,) = row_curvatures(chunk, loss, coefficients, errors)
     diagonal = np.transpose([np.append(chunk.squares(row), row.sum()) for row in weights])
     return np.broadcast_to(diagonal, coefficients.shape).copy()
 

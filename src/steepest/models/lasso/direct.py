@@ -12,7 +12,8 @@ from steepest.models.lasso.cholesky import Cholesky
 from steepest.models.lasso.loss import STEADY, Loss
 from steepest.models.lasso.problem import Penalised
 from steepest.models.lasso.quadratic import minimize_quadratic
-from steepest.models.linear.judge import LONGEST_FIRST_STEP, USUAL, VALUE_NOISE
+from steepest.models.linear.judge import USUAL
+from steepest.models.linear.steps import LONGEST_FIRST_STEP, VALUE_NOISE
 from steepest.models.losses import SQUARED
 
 # Rows times coefficients squared, up to which a Hessian at every step costs less than the loop's thrift.
@@ -43,7 +44,7 @@ def newton_steps(
             hessian = loss.gram_of(everything) if squared else loss.hessian(point.w, everything)
             factor.clear()
             if ridged:
-                hessian.ravel()[:: len(hessian) + 1] += problem.ridge
+                hessian.flat[:: len(hessian) + 1] += problem.ridge
         move = minimize_quadratic(hessian, point.gradient, point.w, problem.kinks, factor)
         gain, target = abs(move.gain), move.target
         if problem.may_tie(move):

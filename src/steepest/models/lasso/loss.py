@@ -9,6 +9,7 @@ import numpy as np
 from steepest.descent.line import Point, Vector
 from steepest.models.lasso import curvature
 from steepest.models.lasso.cholesky import Cholesky, Indices
+from steepest.models.lasso.columns import Columns
 from steepest.models.lasso.conjugate import Products
 from steepest.models.lasso.light import add, dot, light_kernel
 from steepest.models.lasso.narrowing import NARROW, narrowed
@@ -34,6 +35,8 @@ TINY = 2**15
 STEADY = 0.5
 # The share of the rows that a sampled Hessian draws at least, since fewer would save little.
 LEAST_SHARE = 1 / 16
+# A Hessian costs as much as one sweep for each fifteen columns, unless the rows are many enough to sample.
+MANY_COLUMNS, ROWS_A_COLUMN = 300, 8
 
 
 class Loss:
@@ -205,19 +208,36 @@ class Loss:
         """The latest curvature seen for each coefficient, which steers the next sample."""
         return np.maximum(self.spreads**2, 1e-200).repeat(self.shape[1]) / (4 * self.shape[1])
 
-    def products(self, w: Vector, working: Indices, ridge: Vector) -> Products:
-        """The Hessian on a working set as products, with ``ridge`` added to its diagonal."""
+    def products(self, w: Vector, working: Indices) -> Products:
+        """The Hessian on a working set, as products."""
         at = self._at(w)
 
         def times(v: Vector) -> Vector:
             whole = np.zeros(len(w))
             whole[working] = v
-            return (
-                self._whole(self.view.sum(curvature.product_sums, *at, self._seen(whole)))[working]
-                + ridge * v
-            )
+            return self._whole(self.view.sum(curvature.product_sums, *at, self._seen(whole)))[working]
 
-        return Products(times, self._whole(self.view.sum(curvature.diagonal_sums, *at))[working] + ridge)
+        return Products(times, self._whole(self.view.sum(curvature.diagonal_sums, *at))[working])
+
+    def curvature_at(self, w: Vector) -> Vector:
+        """Each row's, weighted, for a loss of one output."""
+        return np.hstack(self.view.sum(curvature.row_curvatures, *self._at(w)))[0] / self.design.weight
+
+    def by_columns(self, size: int) -> bool:
+        """Whether sweeps over this many columns cost much less than their Hessian and its factor."""
+        design = self.design
+        tall = design.count * (design.density if design.sparse else 1.0) > ROWS_A_COLUMN * size
+        return (
+            size > MANY_COLUMNS
+            and not tall
+            and design.chunks is not None
+            and self.shape[1] == 1
+            and not self.summarised
+        )
+
+    @cached_property
+    def store(self) -> Columns:
+        return Columns(self.design, self.spreads)
 
 
 def column_spreads(design: Design) -> Vector:

@@ -1,13 +1,13 @@
 """The quadratic model of the objective on a working set, and where it leads."""
 
 import math
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from steepest.descent.line import Point, Vector
 from steepest.models.lasso.cholesky import Cholesky, Indices
-from steepest.models.lasso.conjugate import Products, descend_quadratic
+from steepest.models.lasso.conjugate import descend_quadratic
 from steepest.models.lasso.problem import Penalised
 from steepest.models.lasso.quadratic import Proposal, minimize_quadratic, propose
 from steepest.models.lasso.ties import least_norm_tie
@@ -21,51 +21,55 @@ MAX_MATRIX = 3000
 LEAST_CURVATURE = 1e-30
 # A move between tied answers may cost this share of the loss with no columns, which is rounding.
 TIE_COST = 1e-13
+# Once nothing is left to gain, a true tie is settled within this many steps. Others only look flat.
+LATE_TIES = 4
 
 
 class Model:
-    """Targets of least squares share one ``hessian``, which is then that of any one of them."""
+    """Targets of least squares share one ``hessian``, which is then that of any one of them.
 
-    def __init__(self, problem: Penalised, working: WorkingSet, w: Vector) -> None:
-        self.problem, self.working = problem, working
+    Where there is none, ``descend`` finds a point near the minimiser. A ``rough`` one may not end a run.
+    """
+
+    def __init__(self, problem: Penalised, working: WorkingSet, w: Vector, rough: bool) -> None:
+        self.problem, self.working, self.rough = problem, working, rough
         loss, outputs = problem.loss, working.outputs
         shared = loss.kind == SQUARED and (working.whole or len(working.columns()) <= MAX_MATRIX)
         if shared and outputs > 1:
             working.fill_columns()
         self.parts = outputs if shared else 1
-        spreads, ridge = (part[working.indices[:: self.parts]] for part in (problem.spreads, problem.ridge))
-        ridge += LEAST_CURVATURE * spreads**2 + (spreads == 0)
+        self.spreads, ridge = (
+            part[working.indices[:: self.parts]] for part in (problem.spreads, problem.ridge)
+        )
+        self.ridge = ridge + LEAST_CURVATURE * self.spreads**2 + (self.spreads == 0)
+        self.explicit = not rough and (shared or len(ridge) <= MAX_MATRIX)
         self.damping = 0.0
         self.factor: Cholesky | None = None
         self.evened = False
         """Whether an earlier step went to the least-norm one of tied answers."""
-        self.hessian: Any
-        if not shared and len(ridge) > MAX_MATRIX:
-            self.hessian = loss.products(w, working.indices, ridge)
-            return
-        self.hessian = loss.gram_of(working.columns()) if shared else loss.hessian(w, working.indices)
-        self.hessian.ravel()[:: len(ridge) + 1] += ridge
-        if loss.kind == SOFTMAX:
-            # Raising every intercept alike changes nothing. Curvature that way keeps them from drifting.
-            self.hessian[-outputs:, -outputs:] += self.hessian.diagonal()[-outputs:].mean() / outputs
-
-    @property
-    def explicit(self) -> bool:
-        return not isinstance(self.hessian, Products)
+        if rough:
+            self.descend = partial(loss.store.descend, working.indices, loss.curvature_at(w))
+        elif not self.explicit:
+            self.descend = partial(descend_quadratic, loss.products(w, working.indices))
+        else:
+            hessian = loss.gram_of(working.columns()) if shared else loss.hessian(w, working.indices)
+            self.hessian = np.ascontiguousarray(hessian)
+            self.hessian.flat[:: len(ridge) + 1] += self.ridge
+            if loss.kind == SOFTMAX:
+                # Raising every intercept alike changes nothing. Curvature that way keeps them from drifting.
+                self.hessian[-outputs:, -outputs:] += self.hessian.diagonal()[-outputs:].mean() / outputs
 
     def damp(self, damping: float) -> None:
         """Give every row this much more curvature, which shortens the step where there is little."""
-        added = (damping - self.damping) * self.problem.spreads[self.working.indices] ** 2
+        added = (damping - self.damping) * self.spreads**2
+        self.ridge, self.damping, self.factor = self.ridge + added, damping, None
         if self.explicit:
-            self.hessian.ravel()[:: len(added) + 1] += added
-        else:
-            times, diagonal = self.hessian
-            self.hessian = Products(lambda v: times(v) + added * v, diagonal + added)
-        self.damping, self.factor = damping, None
+            self.hessian.flat[:: len(added) + 1] += added
 
     def restrict(self, kept: Indices) -> None:
         if len(kept) < len(self.hessian):
             self.hessian, self.factor = self.hessian.take(kept, 0).take(kept, 1), None
+            self.spreads, self.ridge = self.spreads[kept], self.ridge[kept]
 
     def learn(self, last: Point, point: Point) -> None:
         """The BFGS update, which makes ``Hs = y`` for the step ``s`` and the change of gradient ``y``."""
@@ -95,18 +99,21 @@ class Model:
 
     def _minimize(self, gradient: Vector, w: Vector, kinks: Vector, scales: Vector) -> Proposal:
         if not self.explicit:
-            x, slopes = descend_quadratic(self.hessian, gradient, w, kinks)
+            x, slopes = self.descend(gradient, w, kinks, self.ridge)
             return propose(gradient, w, slopes, x, kinks)
         self.factor = self.factor or Cholesky.empty(len(w))
         move, baseline = (
             minimize_quadratic(self.hessian, gradient, w, kinks, self.factor),
             self.problem.loss.null.value,
         )
-        if not (self.problem.may_tie(move) and self.working.complete):
+        if not (self.problem.may_tie(move) and self.working.complete and math.isfinite(move.gain)):
             return move
         if self.evened and move.gain <= TIGHT * baseline / 1000:
             return Proposal(w, gradient, move.gain, 0.0, True)
         self.evened = True
+        self.problem.late_ties += move.gain <= TIE_COST * baseline
+        if self.problem.late_ties > LATE_TIES * self.parts:
+            return move
         x = least_norm_tie(self.hessian, move.target, move.slopes, kinks, scales)
         even = propose(gradient, w, move.slopes + self.hessian @ (x - move.target), x, kinks)
         return even._replace(gain=move.gain) if even.gain >= move.gain - TIE_COST * baseline else move

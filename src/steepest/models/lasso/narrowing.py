@@ -49,7 +49,7 @@ def narrowed(design: Design, columns: Indices) -> Design:
         X = block.X[:, columns]
     else:
         X = np.empty((design.count, len(columns)), block.X.dtype, order="F")
-        gather(block.X, columns, np.zeros(len(columns)), X.T)
+        gather(block.X, columns, X.T)
     view = copy(design)
     view.rows, view.width, view.centre = (
         Block(X, block.y, block.weights),
@@ -60,18 +60,19 @@ def narrowed(design: Design, columns: Indices) -> Design:
     return view
 
 
-def gather(X: Any, columns: Indices, shift: Vector, out: Any) -> None:
-    """``out[:] = (X[:, columns] − shift).T``."""
+def gather(X: Any, columns: Indices, out: Any, shift: Any = 0.0, factor: Any = 1.0) -> None:
+    """``out[:] = ((X[:, columns] − shift) * factor).T``."""
+    shift, factor = np.full(len(columns), shift), np.full(len(columns), factor)
     pieces = min(1 + X.size // THREAD_ENTRIES, 16)
     cuts = [len(X) * piece // pieces for piece in range(pieces + 1)]
     (view := X.view()).flags.writeable = False  # Numba would compile again for an array that is not.
-    thread_map(lambda rows: _gather(view, columns, shift, *rows, out), pairwise(cuts))
+    thread_map(lambda rows: _gather(view, columns, shift, factor, *rows, out), pairwise(cuts))
 
 
 @kernel
-def _gather(X: Any, columns: Indices, shift: Vector, top: int, end: int, out: Any) -> None:
+def _gather(X: Any, columns: Indices, shift: Vector, factor: Vector, top: int, end: int, out: Any) -> None:
     for first in range(top, end, GATHERED_ROWS):
         for k, j in enumerate(columns):
             source, line = X[first:, j], out[k, first : min(first + GATHERED_ROWS, end)]
             for i in range(len(line)):
-                line[i] = source[i] - shift[k]
+                line[i] = (source[i] - shift[k]) * factor[k]

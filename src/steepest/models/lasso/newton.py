@@ -4,14 +4,16 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from steepest.descent.directions import Direction
 from steepest.descent.line import Point, Vector
 from steepest.models.lasso.model import Model
 from steepest.models.lasso.problem import Penalised
 from steepest.models.lasso.quadratic import Proposal
 from steepest.models.lasso.working_set import WorkingSet
-from steepest.models.linear.judge import VALUE_NOISE
 from steepest.models.linear.metric import BIG_STEP, SLOW
+from steepest.models.linear.steps import VALUE_NOISE
 from steepest.models.losses import LOGISTIC, SQUARED
 
 # Up to this many coefficients, choosing among them costs more than it saves.
@@ -22,6 +24,8 @@ COEFFICIENTS_A_STEP, OLDEST = 8, 3
 GOOD, POOR = 0.6, 0.3
 # Damping starts and ends at these shares of the objective, which a row's curvature is about on average.
 FIRST_DAMPING, LEAST_DAMPING, DAMPING_FACTOR = 0.02, 1e-6, 4.0
+# Rough models serve until a step changes no more than this share of the signs, each of which costs a pivot.
+FEW_CHANGES, ROUGH_STEPS = 0.03, 25
 
 
 class ProximalNewton(Direction):
@@ -43,6 +47,8 @@ class ProximalNewton(Direction):
         self.partial = False
         """Whether this point's gradient is only by the columns in the loss's view."""
         self.last_gain, self.damping = math.inf, 0.0
+        self.rough_steps = ROUGH_STEPS
+        """How many more steps may come from a rough model."""
 
     def arrive(self, point: Point) -> None:
         last, self.point = self.point, point
@@ -72,8 +78,9 @@ class ProximalNewton(Direction):
         gain = self.propose()
         if gain <= goal:
             self.review()
-            if self.cover(math.sqrt(2 * max(gain, 0.0))) or self.age or self.model.damping:
-                self.model, self.damping = None, 0.0
+            fresh = not (self.age or self.model.damping or self.model.rough)
+            if self.cover(math.sqrt(2 * max(gain, 0.0))) or not fresh:
+                self.model, self.damping, self.rough_steps = None, 0.0, 0
                 gain = self.propose()
         self.prepare(gain, goal)
         return self.proposal.target - point.w
@@ -91,14 +98,16 @@ class ProximalNewton(Direction):
 
     def propose(self) -> float:
         if self.model is None:
-            self.model, self.age = Model(self.problem, self.working, self.point.w), 0
+            rough = self.rough_steps > 0 and self.loss.by_columns(len(self.working.indices))
+            self.model, self.age = Model(self.problem, self.working, self.point.w, rough), 0
         self.explicit = self.model.explicit
         while True:
             if self.damping > self.model.damping:
                 self.model.damp(self.damping)
             self.proposal = self.model.minimize(self.point)
             # The objective cannot fall below zero, so a model that promises as much has too little curvature.
-            if self.loss.kind == SQUARED or not self.proposal.gain > self.point.value > 0:
+            believable = self.proposal.gain <= self.point.value or not self.point.value > 0
+            if believable or self.loss.kind == SQUARED or self.damping > 1:
                 return self.proposal.gain
             self.adapt(-math.inf, self.point.value)
 
@@ -106,13 +115,21 @@ class ProximalNewton(Direction):
         """Drop a model that the coming step will outdate, and narrow the passes to what still matters."""
         stale = gain > BIG_STEP * self.point.value or gain > SLOW * self.last_gain
         self.last_gain = gain
+        if self.model.rough:
+            self.model, self.rough_steps = None, self.rough_steps - 1
+            changes = np.count_nonzero((self.point.w == 0) != (self.proposal.target == 0))
+            if self.working.complete and changes < FEW_CHANGES * len(self.working.indices):
+                self.rough_steps = 0
+            if not self.rough_steps:
+                self.working.clear()
+            return
         if self.loss.kind == SQUARED and self.explicit:
             return
         due = self.age >= min(len(self.working.indices) // COEFFICIENTS_A_STEP, OLDEST)
         if (stale and due) or not self.explicit or self.loss.tiny:
             self.model = None
-        if gain > goal and not self.working.whole:
-            if not self.partial and self.working.complete:
+        if gain > goal and not self.working.whole and self.working.complete:
+            if not self.partial:
                 kept = self.working.prune(self.point.w, self.proposal.target, self.proposal.slopes)
                 if self.model:
                     self.model.restrict(kept)

@@ -43,7 +43,7 @@ class PackedLoss(Loss):
             self.packed = design.chunks[0].design
         else:
             self.packed = np.empty((design.width + 1, design.count))
-            gather(block.X, np.arange(design.width), design.centre, self.packed[:-1])
+            gather(block.X, np.arange(design.width), self.packed[:-1], design.centre)
             self.packed[-1] = 1.0
         self.y, self.curvature = frozen(block.y), np.empty(design.count)
         self.weights = (self.packed[-1] if block.weights is None else block.weights) / design.weight

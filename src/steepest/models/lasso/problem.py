@@ -24,6 +24,8 @@ class Penalised(Problem):
         self.loss, self.penalty = loss, penalty
         self.inflation = 1.0
         """The factor by which collinearity magnifies rounding in the gradient."""
+        self.late_ties = 0
+        """Moves between tied answers since nothing was left to gain."""
         terms = np.zeros((6, *loss.shape))
         terms[0, :-1] = 1.0 if penalty.scales is None else penalty.scales[:, None]
         terms[1] = loss.spreads[:, None]

@@ -68,17 +68,11 @@ def propose(gradient: Vector, w: Vector, slopes: Vector, x: Vector, kinks: Vecto
 @light_kernel
 def _guess_signs(H: Vector, slopes: Vector, x: Vector, kinks: Vector, active: Indices) -> float:
     """Coordinate descent, until the signs stop changing. Returns the work that a new factor would save."""
-    above, below, noise = kinks[0], kinks[1], kinks[2]
     quiet = 0
     for _ in range(MAX_SWEEPS):
         quiet += 1
         for j in range(len(x)):
-            pull = H[j, j] * x[j] - slopes[j]
-            new = 0.0
-            if pull > above[j] + noise[j]:
-                new = (pull - above[j]) / H[j, j]
-            elif -pull > below[j] + noise[j]:
-                new = (pull + below[j]) / H[j, j]
+            new = shrunk(x[j], slopes[j], H[j, j], kinks, j)
             if new != x[j]:
                 if new * x[j] <= 0:
                     quiet = 0
@@ -107,11 +101,15 @@ def _pivot(
             remove(R, active, i)
         else:
             signs[active[i]] = math.copysign(1.0, x[active[i]])
-    for j in range(len(x)):
-        if x[j] != 0 and signs[j] == 0:
-            signs[j] = math.copysign(1.0, x[j])
-            extend(R, active, H, j, spare)
+    seen = 0
     for _ in range(MAX_PIVOTS * len(x)):
+        # Rounding would grow from each collinear column to the next, so a pivot deals with each in turn.
+        independent = True
+        while independent and seen < len(x):
+            if x[seen] != 0 and signs[seen] == 0:
+                signs[seen] = math.copysign(1.0, x[seen])
+                independent = extend(R, active, H, seen, spare)
+            seen += 1
         step = spare[: active[-1]]
         for i in range(len(step)):
             j = active[i]
@@ -131,6 +129,7 @@ def _pivot(
         if blocked >= 0:
             signs[active[blocked]] = 0
             remove(R, active, blocked)
+        if blocked >= 0 or seen < len(x):
             continue
         j = _hardest_pulled(H, slopes, signs, kinks)
         if j < 0:
@@ -152,6 +151,17 @@ def _hardest_pulled(H: Vector, slopes: Vector, signs: Vector, kinks: Vector) -> 
         if signs[j] == 0 and excess > 0 and excess * excess > most * H[j, j]:
             best, most = j, excess * excess / H[j, j]
     return best
+
+
+@leaf
+def shrunk(x: float, slope: float, curvature: float, kinks: Vector, j: int) -> float:
+    """Where coordinate ``j`` is best if it moves alone: Newton's step, shrunk towards zero by the kink."""
+    pull = curvature * x - slope
+    if pull > kinks[0, j] + kinks[2, j]:
+        return (pull - kinks[0, j]) / curvature
+    if -pull > kinks[1, j] + kinks[2, j]:
+        return (pull + kinks[1, j]) / curvature
+    return 0.0
 
 
 @inlined

@@ -18,9 +18,10 @@ from steepest.models.lasso.newton import ProximalNewton
 from steepest.models.lasso.packed import PackedLoss, packs
 from steepest.models.lasso.problem import Penalised
 from steepest.models.linear.chunks import Array
-from steepest.models.linear.judge import PROMISED, TIGHT, USUAL, VALUE_NOISE, Decrement
+from steepest.models.linear.judge import PROMISED, TIGHT, USUAL, Decrement
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import SNAPSHOT_COEFFICIENTS, Run, run
+from steepest.models.linear.steps import VALUE_NOISE
 from steepest.models.losses import LOGISTIC, SOFTMAX, SQUARED
 from steepest.models.settings import LinearSettings
 

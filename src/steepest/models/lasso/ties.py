@@ -20,7 +20,8 @@ def least_norm_tie(hessian: Vector, x: Vector, slopes: Vector, kinks: Vector, sc
     array([2., 2.])
     """
     above, below, noise = kinks
-    tied = np.flatnonzero((x != 0) | (excess_pull(slopes, above, below) >= -noise))
+    # An infinite noise pins a coordinate, as it does an absent intercept.
+    tied = np.flatnonzero((x != 0) | (np.isfinite(noise) & (excess_pull(slopes, above, below) >= -noise)))
     flat = factorize(hessian[tied][:, tied]).flat
     moved = flat.any(axis=1)
     tied, flat = tied[moved], flat[moved]

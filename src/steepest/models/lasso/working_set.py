@@ -1,11 +1,14 @@
 """The coefficients that a step may move: the non-zero ones, and the zeros that are pulled hardest."""
 
+import math
+
 import numpy as np
 
 from steepest.descent.line import Point, Vector
 from steepest.models.lasso.cholesky import Indices
 from steepest.models.lasso.problem import Penalised
 from steepest.models.lasso.quadratic import excess_pull
+from steepest.models.linear.hessians import ENTRY_COST
 
 # A set admits as many zeros as it has non-zeros, or at least this many.
 ADMITTED = 100
@@ -23,6 +26,10 @@ class WorkingSet:
     def __init__(self, problem: Penalised, whole: bool) -> None:
         self.problem, self.whole, self.outputs = problem, whole, problem.loss.shape[1]
         self.indices: Indices = np.arange(len(problem.ridge) if whole else 0)
+        design = problem.loss.design
+        # As many as make a Hessian cost about half of the pass that another round would take.
+        entries = design.width * (design.density if design.sparse else 1.0)
+        self.admitted = max(ADMITTED, int(math.sqrt(ENTRY_COST * entries / 2)))
         self.complete = whole
         """Whether no zero that would move is left outside."""
 
@@ -46,11 +53,17 @@ class WorkingSet:
             return False
         near = np.flatnonzero((waiting | (excess > (NEAR - 1) * above)) & ~chosen)
         size, pulled = np.count_nonzero(chosen), np.count_nonzero(waiting[near] | (excess[near] > 0))
-        if len(near) > (room := max(ADMITTED, min(size, pulled + int(SPARE * size)))):
+        room = max(ADMITTED, min(max(size, self.admitted), pulled + int(SPARE * size)))
+        if len(near) > room:
             near = near[np.argpartition(-excess[near] / spreads[near], room)[:room]]
         chosen[near] = True
         self.indices, self.complete = np.flatnonzero(chosen), not (waiting & ~chosen).any()
         return True
+
+    def clear(self) -> None:
+        """Have the next ``cover`` choose afresh, with none of the zeros that have piled up."""
+        if not self.whole:
+            self.indices, self.complete = self.indices[:0], False
 
     def fill_columns(self) -> None:
         """Take in every output's coefficient for the columns in the set."""
