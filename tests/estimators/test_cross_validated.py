@@ -87,11 +87,11 @@ def test_the_elastic_net_matches_scikit_learn_solved_tightly(name, options, shap
 )
 def test_logistic_regression_matches_scikit_learn_solved_tightly(classes, options):
     peer = {"solver": "saga" if "l1_ratios" in options else "newton-cg", "tol": 1e-9, "max_iter": 10**4}
-    attributes = "C_ Cs_ scores_ coefs_paths_"
+    attributes, (X, y, weights) = "C_ Cs_ scores_ coefs_paths_", sample(classes=classes)
     assert_alike(
         "LogisticRegressionCV",
         {"Cs": [0.1, 1, 0.4], **options},
-        sample(classes=classes),
+        (X, y, weights / weights.max()),  # SAGA's step is too long for weights above 1.
         attributes,
         peer,
         1e-3,

@@ -112,7 +112,7 @@ class LogisticRegressionCV(LinearClassifier):
         share = self.l1_ratio_
         fitted.penalty = Penalty(share / self.C_ / data.weight, (1 - share) / self.C_ / data.weight)
         self._adopt(fitted, data)
-        self._publishsearch_grid(search, shares)
+        self._publish_search(search, shares)
         return self
 
     def _Cs(self) -> NDArray[Any]:
@@ -134,7 +134,7 @@ class LogisticRegressionCV(LinearClassifier):
             warnings.warn(f"penalty={penalty!r} overrides l1_ratios={given}. Leave it out.", stacklevel=3)
         return shares
 
-    def _publishsearch_grid(self, search: Search, shares: list[float]) -> None:
+    def _publish_search(self, search: Search, shares: list[float]) -> None:
         """The scores and fits of the folds, in either of scikit-learn's two layouts."""
         weights, bias = search.layers
         paths = np.concatenate([weights, bias[..., None, :]], axis=3) if self.fit_intercept else weights

@@ -66,8 +66,10 @@ class RidgeCV(LinearRegressor):
             score = partial(score_path, get_scorer(self.scoring or "r2"), None)
             grid, settings = Grid([0.0], alphas[None], summed=True), self._settings(data, Penalty())
             scores = search_grid(self.cv, groups, data, settings, grid, score).scores.mean(axis=0)[0]
-        best = np.nanargmax(scores, axis=0)
-        self.alpha_, self.best_score_ = alphas[best], np.nanmax(scores, axis=0)
+        if np.isnan(scores).all(axis=0).any():
+            raise ValueError("No alpha could be scored. Use fewer folds, or another score.")
+        scores = np.where(np.isnan(scores), -np.inf, scores)
+        self.alpha_, self.best_score_ = alphas[scores.argmax(axis=0)], scores.max(axis=0)
         fitted = Ridge(fit_intercept=self.fit_intercept)._record(data, np.ravel(self.alpha_).tolist())
         if scores.ndim == 1:
             self.alpha_ = float(self.alpha_)

@@ -29,6 +29,8 @@ CHEAP_GRAM = 200
 FIRST_GRAM = 64
 # For a whole path, or rows that are slow to read, one up to this many does.
 REUSED_GRAM = 2000
+# A path repays it even with this many times as many columns as rows.
+PATH_ASPECT = 16
 # Up to this many rows times coefficients, an exact Hessian at every step costs less than any shortcut.
 TINY = 2**15
 # While no log-odds move by more than this, curvature changes little and a quadratic model can be believed.
@@ -248,7 +250,7 @@ def column_spreads(design: Design) -> Vector:
 
 def _gram_is_worthwhile(design: Design, kind: int, many: bool) -> bool:
     width, density = design.width, design.density
-    if width > min(REUSED_GRAM, max(2 * design.count, FIRST_GRAM)):
+    if width > min(REUSED_GRAM, max((PATH_ASPECT if many else 2) * design.count, FIRST_GRAM)):
         return False
     if kind == SQUARED and (many or design.chunks is None):
         return True

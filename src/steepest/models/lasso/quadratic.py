@@ -54,7 +54,7 @@ def minimize_quadratic(
     array([2., 0.])
     """
     x, slopes, factor = w.copy(), gradient.copy(), factor or Cholesky.empty(len(w))
-    if _guess_signs(hessian, slopes, x, kinks, factor.active) > LAPACK_CALL:
+    if guess_signs(hessian, slopes, x, kinks, factor.active) > LAPACK_CALL:
         factor.renew(hessian, np.flatnonzero(x))
     inflation = _pivot(hessian, slopes, x, kinks, *factor, np.zeros((2, len(w))))
     return Proposal(x, slopes, *_outcome(gradient, w, slopes, x, kinks), inflation)
@@ -66,7 +66,7 @@ def propose(gradient: Vector, w: Vector, slopes: Vector, x: Vector, kinks: Vecto
 
 
 @light_kernel
-def _guess_signs(H: Vector, slopes: Vector, x: Vector, kinks: Vector, active: Indices) -> float:
+def guess_signs(H: Vector, slopes: Vector, x: Vector, kinks: Vector, active: Indices) -> float:
     """Coordinate descent, until the signs stop changing. Returns the work that a new factor would save."""
     quiet = 0
     for _ in range(MAX_SWEEPS):

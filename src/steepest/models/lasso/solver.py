@@ -23,7 +23,7 @@ from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import SNAPSHOT_COEFFICIENTS, Run, run
 from steepest.models.linear.steps import VALUE_NOISE
 from steepest.models.losses import LOGISTIC, SOFTMAX, SQUARED
-from steepest.models.settings import LinearSettings
+from steepest.models.settings import LinearSettings, Penalty
 
 MAX_STEPS = 1000
 # Up to this many columns, their Gram matrix costs little more than the pass that would screen them.
@@ -39,16 +39,18 @@ def solve_lasso(objective: Objective, settings: LinearSettings, start: Array | N
         )
     design, penalty = objective.design, settings.penalty
     if design.width <= SCREENED_WIDTH or design.chunks is None or not penalty.l1:
-        return solve_with(loss_of(objective), settings, start)
+        return solve_with(loss_of(objective), penalty, settings, start)
     spreads = column_spreads(design)
     useful = useful_columns(objective, penalty.l1, spreads)
     if not 0 < len(useful) <= NARROW * design.width:
-        return solve_with(loss_of(objective, spreads=spreads), settings, start)
+        return solve_with(loss_of(objective, spreads=spreads), penalty, settings, start)
     kept = np.append(useful, design.width)
     settings = replace(settings, penalty=replace(penalty, scales=objective.scales[useful]))
     loss = loss_of(Objective(narrowed(design, useful), settings), spreads=spreads[kept])
     return _spread_out(
-        solve_with(loss, settings, None if start is None else start[kept]), kept, objective.shape
+        solve_with(loss, settings.penalty, settings, None if start is None else start[kept]),
+        kept,
+        objective.shape,
     )
 
 
@@ -74,9 +76,8 @@ def loss_of(objective: Objective, many: bool = False, spreads: Vector | None = N
     return (PackedLoss if packed else Loss)(objective, many, spreads)
 
 
-def solve_with(loss: Loss, settings: LinearSettings, start: Array | None) -> Run:
-    """Minimise a loss, which may have served other penalties, plus the penalty of ``settings``."""
-    penalty = settings.penalty
+def solve_with(loss: Loss, penalty: Penalty, settings: LinearSettings, start: Array | None) -> Run:
+    """Minimise a loss, which may have served other penalties, plus this one."""
     if loss.kind != SQUARED and not (penalty.l1 or penalty.l2):
         raise ValueError(
             "A classifier with positive coefficients needs a penalty, or it may have no minimum."

@@ -9,7 +9,9 @@ import numpy as np
 
 from steepest.descent.result import Result
 from steepest.models.fitted import Fitted, Layer
+from steepest.models.lasso.direct import suits
 from steepest.models.lasso.loss import Loss
+from steepest.models.lasso.packed import packs
 from steepest.models.lasso.solver import loss_of, solve_with
 from steepest.models.linear import fit_linear
 from steepest.models.linear.chunks import Array
@@ -111,17 +113,24 @@ class _Fitter:
         last = None
         with self.design.threads():
             for penalty in penalties:
-                result = self.fit(replace(self.settings, penalty=penalty), last).result
+                result = self.fit(penalty, last).result
                 last = result.x.reshape(-1, self.settings.outputs)
                 yield self.design.layer(last), result
 
-    def fit(self, settings: LinearSettings, start: Array | None) -> Run:
-        penalty, squared = settings.penalty, settings.task == "regression"
-        if penalty.l1 or penalty.positive or (squared and penalty.l2 and self.loss.summarised):
-            return solve_with(self.loss, settings, start)
-        return (solve_least_squares if squared else solve_logistic)(
-            Objective(self.design, settings), settings, start
-        )
+    def fit(self, penalty: Penalty, start: Array | None) -> Run:
+        squared = self.settings.task == "regression"
+        if penalty.l1 or penalty.positive or (penalty.l2 and self.smooth_by_loss):
+            return solve_with(self.loss, penalty, self.settings, start)
+        settings = replace(self.settings, penalty=penalty)
+        solve = solve_least_squares if squared else solve_logistic
+        return solve(Objective(self.design, settings), settings, start)
+
+    @cached_property
+    def smooth_by_loss(self) -> bool:
+        """Whether the kept sums are the quicker way even with no L1 penalty."""
+        if self.settings.task == "regression":
+            return self.loss.summarised
+        return self.settings.task == "binary" and packs(self.design) and suits(self.loss)
 
 
 def refit(
