@@ -1,13 +1,15 @@
-"""From a CSV file to a saved logistic model, as whole processes, beside pandas and Polars scripts."""
+"""From a CSV file to a saved model, as whole processes, beside pandas and Polars scripts."""
 
 import compileall
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,15 +28,26 @@ TIMED = {
     "1 GB, numbers": (6_250_000, False),
     "1 GB, mixed": (5_750_000, True),
 }
-STREAMED_ROWS = 24_000_000  # 4 GB as float64, with the target
+# The streamed table is this case's file, named this many times: 4.2 GB as float64. Repeating all rows
+# leaves the minimum where it was, so one copy gives the objective in memory.
+STREAMED_CASE, COPIES = "1 GB, numbers", 4
 STREAMED = {
     "4 GB, linear": ["--model", "linear"],
     "4 GB, logistic": [],
     "4 GB, lasso": ["--penalty", "l1:0.001"],
 }
+# Rows, number columns, levels of one text column, and the delimiter and decimal mark.
+SHAPES = {
+    "20,000 × 1,000": (20_000, 1000, 0, ",."),
+    "200 × 10,000": (200, 10_000, 0, ",."),
+    "300,000 rows, 30,000 levels": (300_000, 8, 30_000, ",."),
+    "1M rows, decimal commas": (1_000_000, 20, 0, ";,"),
+}
 GAP = 1e-6
 SOLVERS = [("newton-cholesky", False), ("newton-cholesky", True), ("lbfgs", True)]
 TOLERANCES = [1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8]
+# The peer's solver is chosen on this many rows, and its tolerance on all.
+TRIAL_ROWS = 500_000
 
 READERS = {
     "pandas": """
@@ -70,6 +83,25 @@ import pickle
 with open(path + ".pickle", "wb") as file:
     pickle.dump(model, file)
 """
+REGRESS = """
+import pandas as pd
+from sklearn import compose, linear_model, pipeline, preprocessing
+table = pd.read_csv(path, sep=marks[0], decimal=marks[1])
+y, model = table.pop("y"), linear_model.LinearRegression()
+if "shop" in table:
+    levels = (preprocessing.OneHotEncoder(), ["shop"])
+    columns = compose.make_column_transformer(levels, remainder=preprocessing.StandardScaler())
+    model = pipeline.make_pipeline(columns, model)
+model.fit(table, y)
+"""
+PREDICT = """
+import pickle
+import pandas as pd
+with open(path + ".pickle", "rb") as file:
+    model = pickle.load(file)
+table = pd.read_csv(path, sep=marks[0], decimal=marks[1]).drop(columns="y")
+pd.DataFrame({"prediction": model.predict(table)}).to_csv(path + ".out", index=False)
+"""
 # A child starts with its parent's peak, so a small process stands between.
 WATCH = """
 import resource, subprocess, sys
@@ -87,15 +119,21 @@ def run(only: str) -> Iterator[dict[str, Any]]:
     # Installed packages, as the peers are, come with their bytecode.
     compileall.compile_dir(Path(steepest.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "data.csv"
-        for case, (rows, mixed) in TIMED.items():
-            if re.search(only, case):
-                write_file(path, rows, mixed)
-                yield {"case": case, **race(path, mixed, peer_settings(case, path, mixed))}
-        if cases := [case for case in STREAMED if re.search(only, case)]:
-            write_file(path, STREAMED_ROWS, False)
-            for case in cases:
-                yield {"case": case, **stream(path, STREAMED[case])}
+
+        @cache
+        def file(case: str) -> Path:
+            write_file(path := Path(folder, f"{len(os.listdir(folder))}.csv"), *TIMED[case])
+            return path
+
+        for case in filter(re.compile(only).search, [*TIMED, *SHAPES, *STREAMED]):
+            if case in TIMED:
+                mixed = TIMED[case][1]
+                row = race(file(case), mixed, peer_settings(case, file(case), mixed))
+            elif case in SHAPES:
+                row = other_shape(Path(folder, "shape.csv"), *SHAPES[case])
+            else:
+                row = stream(file(STREAMED_CASE), STREAMED[case])
+            yield {"case": case, **row}
 
 
 def write_file(path: Path, rows: int, mixed: bool) -> None:
@@ -134,41 +172,53 @@ def command(path: Path, *options: str) -> list[str]:
 
 def peer_settings(case: str, path: Path, mixed: bool) -> dict[str, Any]:
     """scikit-learn's fastest solver, scaled or not, at the loosest tolerance that closes the gap."""
-    cache = CACHE / f"files {case}.json"
-    if not cache.exists():
+    kept = CACHE / f"files {case}.json"
+    if not kept.exists():
         table: dict[str, Any] = {"path": str(path), "mixed": mixed}
         exec(READERS["Polars"], table)
+        few = {"X": table["X"][:TRIAL_ROWS].copy("F"), "y": table["y"][:TRIAL_ROWS]}
+        best = _try_peer(few, "newton-cholesky", True, 1e-10)[1]
+        solver, scale = min(SOLVERS, key=lambda each: _loosest(few, *each, best)[0])
         best = _try_peer(table, "newton-cholesky", True, 1e-10)[1]
-        found = []
-        for solver, scale in SOLVERS:
-            for tol in TOLERANCES:
-                seconds, loss = _try_peer(table, solver, scale, tol)
-                if loss <= best * (1 + GAP):
-                    found.append((seconds, {"solver": solver, "scale": scale, "tol": tol, "best": best}))
-                    break
+        tol = _loosest(table, solver, scale, best)[1]
         CACHE.mkdir(exist_ok=True)
-        cache.write_text(json.dumps(min(found, key=lambda entry: entry[0])[1]))
-    return json.loads(cache.read_text())
+        kept.write_text(json.dumps({"solver": solver, "scale": scale, "tol": tol, "best": best}))
+    return json.loads(kept.read_text())
+
+
+def _loosest(table: dict[str, Any], solver: str, scale: bool, best: float) -> tuple[float, float]:
+    """The time at the loosest tolerance that closes the gap, and that tolerance."""
+    for tol in TOLERANCES:
+        seconds, loss = _try_peer(table, solver, scale, tol)
+        if loss <= best * (1 + GAP):
+            return seconds, tol
+    return np.inf, 0.0
 
 
 def _try_peer(table: dict[str, Any], solver: str, scale: bool, tol: float) -> tuple[float, float]:
     names = table | {"solver": solver, "scale": scale, "tol": tol}
-    start = time.process_time()
+    start = time.perf_counter()
     exec(FIT, names)
-    seconds = time.process_time() - start
+    seconds = time.perf_counter() - start
     scores = names["model"].decision_function(names["X"])
     return seconds, float(np.mean(np.logaddexp(0, scores) - table["y"] * scores))
 
 
+def script(code: str, **names: Any) -> list[str]:
+    return ["-c", "".join(f"{name} = {value!r}\n" for name, value in names.items()) + code]
+
+
+def in_turn(jobs: dict[str, list[str]], rounds: int) -> dict[str, Run]:
+    """Each job's best run. They take turns, so that a slow spell of the machine falls on all alike."""
+    runs = [{name: process(*job) for name, job in jobs.items()} for _ in range(rounds)]
+    return {name: min(each[name] for each in runs) for name in jobs}
+
+
 def race(path: Path, mixed: bool, peer: dict[str, Any]) -> dict[str, Any]:
-    given = "".join(
-        f"{name} = {value!r}\n" for name, value in {"path": str(path), "mixed": mixed, **peer}.items()
-    )
-    jobs = {"steepest": command(path)} | {
-        name: ["-c", given + read + FIT + SAVE] for name, read in READERS.items()
+    peers = {
+        name: script(read + FIT + SAVE, path=str(path), mixed=mixed, **peer) for name, read in READERS.items()
     }
-    repeats = 5 if path.stat().st_size < 10**7 else 1
-    runs = {name: min(process(*job) for _ in range(repeats)) for name, job in jobs.items()}
+    runs = in_turn({"steepest": command(path)} | peers, 5 if path.stat().st_size < 10**7 else 2)
     ours = runs["steepest"]
     return {
         **{f"{name} s": each.seconds for name, each in runs.items()},
@@ -178,12 +228,35 @@ def race(path: Path, mixed: bool, peer: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def other_shape(path: Path, rows: int, columns: int, levels: int, marks: str) -> dict[str, Any]:
+    X, y = generated(rows, columns, "regression")
+    table = pl.DataFrame(X.round(4), schema=[f"x{j}" for j in range(columns)]).with_columns(y=y)
+    if levels:
+        rng = np.random.default_rng(1)
+        shops = rng.integers(0, levels, rows)
+        table = table.with_columns(
+            shop="shop " + pl.Series(shops).cast(str), y=y + rng.normal(size=levels)[shops]
+        )
+    table.write_csv(path, separator=marks[0], decimal_comma=marks[1] == ",")
+    jobs = {
+        "fit s": command(path, "--holdout", "none"),
+        "pandas fit s": script(REGRESS + SAVE, path=str(path), marks=marks),
+        "predict s": ["-m", "steepest", "predict", f"{path}.npz", str(path), "--output", f"{path}.out.csv"],
+        "pandas predict s": script(PREDICT, path=str(path), marks=marks),
+    }
+    times = {name: each.seconds for name, each in in_turn(jobs, 2).items()}
+    return times | {
+        f"{job} ratio": times[f"pandas {job} s"] / times[f"{job} s"] for job in ("fit", "predict")
+    }
+
+
 def stream(path: Path, options: list[str]) -> dict[str, Any]:
-    peak, objective = peak_and_objective(command(path, *options, "--memory", "1GB"))
-    whole_peak, whole = peak_and_objective(command(path, *options, "--memory", "100GB", "--holdout", "none"))
+    peak, objective = peak_and_objective(
+        command(path, *[str(path)] * (COPIES - 1), *options, "--memory", "1GB")
+    )
+    whole = json.loads(process(*command(path, *options, "--memory", "100GB", "--holdout", "none")).output)
     return {
-        "streamed peak MB": peak,
-        "in-memory peak MB": whole_peak,
+        "peak MB": peak,
         "objective": f"{objective:.12g}",
-        "relative difference": abs(objective / whole - 1),
+        "relative difference": abs(objective / whole["objective"] - 1),
     }

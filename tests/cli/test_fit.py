@@ -115,6 +115,29 @@ def test_a_level_of_held_out_rows_alone_is_not_learnt(steepest, homes):
     assert scores["rmse"]["model"] == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
+def test_a_reference_may_be_rare_or_part_of_a_date(steepest, homes):
+    homes.loc[0, "town"] = "Wick"
+    homes.assign(day=pd.date_range("2024-01-01", periods=300)).to_csv("homes.csv", index=False)
+    references = "--reference", "town=wick", "--reference", "day month=Feb"
+    result = steepest("fit", "homes.csv", "--target", "price", *references, "--json").json
+    columns = {column["column"]: column for column in result["columns"]}
+    assert (columns["town"]["reference"], columns["day"]["parts"]["month"]) == ("Wick", "Feb")
+    assert result["held_out"]["rows"] == 300
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--missing", "aera=0"], "Did you mean 'area'"),
+        (["--save", "results.xlsx"], "not a table"),
+        (["--model", "logistic"], "300 distinct values in 300 rows"),
+    ],
+)
+def test_likely_slips_are_refused(steepest, homes, options, cause):
+    run = steepest("fit", "homes.csv", "--target", "price", *options)
+    assert (run.code, cause in run.err) == (2, True)
+
+
 def test_separation_is_named_and_its_penalty_has_no_units(steepest, homes):
     homes.loc[homes.town == "Rye", "sold"] = "yes"
     homes.to_csv("homes.csv", index=False)
@@ -196,7 +219,7 @@ def test_a_verdict_that_is_no_success_exits_with_1(steepest, homes):
         ("--target price --layers 8,x", "widths"),
         ("--target price --holdout 120%", "share"),
         ("--target price --columns area --cv 301", "folds"),
-        ("--target price --save homes.csv", "already an input"),
+        ("--target price --report homes.csv", "already an input"),
         ("--target price --save nowhere/model.npz", "does not exist"),
         ("--target price --test absent.csv", "no file"),
     ],

@@ -1,8 +1,10 @@
 """Fits on a real cluster of worker processes."""
 
+import json
 import os
 import pickle
 import socket
+from collections import Counter
 from dataclasses import dataclass
 
 import dask.array as da
@@ -15,6 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
 from steepest import Lasso, LinearRegression, LogisticRegression, MLPRegressor, Ridge
+from steepest.cli import main
 from steepest.models.linear import fit_linear
 from steepest.models.settings import LinearSettings
 from steepest.tables import cluster
@@ -161,16 +164,24 @@ def test_a_worker_killed_midway_changes_nothing(client, tmp_path):
     )
 
 
-class Blocks(list):
-    shape = X.shape
-
-
-def test_local_blocks_are_sent_again_to_replace_a_killed_worker(workers, tmp_path):
-    blocks = Blocks(
-        Block(X[top : top + 500], two[top : top + 500] * 1.0, None, top) for top in range(0, 3000, 500)
-    )
-    with cluster.on_cluster(blocks, workers.scheduler_address) as rows:
+def test_local_rows_are_shared_out_and_sent_again_to_replace_a_killed_worker(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "BLOCK_CELLS", 2000)
+    with cluster.on_cluster(Block(X, two * 1.0), client.scheduler.address) as rows:
+        assert sorted(Counter(rows.map(lambda _: os.getpid())).values()) == [3, 3]
         assert_survives(rows, tmp_path / "mark")
+
+
+@pytest.mark.parametrize("memory", ["100kB", "1GB"])
+def test_the_command_gives_the_same_model_and_scores_on_a_cluster(client, tmp_path, capsys, memory):
+    pd.DataFrame(X[::6]).add_prefix("x").assign(y=two[::6]).to_csv(tmp_path / "rows.csv", index=False)
+
+    def fit(*options):
+        with pytest.raises(SystemExit, match="0"):
+            main(["fit", str(tmp_path / "rows.csv"), "--target", "y", "--json", "--holdout", "20%", *options])
+        result = json.loads(capsys.readouterr().out)
+        return result["objective"], result["held_out"]["scores"]["log_loss"]["model"]
+
+    assert fit("--scheduler", client.scheduler.address, "--memory", memory) == pytest.approx(fit(), rel=1e-6)
 
 
 def test_an_address_without_a_scheduler(monkeypatch):

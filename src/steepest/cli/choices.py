@@ -10,11 +10,13 @@ from steepest.models.tabular.recipe import Recipe, Shrinkage
 from steepest.models.tabular.splits import DEFAULT_FOLDS, Holdout
 from steepest.models.tabular.target import Target
 from steepest.tables.chunks import Table
-from steepest.tables.names import match
+from steepest.tables.encoding.features import CALENDAR
+from steepest.tables.names import find, match
 
 # Each penalty's share of L1.
 PENALTIES = {"l2": 0.0, "ridge": 0.0, "l1": 1.0, "lasso": 1.0, "elastic-net": 0.5, "elasticnet": 0.5}
 DEFAULT_LAYERS = (100,)
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
 
 class Choices:
@@ -31,6 +33,11 @@ class Choices:
         for option in ("penalty", "robust", "scheduler"):
             if self.layers and given[option]:
                 raise ValueError(f"--{option} is for linear and logistic models, not networks.")
+        if given["save"] and given["save"].suffix.lower() in TABLE_SUFFIXES:
+            raise ValueError(
+                f"--save writes the model, not a table like {given['save']}. Name a file such as model.npz; "
+                "steepest predict then writes the predictions."
+            )
         if given["test"] and given["holdout"]:
             raise ValueError("Give --test or --holdout, not both.")
 
@@ -95,6 +102,8 @@ def _reference(table: Table, columns: Sequence[str], text: str) -> tuple[str, st
     name, equals, level = text.partition("=")
     if not equals:
         raise ValueError(f"--reference takes COLUMN=LEVEL, not {text!r}.")
+    if find(name, (f"{column} {part}" for column in columns for part in CALENDAR)):
+        return name, level
     if (column := table.name(name)) not in columns:
         raise ValueError(f"--reference names {column!r}, which is not an input of the model.")
     return column, level

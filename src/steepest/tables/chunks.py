@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,7 +50,8 @@ def open_table(
     loader = Loader(options or Options(), memory or default_memory(), progress)
     try:
         layout = loader.load(paths)
-        schema = {name: _common_type(loader.chunks, name) for name in layout.readings}
+        dtypes = {name: _distinct_types(loader.chunks, name) for name in layout.readings}
+        schema = {name: _common_type(each) for name, each in dtypes.items()}
         notes = list(dict.fromkeys(loader.notes))
         yield Table(
             [Part(chunk, chunk.rows) for chunk in loader.chunks],
@@ -57,19 +59,21 @@ def open_table(
             notes,
             layout.to_dict(),
             loader.memory,
+            frozenset(name for name, each in dtypes.items() if len(each) > 1),
         )
     finally:
         if loader.scratch:
             loader.scratch.close()
 
 
-def _common_type(chunks: Sequence[Chunk], name: str) -> pl.DataType:
-    first, *others = dict.fromkeys(chunk.dtypes[name] for chunk in chunks)
-    if not others:
-        return first
-    return pl.concat(
-        [pl.DataFrame(schema={name: dtype}) for dtype in (first, *others)], how="vertical_relaxed"
-    ).dtypes[0]
+def _distinct_types(chunks: Sequence[Chunk], name: str) -> list[pl.DataType]:
+    return [dtype for dtype, _ in groupby(chunk.dtypes[name] for chunk in chunks)]
+
+
+def _common_type(dtypes: list[pl.DataType]) -> pl.DataType:
+    if len(dtypes) == 1:
+        return dtypes[0]
+    return pl.concat([pl.DataFrame(schema={"": dtype}) for dtype in dtypes], how="vertical_relaxed").dtypes[0]
 
 
 @dataclass(frozen=True)
@@ -83,15 +87,16 @@ class Part:
 
     @property
     def mask(self) -> NDArray[np.bool_]:
-        if self.bits is None:
-            return np.ones(self.rows, bool)
+        assert self.bits is not None
         return np.unpackbits(self.bits, count=self.chunk.rows).view(bool)
 
     def narrow(self, chosen: NDArray[np.bool_]) -> "Part":
         if chosen.all():
             return self
-        mask = self.mask
-        mask[mask.copy()] = chosen
+        mask = chosen
+        if self.bits is not None:
+            mask = self.mask
+            mask[mask.copy()] = chosen
         return Part(self.chunk, int(np.count_nonzero(chosen)), np.packbits(mask))
 
 
@@ -106,6 +111,8 @@ class Table:
     layout: dict[str, Any]
     """Plain values with which ``Options(layout=…)`` reads another file in the same way."""
     memory: int
+    varying: frozenset[str] = frozenset()
+    """The columns whose type is not the same in all chunks."""
 
     def __len__(self) -> int:
         return sum(part.rows for part in self.parts)
@@ -152,7 +159,8 @@ class Table:
         few = self.select(chosen)
         if 8 * count * len(self.schema) > SAMPLE_SHARE * self.memory:
             return few
-        chunk = Chunk(pl.concat(few.frames(), rechunk=True), "a sample")
+        frames = ahead(lambda part: few._frame(part, list(self.schema)), few.parts)
+        chunk = Chunk(pl.concat(list(frames), rechunk=True), "a sample")
         return replace(self, parts=[Part(chunk, chunk.rows)])
 
     def filter(self, condition: pl.Expr) -> "Table":
@@ -180,7 +188,7 @@ class Table:
         """As ``Encoder.learn`` on all rows at once, with ``weights`` the name of a column."""
         example = self._frame(Part(self.parts[0].chunk, 0), list(columns)).head(0)
         # The reader has already told numbers from text.
-        texts = [name for name in columns if self.schema[name] == pl.String]
+        texts = [name for name in columns if isinstance(self.schema[name], pl.String)]
         options["categorical"] = [*options.get("categorical", ()), *texts]
         return Encoder.learn_pieces(_Pieces(self, weights), example, **options)
 
@@ -204,11 +212,9 @@ class Table:
 
     def _frame(self, part: Part, names: list[str]) -> pl.DataFrame:
         frame = part.chunk.frame(names)
-        if others := {
-            name: self.schema[name] for name in names if part.chunk.dtypes[name] != self.schema[name]
-        }:
-            frame = frame.with_columns(frame[name].cast(dtype) for name, dtype in others.items())
-        return frame if part.bits is None else frame.filter(pl.Series(part.mask))
+        if others := self.varying.intersection(names):
+            frame = frame.with_columns(frame[name].cast(self.schema[name]) for name in others)
+        return frame if part.bits is None else frame[np.flatnonzero(part.mask)]
 
 
 def _row_bytes(encoder: Encoder) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, compress
 from typing import Any
 from uuid import uuid4
@@ -19,6 +19,8 @@ from steepest.tables.rows import Block, Rows, T
 # How often one block is sent again after the worker that held it was lost.
 MAX_RESENDS = 3
 CONNECT_SECONDS = 10
+# Rows held whole are sent in blocks of about this many cells, so that every worker gets some.
+BLOCK_CELLS = 2**22
 
 
 def on_each(task: Callable[..., T], *parts: Sequence[Any], shared: tuple[Any, ...] = ()) -> list[T]:
@@ -170,7 +172,7 @@ class _Scattered:
 
     def __init__(self, client: Client, rows: Any) -> None:
         self.client, self.shape = client, rows.shape
-        self.blocks: Any = [rows] if isinstance(rows, Block) else rows
+        self.blocks: Any = _cut(rows) if isinstance(rows, Block) else rows
         self.copies = [self._send(index) for index in range(len(self.blocks))]
 
     def map(self, task: Callable[..., T], *args: Any) -> Iterator[T]:
@@ -189,9 +191,14 @@ class _Scattered:
 
     def _send(self, index: int) -> Future:
         block = self.blocks[index]
-        X = np.asarray(block.X) if isinstance(block.X, np.ndarray) else block.X
         # A tuple, whose size Dask can measure, so that it spreads the blocks and spills them when it must.
-        return self.client.scatter([(X, block.y, block.weights, block.start)], hash=False)[0]
+        return self.client.scatter([(block.X, block.y, block.weights, block.start)], hash=False)[0]
+
+
+def _cut(block: Block) -> list[Block]:
+    rows = block.shape[0]
+    step = max(BLOCK_CELLS * rows // max(block.X.size, 1), 1)
+    return [replace(block.take(slice(top, top + step)), start=top) for top in range(0, rows, step)]
 
 
 def _on_copy(fields: tuple[Any, ...], task: Callable[..., T], *args: Any) -> T:

@@ -85,10 +85,14 @@ class Encoder:
         categorical: Iterable[Any] = (),
         reference: Mapping[Any, Any] | None = None,
         all_levels: bool = False,
+        strict: bool = True,
     ) -> "Encoder":
-        """Learn from rows that come in several frames, with the columns and types of ``example``."""
+        """Learn from rows that come in several frames, with the columns and types of ``example``.
+
+        Unless ``strict``, a reference level that these rows lack gives way to the commonest.
+        """
         kinds = column_kinds(Frame(example), categorical)
-        encoder = cls(tuple(learn_features(pieces, kinds, reference or {}, all_levels)))
+        encoder = cls(tuple(learn_features(pieces, kinds, reference or {}, all_levels, strict)))
         check_encoded_columns(len(encoder.names))
         return encoder
 

@@ -31,10 +31,15 @@ def match(name: str, names: Iterable[str], what: str = "column", where: str = ""
     names = list(names)
     if (found := find(name, names)) is not None:
         return found
-    folded = {fold(other): other for other in names}
-    near = get_close_matches(fold(name), folded, n=1)
-    advice = f"Did you mean {folded[near[0]]!r}?" if near else f"Choose from {listing(names)}."
+    near = nearest(name, names)
+    advice = f"Did you mean {near!r}?" if near else f"Choose from {listing(names)}."
     raise ValueError(f"There is no {what} {name!r}{where}. {advice}")
+
+
+def nearest(name: str, names: Iterable[str]) -> str | None:
+    """The one of ``names`` that this may be a misspelling of."""
+    folded = {fold(other): other for other in names}
+    return next((folded[near] for near in get_close_matches(fold(name), folded, n=1)), None)
 
 
 def listing(names: Iterable[str]) -> str:

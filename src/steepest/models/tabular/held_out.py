@@ -48,13 +48,7 @@ def refit(recipe: Recipe, split: Split, like: Fitted | None) -> Fitted | None:
         if len(present) < 2:
             return None
         target = replace(target, classes=tuple(sorted(present)))
-    # A rare reference level may be absent here, and only a penalised fit's predictions depend on it.
-    reference = {
-        column: level
-        for column, level in recipe.reference.items()
-        if level in map(str, split.train.counts(column, MAX_PREDICTIONS) or ())
-    }
-    return replace(recipe, target=target, reference=reference).fit(split.train, like)
+    return replace(recipe, target=target, whole=False).fit(split.train, like)
 
 
 def try_on(fitted: Fitted | None, split: Split, target: Target) -> Trial:

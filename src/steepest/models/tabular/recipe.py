@@ -41,6 +41,8 @@ class Recipe:
     """``method``, ``learning_rate`` and ``max_iter``, where the user gave them."""
     place: Callable[[Rows], AbstractContextManager[Rows]] = nullcontext
     """Puts the rows where a linear model's passes are to run."""
+    whole: bool = True
+    """False for the rows of a split, which may lack a rare reference level."""
 
     def fit(self, table: Table, like: Fitted | None = None) -> Fitted:
         """Learn the encoding and the model.
@@ -51,6 +53,7 @@ class Recipe:
             self.columns,
             weights=self.target.weights,
             reference=self.reference,
+            strict=self.whole,
             # A penalty pulls each level towards the reference, so one is left out only on request.
             all_levels=self.shrinkage is not None and not self.reference,
         )

@@ -13,6 +13,8 @@ from steepest.tables.names import listing
 
 # A column with more distinct values than this is free text or a measurement, not a set of classes.
 MAX_CLASSES = 1000
+# So is one with more than this many, if they are not even repeated.
+FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -73,10 +75,15 @@ def find_target(table: Table, column: str, weights: str | None, classify: bool |
                 "for classes. Choose a column of numbers for a regression, or one with fewer classes."
             )
         return Target(column, None, weights)
+    if len(counts) > max(FEW_CLASSES, len(table) / 2):
+        raise ValueError(
+            f"The target {column!r} has {len(counts):,} distinct values in {len(table):,} rows, too few rows "
+            "to learn them as classes. Fit numbers by a regression, or choose a column with fewer classes."
+        )
     if len(counts) < 2:
         raise ValueError(
-            f"The target {column!r} has a single class, {listing(map(str, counts))}, in every row. "
-            "A model needs at least two values to tell apart."
+            f"The target {column!r} has a single class, {listing(map(str, counts))}, in every row that has "
+            "one. A model needs at least two values to tell apart; an empty cell is not one."
         )
     return Target(column, tuple(sorted(counts)), weights)
 

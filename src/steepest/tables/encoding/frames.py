@@ -72,11 +72,11 @@ class Frame:
             dtypes = zip(self.keys, self.native.dtypes.tolist(), strict=True)
             single = {name: dtype == np.float32 for name, dtype in dtypes if dtype.kind in "iuf"}
         elif self.is_polars:
-            polars, dtypes = (
-                nw.get_native_namespace(self.data),
-                zip(self.keys, self.native.dtypes, strict=True),
-            )
-            single = {name: type(dtype) is polars.Float32 for name, dtype in dtypes if dtype.is_numeric()}
+            types = list(map(type, self.native.dtypes))
+            numeric = {each: each.__name__ == "Float32" for each in set(types) if each.is_numeric()}
+            single = {
+                name: numeric[each] for name, each in zip(self.keys, types, strict=True) if each in numeric
+            }
         else:
             schema = self.data.schema.items()
             single = {name: dtype == nw.Float32 for name, dtype in schema if dtype.is_numeric()}
@@ -105,7 +105,10 @@ class Frame:
         dtype = np.result_type(*{self.floats[name] for name in names})
         keys = [self.keys[name] for name in names]
         if self.is_pandas:
-            chosen = self.native if list(names) == list(self.keys) else self.native[keys]
+            # By place, as looking names up takes pandas longer than copying a small frame.
+            places = {name: place for place, name in enumerate(self.keys)}
+            whole = list(names) == list(places)
+            chosen = self.native if whole else self.native.take([places[name] for name in names], axis=1)
             return chosen.to_numpy(dtype)
         if self.is_polars:
             polars = nw.get_native_namespace(self.data)

@@ -11,7 +11,7 @@ from steepest.tables.encoding.features import CALENDAR, MISSING, Category, Featu
 from steepest.tables.encoding.frames import Frame, Kind, label
 from steepest.tables.encoding.survey import Pieces, survey
 from steepest.tables.limits import check_columns
-from steepest.tables.names import match
+from steepest.tables.names import find, match
 
 DECIMAL = re.compile(r"\s*[-+]?\d*\.\d+\s*")
 # Fewer distinct decimals than this may well be grades or versions.
@@ -26,7 +26,7 @@ def column_kinds(frame: Frame, categorical: Iterable[Any]) -> dict[str, Kind]:
 
 
 def learn_features(
-    pieces: Pieces, kinds: Mapping[str, Kind], reference: Mapping[Any, Any], all_levels: bool
+    pieces: Pieces, kinds: Mapping[str, Kind], reference: Mapping[Any, Any], all_levels: bool, strict: bool
 ) -> list[Number | Category]:
     if not len(pieces):
         raise ValueError("The table has no rows to learn from.")
@@ -46,7 +46,10 @@ def learn_features(
             levels = _ordered(blank, weights)
             if blank.part and len(levels) < 2 and kind == "date":
                 continue
-            base = _reference(blank, levels, weights, asked.get(blank.name), kind)
+            level = asked.get(blank.name)
+            if not (strict or level is None or find(label(level), levels)):
+                level = None
+            base = _reference(blank, levels, weights, level, kind)
             if all_levels and blank.name not in asked and kind != "boolean":
                 base = None
             features.append(replace(blank, filled=found.gaps[blank], levels=levels, reference=base))

@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steepest.tables.encoding.features import MISSING, Category, Feature, Number
-from steepest.tables.encoding.frames import Frame
+from steepest.tables.encoding.frames import Frame, finite_columns
 from steepest.tables.limits import check_levels
 
 T = TypeVar("T")
 # The sample brackets the median of a column with gaps, and stands in for that of a column with none,
-# where sorting every row would cost as much as the fit. Sorting this many cells takes a millisecond or two.
-SAMPLE_CELLS = 250_000
+# where sorting every row would cost as much as the fit. Sorting this many cells takes under a millisecond.
+SAMPLE_CELLS = 50_000
 MIN_SAMPLE_ROWS = 2048
 
 
@@ -96,7 +97,7 @@ def _survey_piece(piece: Piece, numbers: list[Number], categories: list[Category
     sample = np.column_stack([few.matrix(plain), *(feature.read(few) for feature in numbers[len(plain) :])])
     found.samples.append((sample, np.ones(len(rows)) if weights is None else weights[rows]))
     counts = True if weights is None else weights > 0
-    suspects = set(frame.suspects(plain))
+    suspects = set(compress(plain, ~finite_columns(sample)) if few is frame else frame.suspects(plain))
     for number in numbers:
         if number.part or number.column in suspects:
             found.gaps[number] = int(np.count_nonzero(np.isnan(number.read(frame)) & counts))

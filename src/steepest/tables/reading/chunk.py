@@ -30,7 +30,8 @@ class Chunk:
 
     def get(self, name: str) -> pl.Series:
         column = self.columns[name]
-        return (pl.Series(name, column.get()) if isinstance(column, Stored) else column).head(self.rows)
+        column = pl.Series(name, column.get()) if isinstance(column, Stored) else column
+        return column if len(column) == self.rows else column.head(self.rows)
 
     def frame(self, names: Iterable[str]) -> pl.DataFrame:
         return pl.DataFrame([self.get(name) for name in names], height=self.rows)

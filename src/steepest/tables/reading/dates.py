@@ -22,6 +22,8 @@ DATE = (
     r"(?<mark>[-/.年년 ]) ?(?<b>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
     rf"(?:[-/.,月월 ] ?(?<c>\d{{1,4}})[日일.]?(?:(?:t|,? +){CLOCK})?|月)?$"
 )
+# What every date and time has, and a label such as "shop 12" lacks.
+MOMENT = rf"(?i)\d ?[-/.:年년] ?\d|(?:^|[^a-z])(?:{'|'.join(MONTHS)})(?:$|[^a-z])"
 # As Stata and SAS write them: 31jan2024, 31JAN2024:18:30:00.
 JOINED = r"^(\d\d)([a-z]{3})(\d{4}):?"
 # Forms that Polars parses by itself, several times as fast.

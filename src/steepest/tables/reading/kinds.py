@@ -7,7 +7,7 @@ import polars as pl
 
 from steepest.tables.reading.cells import absent, shown
 from steepest.tables.reading.chunk import Chunk
-from steepest.tables.reading.dates import ORDERS, to_dates, to_times
+from steepest.tables.reading.dates import MOMENT, ORDERS, to_dates, to_times
 from steepest.tables.reading.numbers import CURRENCY, OTHER_MARK, is_currency, split
 
 # A column's first distinct cells decide its kind. Every cell is then checked against that.
@@ -19,7 +19,7 @@ MAX_UNITS = 4
 # If this share of the cells are of one kind, the others are faults.
 NEARLY_ALL = 0.9
 # A number with a decimal mark or groups of thousands, but not a version or an address such as 1.2.3.
-MARKED = r"-?\d+(?:[.,']\d{3})*[.,']\d+(?:[eEdD][-+]\d+)?"
+MARKED = r"-?\d+(?:(?:[,']\d{3})*\.\d+|(?:\.\d{3})*,\d+|(?:[.,']\d{3})+)(?:[eEdD][-+]\d+)?"
 
 
 class Sample:
@@ -101,7 +101,7 @@ class Sample:
             return "number"
         if self._hides_decimals():
             return "number"
-        if not cells.str.contains(r"\w[-/.:年년 ] ?\w|^\d\d\p{L}{3}\d{4}").any():
+        if not cells.str.contains(MOMENT).any():
             return "category"
         fits = {"date": max(self.orders.values()), "time": self._rows(to_times(cells))}
         best = max(fits, key=fits.__getitem__)
@@ -127,7 +127,7 @@ class Sample:
         )
         if len(decimals) < max(MANY, len(cells) / 3):
             return False
-        return decimals.str.replace(MARKED, "").n_unique() <= MAX_UNITS
+        return decimals.str.replace(MARKED + r"(?:[.,]\d+)*", "").n_unique() <= MAX_UNITS
 
     def _holds_numbers(self) -> bool:
         numbers, units = self.numbers, self.numbers["unit"]

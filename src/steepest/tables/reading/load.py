@@ -10,7 +10,7 @@ from itertools import chain
 import polars as pl
 
 from steepest.tables.limits import check_columns
-from steepest.tables.names import find, fold, listing, match
+from steepest.tables.names import find, fold, listing, match, nearest
 from steepest.tables.reading.cells import LINE, shown
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.columns import Typist
@@ -207,6 +207,10 @@ class Loader:
         needed = set(options.columns) - set(self.names) if self.trained else ()
         if lacking := sorted(name for name in needed if not find(name, self.names)):
             raise ValueError(f"{source} lacks columns that the model needs: {listing(lacking)}.")
+        for text in () if self.trained else (*options.missing, *options.keep):
+            # With its column misspelt, COLUMN=TEXT would be taken for a cell, and do nothing.
+            if (name := text.rpartition("=")[0]) and nearest(name, self.names):
+                match(name, self.names, where=f" in {source}")
         wanted = set(resolve(options.columns) or self.names) - set(resolve(options.drop))
         self.options = replace(options, categorical=resolve(options.categorical))
         known: dict[str, str] = (
