@@ -131,7 +131,7 @@ class ConjugateGradient(Direction):
         direction = -gradient
         if self.last is not None:
             before, heading = self.last
-            beta = gradient @ (gradient - before) / (before @ before or 1.0)
+            beta = float(gradient @ (gradient - before) / (before @ before or 1.0))
             direction += max(beta, 0.0) * heading
         self.last = gradient, direction
         return direction

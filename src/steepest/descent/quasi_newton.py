@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class BFGS(Secant):
             return
         if self.axes is None:
             self.axes = math.sqrt(sy / (y @ y)) * np.eye(len(s))
-        along = np.linalg.solve(self.axes.T, s)
+        along: Any = np.linalg.solve(self.axes.T, s)
         self.axes += np.outer(bfgs_turn(along, self.axes @ y), s)
 
 

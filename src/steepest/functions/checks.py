@@ -35,7 +35,7 @@ def wrong_slopes(gauge: Gauge, point: Point, doubt: bool) -> dict[int, float]:
     def search(low: int, high: int) -> dict[int, float]:
         move = np.zeros(count)
         move[low:high] = steps[low:high]
-        if (change := disagreement(gauge, point, move)) is None:
+        if (change := disagreement(gauge, point, move, 4 if doubt else 1)) is None:
             return {}
         if high - low == 1:
             return {low: change / steps[low]}
@@ -46,15 +46,26 @@ def wrong_slopes(gauge: Gauge, point: Point, doubt: bool) -> dict[int, float]:
     return {i: slope for low in range(count) for i, slope in search(low, low + 1).items()}
 
 
-def disagreement(gauge: Gauge, point: Point, move: Vector) -> float | None:
-    """The change of ``f`` per move, if two lengths of move agree on it and the gradient does not."""
-    claimed, changes = float(point.gradient @ move), []
-    for share in (1.0, 0.1):
+def disagreement(gauge: Gauge, point: Point, move: Vector, tries: int) -> float | None:
+    """The change of ``f`` per move, if two lengths of move agree on it and the gradient does not.
+
+    Curvature can hide a disagreement from a long move, so this many ever shorter ones are tried.
+    """
+    claimed, longer = float(point.gradient @ move), None
+    for k in range(tries + 1):
+        if k == tries and longer is None:
+            break
+        share = 0.1**k
         up = (gauge.objective.probe(point.w + share * move) - point.value) / share
         down = (point.value - gauge.objective.probe(point.w - share * move)) / share
+        change, blur = (up + down) / 2, 30 * gauge.noise / share + FORGIVEN * abs(claimed)
+        if not blur < (error := abs(change - claimed)) < math.inf:
+            break
         # At a kink, any slope between those of the two sides is right.
-        margin = abs(up - down) / 2 + 30 * gauge.noise / share + FORGIVEN * abs(claimed)
-        if not (math.isfinite(margin) and abs((up + down) / 2 - claimed) > margin):
-            return None
-        changes.append((up + down) / 2)
-    return changes[1] if abs(changes[0] - changes[1]) < abs(changes[1] - claimed) / 4 else None
+        if error <= blur + abs(up - down) / 2:
+            longer = None
+        elif longer is not None and abs(longer - change) < error / 4:
+            return change
+        else:
+            longer = change
+    return None

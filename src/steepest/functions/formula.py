@@ -104,7 +104,7 @@ class Formula:
         if not inputs:
             self.blank.append(np.float64(CONSTANTS[node.id] if isinstance(node, ast.Name) else node.value))
             return len(self.blank) - 1
-        operation = FUNCTIONS[node.func.id] if isinstance(node, ast.Call) else OPERATORS[type(node.op)]
+        operation = OPERATORS[type(node.op)] if hasattr(node, "op") else FUNCTIONS[node.func.id]
         if len(inputs) > operation.arity:
             inputs = [self.add(node, inputs[: len(inputs) // 2 + 1]), *inputs[len(inputs) // 2 + 1 :]]
             return self.add(node, inputs)

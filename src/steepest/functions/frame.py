@@ -4,6 +4,7 @@ BFGS keeps the axes fitted to ``f``. Differences are taken along them, so one st
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Frame(Axes, Secant):
     def stretch(self, factors: Vector) -> None:
         self.axes *= factors[:, None]
 
-    def solve(self, matrix: Vector, right: Vector) -> Vector:
+    def solve(self, matrix: Vector, right: Vector) -> Any:
         """Zeros if rounding has made the axes dependent, which ends in a survey and new axes."""
         try:
             return np.linalg.solve(matrix, right)
@@ -91,7 +92,7 @@ class Frame(Axes, Secant):
             direction = -self.slopes(gradient) @ self.axes
         return direction
 
-    def separate(self, i: int) -> bool:
+    def separate(self, i: int | np.integer) -> bool:
         """Give variable ``i`` an axis to itself, keeping the metric of the rest. False if it had one."""
         axes = self.axes
         column = axes[:, i].copy()

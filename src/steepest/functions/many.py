@@ -6,7 +6,7 @@ import numpy as np
 
 from steepest.descent.line import Line, Point, Vector
 from steepest.descent.quasi_newton import LBFGS
-from steepest.descent.verdict import Verdict
+from steepest.descent.verdict import Status, Verdict
 from steepest.functions.boxed import boxed
 from steepest.functions.caution import CautiousSearch
 from steepest.functions.checks import check_gradient
@@ -134,7 +134,10 @@ class Many:
             point.gradient = self.axes.differences(point)
             self.axes.listen(point)
         self.balance(point)
-        return check_gradient(self.gauge, point) or Inspection(self, point).verdict()
+        verdict = check_gradient(self.gauge, point) or Inspection(self, point).verdict()
+        if verdict and verdict.status is Status.STALLED:
+            return check_gradient(self.gauge, point, doubt=True) or verdict
+        return verdict
 
 
 def typical(values: Vector) -> float:
@@ -148,4 +151,4 @@ def uneven(ratios: Vector) -> bool:
     middle = typical(ratios)
     if ratios.max() > 30 * middle or ratios.min() < middle / 10:
         return True
-    return np.count_nonzero((ratios > 2.5 * middle) | (ratios < middle / 2.5)) > len(ratios) / 20
+    return bool(np.count_nonzero((ratios > 2.5 * middle) | (ratios < middle / 2.5)) > len(ratios) / 20)

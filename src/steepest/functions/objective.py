@@ -39,7 +39,7 @@ class Objective(Problem):
         self.lowest = Point(self, task.start, math.inf)
         self.iterate: Point | None = None
         """With a given rate, the latest iterate: the result holds that, and not the lowest point."""
-        self.restore = task.layout.restore
+        self.restore: Callable[[Vector], Any] = task.layout.restore
         self.returned: Any = None
         """The gradient that came with the last value, under ``jac=True``."""
         self.exact: Callable[[Vector], Vector] | None = self.given if task.jac else None

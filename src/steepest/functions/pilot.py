@@ -79,8 +79,8 @@ class Pilot(Judge, Step):
 
     def take(self, line: Line) -> Move | Verdict | None:
         if self.leap:
-            move, self.leap, self.idle, self.failures = Move(math.nan, self.leap), None, 0, 0
-            return move
+            landing, self.leap, self.idle, self.failures = self.leap, None, 0, 0
+            return Move(math.nan, landing)
         move = self.step.take(line)
         if move is None:
             self.failures += 1

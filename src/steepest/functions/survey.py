@@ -69,7 +69,7 @@ class Survey:
     def bowl(self) -> bool:
         """Whether the point is the lowest of a quadratic that fits ``f`` in every direction."""
         rise = self.gauge.depth
-        for i in np.flatnonzero(self.frame.held & ~self.frame.frozen):
+        for i in np.flatnonzero(self.frame.held & ~self.frame.frozen).tolist():
             self.inward(i, rise)
         for _ in range(ROUNDS):
             if self.objective.lowest.value < self.point.value - 10 * self.gauge.noise and not self.beaten():

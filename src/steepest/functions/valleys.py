@@ -72,6 +72,7 @@ class Valley(Ray):
             10.0,
         )
         for _ in range(MAX_STRIDES):
+            self.turn(heading, here)
             axes, length = self.axes.copy(), stride * self.share(heading, here)
             there = self.floor(here.w + stride * heading)
             if there.value > min(here.value, origin.value) + max(gauge.depth / 10, gauge.visible):
@@ -86,7 +87,6 @@ class Valley(Ray):
             heading, here, gone = (there.w - here.w) / stride, there, gone + length
             if not heading.any() or (gone > FARTHEST_PROBE and not (inward or falling)):
                 break
-            self.turn(heading, here)
             stride = min(growth * stride, FARTHEST_PROBE / 2 / self.share(heading, here))
         return side
 
@@ -94,8 +94,9 @@ class Valley(Ray):
         """Keep the other axes square to the valley as it bends, or they would come to miss its floor."""
         weighted = heading / self.gauge.size(point.w) ** 2
         if 0 < (square := heading @ weighted) < math.inf:
-            self.axes = self.axes - np.outer(self.axes @ weighted / square * ~self.frozen, heading)
-            self.axes[self.frozen & ~self.frame.held] = heading
+            shares = self.axes @ weighted / square
+            # An axis that is longer than the heading would no longer fit f.
+            self.axes = self.axes - np.outer(shares * (~self.frozen & (abs(shares) < 1)), heading)
 
     def share(self, move: Vector, point: Point) -> float:
         return max(float((abs(move) / self.gauge.size(point.w)).max()), 1e-300)
@@ -189,9 +190,9 @@ class Exploration:
     def follow_valleys(self, flat: set[int]) -> Verdict | None:
         frame, point, say = self.frame, self.point, self.say
         softest = [k for k in np.argsort(-frame.reach(point.w)).tolist() if not frame.held[k]]
-        walled = 0
+        walled, level = 0, list(self.survey.level)
         for k in softest:
-            sides = self.sides(k)
+            sides = self.sides(k, level)
             if self.survey.beaten():
                 return None
             if Side.LEVEL in sides:
@@ -200,16 +201,17 @@ class Exploration:
                 if Side.SLOPE in sides or self.growth[moving].max(initial=0) > RAN_OFF:
                     return say.levels_off(moving)
                 flat.update(moving)
+                level.append(k)
             else:
                 walled += 1
             if walled == WALLED_WALKS or len(flat) == len(self.size):
                 break
         return say.reached(self.gauge.tolerance, sorted(flat))
 
-    def sides(self, k: int) -> list[Side]:
-        """What the valley that axis ``k`` points along does, each way."""
+    def sides(self, k: int, level: list[int]) -> list[Side]:
+        """What the valley that axis ``k`` points along does, each way. ``level`` axes would only wander."""
         frame, frozen = self.frame, self.frame.held.copy()
-        frozen[k] = True
+        frozen[[k, *level]] = True
         valleys = [Valley(frame, self.point, way * frame.axes[k], frozen) for way in (1, -1)]
         sides = [valley.walk() for valley in valleys]
         if set(sides) == {Side.LEVEL, Side.WALL}:
