@@ -40,7 +40,8 @@ def case_sets() -> Iterator[tuple[str, list[Case]]]:
     from benchmarks.datasets import DATA
 
     for name, cases in ("NIST", nist.cases(DATA)), ("classics", classics.cases()), ("fits", fits.cases()):
-        plain, rng = list(cases), np.random.default_rng(0)
+        # Larger cases are left to the tests, as the peers' differences would take too long.
+        plain, rng = [case for case in cases if len(case.start) <= 50], np.random.default_rng(0)
         yield name, plain
         yield f"{name}, rescaled", [case.rescaled(rng) for case in plain]
         if name == "NIST":

@@ -52,6 +52,7 @@ def test_a_failure_is_still_strict_json(steepest):
         (["x^2", "--bounds", "x=3"], "lower:upper"),
         (["x^2", "--bounds", "z=0:1"], "'z'"),
         (["x^2", "--all"], "--bounds"),
+        (["x^2", "--starts", "5"], "for --all"),
         (["x^2", "--method", "best"], "Choose from"),
     ],
 )

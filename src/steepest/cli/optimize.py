@@ -1,5 +1,6 @@
 """``steepest minimize`` and ``steepest maximize``."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -49,7 +50,12 @@ def command(maximize: bool) -> Callable[..., None]:
             if start or not box:
                 raise ValueError("--all chooses its own starts: give --bounds, and no --start.")
             find = minima.find_maxima if maximize else minima.find_minima
-            results = find(formula, box, starts=starts, seed=seed, **options)
+            with warnings.catch_warnings(record=True) as remarks:
+                results = find(formula, box, starts=starts, seed=seed, **options)
+            for remark in remarks:
+                tell(str(remark.message))
+        elif starts is not None:
+            raise ValueError("--starts is the number of starts for --all. One start is given by --start.")
         else:
             solve = optimize.maximize if maximize else optimize.minimize
             results = [solve(formula, parse_start(start) if start else None, bounds=box, **options)]

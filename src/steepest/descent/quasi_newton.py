@@ -60,13 +60,20 @@ class BFGS(Secant):
         if self.axes is None:
             self.axes = math.sqrt(sy / (y @ y)) * np.eye(len(s))
         along: Any = np.linalg.solve(self.axes.T, s)
-        self.axes += np.outer(bfgs_turn(along, self.axes @ y), s)
+        if (turn := bfgs_turn(along, self.axes @ y)) is not None:
+            self.axes += np.outer(turn, s)
 
 
-def bfgs_turn(s: Vector, y: Vector) -> Vector:
-    """The ``u`` of the update ``Z ← Z(I + suᵀ)``, with ``s`` and ``y`` measured along ``Z``'s columns."""
-    sy = float(s @ y)
-    return s / (math.sqrt(sy) * math.sqrt(s @ s)) - y / sy
+def bfgs_turn(s: Vector, y: Vector) -> Vector | None:
+    """The ``u`` of the update ``Z ← Z(I + suᵀ)``, with ``s`` and ``y`` measured along ``Z``'s columns.
+
+    None if the step shows no positive curvature that floats can hold.
+    """
+    sy, ss = float(s.dot(y)), float(s.dot(s))
+    if not (0 < sy < math.inf and ss > 0):
+        return None
+    turn = s / (math.sqrt(sy) * math.sqrt(ss)) - y / sy
+    return turn if math.isfinite(turn.dot(turn)) else None
 
 
 class LBFGS(Secant):

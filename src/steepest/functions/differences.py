@@ -56,26 +56,34 @@ class Axes:
         self.countdown -= 1
         central = self.central or self.countdown <= 0 or gauge.loud
         step = math.sqrt(2 * gauge.rise) if central else FORWARD_STEP * math.sqrt(gauge.noise)
-        longest = FARTHEST_DIFFERENCE / self.reach(w)
-        shortest = 100 * EPSILON / self.spans(abs(w) + 1e-100 * gauge.usual)
-        steps = np.maximum(np.minimum(step, longest), shortest).tolist()
-        slopes, factors = np.zeros(len(w)), np.ones(len(w))
-        for k, frozen in enumerate(self.frozen.tolist()):
-            if not frozen:
-                slopes[k], factors[k] = self.slope(point, k, steps[k], central)
+        found = [
+            (0.0, 1.0) if frozen else self.slope(point, k, length, central)
+            for k, (length, frozen) in enumerate(zip(self.steps(w, step), self.frozen.tolist(), strict=True))
+        ]
+        slopes, factors = np.array(found).T
         gradient = self.combine(slopes)
         if central:
             self.countdown = CENTRAL_EVERY
             self.stretch(factors)
         return gradient
 
+    def steps(self, w: Vector, step: float) -> list[float]:
+        """The step along each axis: this one, unless it would go too far or be lost in rounding."""
+        reach = self.reach(w)
+        if all(100 * EPSILON < step * share < FARTHEST_DIFFERENCE for share in reach.tolist()):
+            return [step] * len(w)
+        shortest = 100 * EPSILON / self.spans(abs(w) + 1e-100 * self.gauge.usual)
+        return np.maximum(np.minimum(step, FARTHEST_DIFFERENCE / reach), shortest).tolist()
+
     def slope(self, point: Point, k: int, step: float, central: bool) -> tuple[float, float]:
         """The slope along an axis, and the factor by which the axis should stretch."""
         objective, noise = self.objective, self.gauge.noise
         ahead = self.moved(point.w, k, step)
         if objective.bounded and not objective.inside(ahead):
-            step, ahead = -step, self.moved(point.w, k, -step)
-        up = objective.probe(ahead) - point.value
+            step = -step
+            up = objective.probe(self.moved(point.w, k, step)) - point.value
+        else:
+            up = objective.value(ahead) - point.value
         if not central and up < math.inf:
             # A curvature of 1 adds half the step to a forward difference.
             return up / step - step / 2, 1.0

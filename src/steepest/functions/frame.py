@@ -60,7 +60,7 @@ class Frame(Axes, Secant):
         """Bring the gauge and the held axes up to date, without learning from the step."""
         objective = self.objective
         if objective.bounded:
-            for i in np.flatnonzero((point.w <= objective.lower) | (point.w >= objective.upper)):
+            for i in ((point.w <= objective.lower) | (point.w >= objective.upper)).nonzero()[0]:
                 self.separate(i)
             self.held = self.frozen | objective.blocked(point.w, point.gradient)
         self.gauge.follow(point, self.spans)
@@ -71,25 +71,23 @@ class Frame(Axes, Secant):
         return (steps * ~self.held) @ self.axes
 
     def learn(self, s: Vector, y: Vector) -> None:
-        along, change = self.solve(self.axes.T, s), self.axes @ y
+        along, change = self.solve(self.axes.T, s), self.axes.dot(y)
         along[self.held] = change[self.held] = 0.0
-        if 0 < along @ change < math.inf and along @ along > 0:
-            turn = bfgs_turn(along, change)
-            if math.isfinite(turn @ turn):
-                self.axes += turn[:, None] * s
+        if (turn := bfgs_turn(along, change)) is not None:
+            self.axes += turn[:, None] * s
 
     def slopes(self, gradient: Vector) -> Vector:
-        slopes = self.axes @ gradient
+        slopes = self.axes.dot(gradient)
         slopes[self.held] = 0.0
         return slopes
 
     def direction(self, gradient: Vector) -> Vector:
-        direction = -self.slopes(gradient) @ self.axes
+        direction = -self.slopes(gradient).dot(self.axes)
         while self.objective.bounded and self.last:
             ahead = self.last.w + NEAR_BOUND * direction
-            if not sum(self.separate(i) for i in np.flatnonzero(ahead != self.objective.project(ahead))):
+            if not sum(self.separate(i) for i in (ahead != self.objective.project(ahead)).nonzero()[0]):
                 break
-            direction = -self.slopes(gradient) @ self.axes
+            direction = -self.slopes(gradient).dot(self.axes)
         return direction
 
     def separate(self, i: int | np.integer) -> bool:

@@ -16,8 +16,8 @@ from steepest.functions.inspection import Inspection
 
 # Steps remembered. Once they outgrow the processor's cache, half as many save more time than they cost steps.
 MEMORY, CACHED = 10, 100_000
-# Units are first looked into at this step, so that easy problems never pay; then ever more seldom.
-FIRST_BALANCE = 50
+# Units are looked into at this step if the steps so far hint at a need, and after that ever more seldom.
+FIRST_BALANCE = 12
 # Random probes to each estimate of the curvatures. With fewer, some of a million would be far out by chance.
 PROBES = 4
 BALANCE_ROUNDS = 8
@@ -49,8 +49,9 @@ class Many:
         self.steps += 1
         if self.steps == self.next_balance:
             self.next_balance *= 4
-            self.gauge.settle(point)
-            self.balance(point)
+            if self.steps > FIRST_BALANCE or not self.objective.exact or self.seems_uneven():
+                self.gauge.settle(point)
+                self.balance(point)
         gain = -line.slope / 2
         if not self.steering:
             slopes = self.free(point) * point.gradient * self.axes.axes
@@ -64,6 +65,15 @@ class Many:
         if self.gauge.stale(point):
             self.axes.listen(point)
         return gain
+
+    def seems_uneven(self) -> bool:
+        """Whether the steps that L-BFGS remembers moved some slopes far more than others."""
+        if not self.lbfgs.count:
+            return False
+        steps, changes = (
+            np.einsum("ij,ij->j", rows, rows) for rows in (self.lbfgs.steps, self.lbfgs.changes)
+        )
+        return uneven(np.sqrt(np.sqrt(steps / changes) / self.metric))
 
     def spans(self, sizes: Vector) -> Vector:
         """As the axes', or as those of L-BFGS's first guess if the axes have not been measured."""

@@ -114,8 +114,9 @@ class Objective(Problem):
 
     def probe(self, w: Vector) -> float:
         """The value at ``w``; just outside the bounds, that of a parabola through three points inside."""
-        if not self.bounded or not (beyond := w - (edge := self.project(w))).any():
+        if not self.bounded or self.inside(w):
             return self.value(w)
+        beyond = w - (edge := self.project(w))
         out = beyond != 0
         share = min(1.0, float(((self.upper - self.lower)[out] / abs(beyond[out])).min()) / 2)
         if not share > 0:
@@ -129,7 +130,7 @@ class Objective(Problem):
         return np.minimum(np.maximum(w, self.lower), self.upper) if self.bounded else w
 
     def inside(self, w: Vector) -> bool:
-        return not ((w < self.lower) | (w > self.upper)).any()
+        return not np.count_nonzero((w < self.lower) | (w > self.upper))
 
     def blocked(self, w: Vector, gradient: Vector) -> Any:
         """Which variables lie on a bound that stops them going downhill."""
