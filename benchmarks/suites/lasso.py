@@ -11,9 +11,10 @@ from sklearn import linear_model
 
 import steepest
 from benchmarks import datasets
-from benchmarks.linear_peers import MAX_SECONDS, Case, fastest
-from benchmarks.suites.linear import reached, sources, time_peers
+from benchmarks.linear_peers import MAX_SECONDS, Case, fastest, solvers
+from benchmarks.suites.linear import LARGE_BYTES, NEVER_WIN, reached, sources, time_peers
 from benchmarks.timing import best_time
+from steepest.models.threads import single_threaded_blas, thread_count, thread_map
 
 SHARES = 0.1, 0.01
 SKIPPED = "1Mx20", "500kx100"
@@ -21,13 +22,16 @@ SKIPPED = "1Mx20", "500kx100"
 # stored entries and class, where it is already far behind.
 SAGA_SECONDS = 0.1
 LEAST_SECONDS = 3.0
+# On dense data with this many entries, the search has less patience, and skips the peers that never win.
+HEAVY, HEAVY_SECONDS = 2e7, 8.0
 # Estimator, its options, and data. Tables are standardised, where scikit-learn's defaults converge.
 CROSS_VALIDATED = [
-    *(("RidgeCV", {}, source) for source in ("500x10", "california_housing", "ames", "flights")),
-    *(("LassoCV", {}, source) for source in ("500x10", "california_housing", "ames", "flights")),
+    *(("RidgeCV", {}, source) for source in ("500x10", "california_housing", "ames")),
+    *(("LassoCV", {}, source) for source in ("500x10", "california_housing", "ames")),
     ("ElasticNetCV", {"l1_ratio": [0.1, 0.5, 0.9]}, "wine_quality"),
-    *(("LogisticRegressionCV", {}, source) for source in ("500x10", "spambase", "adult")),
-    ("LogisticRegressionCV", {"l1_ratios": [1], "solver": "saga"}, "magic_telescope"),
+    ("ElasticNetCV", {}, "ames"),
+    *(("LogisticRegressionCV", {}, source) for source in ("500x10", "spambase", "bank_marketing")),
+    ("LogisticRegressionCV", {"l1_ratios": [1], "solver": "liblinear"}, "magic_telescope"),
 ]
 
 
@@ -57,21 +61,20 @@ def fit(case: Case, **options: Any) -> Any:
 
 
 def search(case: Case) -> dict[str, Any]:
-    seconds = MAX_SECONDS
+    seconds, among = MAX_SECONDS, None
     if case.task == "multiclass":
         seconds = max(SAGA_SECONDS * case.X.size / 1e6 * (case.y.max() + 1), LEAST_SECONDS)
-    return fastest(case, lambda: reached(case, fit(case, tol=1e-12)), seconds)
+    elif case.X.size > HEAVY:
+        seconds, among = HEAVY_SECONDS, {name for name in solvers(case) if not re.search(NEVER_WIN, name)}
+    return fastest(case, lambda: reached(case, fit(case, tol=1e-12)), seconds, among)
 
 
 def run(only: str) -> Iterator[dict[str, Any]]:
     ratios = []
     for case in cases(only):
         found, model = search(case), fit(case)
-        ours = best_time(partial(fit, case), 0.1)
-        unreached = case.task == "multiclass" and not found["peers"]
-        name, theirs = (
-            ("none in time; at least", found["limit"]) if unreached else time_peers(case, found["peers"])
-        )
+        ours = best_time(partial(fit, case), 0.05, at_least=1)
+        name, theirs = time_peers(case, found["peers"]) if found["peers"] else ("none in", found["limit"])
         ratios.append(theirs / ours)
         yield {
             "case": case.name,
@@ -81,6 +84,7 @@ def run(only: str) -> Iterator[dict[str, Any]]:
             "fastest peer": name,
             "peer ms": 1e3 * theirs,
             "ratio": ratios[-1],
+            "one read, ms": read_time(case),
         }
     if ratios:
         yield {
@@ -89,6 +93,15 @@ def run(only: str) -> Iterator[dict[str, Any]]:
             "geometric mean": np.exp(np.log(ratios).mean()),
         }
     yield from cross_validations(only)
+
+
+def read_time(case: Case) -> float | str:
+    """Milliseconds for all cores to read a large dense X once, which no fit can beat."""
+    if not isinstance(case.X, np.ndarray) or case.X.nbytes < LARGE_BYTES:
+        return ""
+    parts = np.array_split(case.X.ravel(), thread_count())
+    with single_threaded_blas():
+        return 1e3 * best_time(lambda: thread_map(lambda part: np.dot(part, part), parts), 0.02)
 
 
 def cross_validations(only: str) -> Iterator[dict[str, Any]]:
