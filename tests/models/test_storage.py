@@ -165,6 +165,12 @@ def test_parts_that_make_no_sense(original, changes):
         storage.load(rewritten(original, changes))
 
 
+@pytest.mark.parametrize("notes", [{"rows": "9"}, {"codes": [1]}, {"layout": {}}, {"held_out": {"rows": 3}}])
+def test_notes_that_make_no_sense(original, notes):
+    with pytest.raises(ModelFileError, match="wrong form"):
+        storage.load(with_header(original, notes=notes))
+
+
 def test_the_size_limit_holds_for_what_a_file_unpacks_to(model, original, tmp_path, monkeypatch):
     monkeypatch.setattr(storage.archive, "MAX_BYTES", 2**20)
     path = rewritten(original, {"spare.npy": bytes(2**21)}, zipfile.ZIP_DEFLATED)

@@ -135,7 +135,7 @@ def _pack(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return {"dict": [_pack(list(pair), arrays) for pair in value.items()]}
     if not hasattr(value, "__array__"):
         raise TypeError(f"a {type(value).__name__} is not plain data")
-    if (array := np.asarray(value)).dtype == object:
+    if (array := np.asarray(value)).dtype.hasobject:
         return {"objects": _pack(array.tolist(), arrays)}
     arrays.append(array)
     return {"array": len(arrays) - 1}

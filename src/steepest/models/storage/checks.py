@@ -31,6 +31,8 @@ def check_agreement(fitted: Fitted) -> None:
         _check_statistics(fitted, columns + 1, width)
     if fitted.classes is not None:
         require(fitted.classes.shape == (width + (fitted.task == "binary"),), "its classes do not match")
+        kinds = set(map(type, fitted.classes.tolist()))
+        require(kinds == {str} or not kinds & {str, list, dict, type(None)}, "its classes are not labels")
 
 
 def _check_feature(feature: Number | Category) -> None:

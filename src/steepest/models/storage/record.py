@@ -1,5 +1,6 @@
 """A fitted record as a JSON header and named arrays, and back."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from steepest.descent.verdict import Status
 from steepest.models.fitted import Fitted, History, Layer
 from steepest.models.settings import Penalty
 from steepest.models.storage.checks import check_agreement, numbers, texts, typed
+from steepest.models.storage.notes import checked_notes
 from steepest.tables.encode import Encoder
 
 
@@ -30,10 +32,11 @@ def header_of(fitted: Fitted) -> dict[str, Any]:
         },
         "target": fitted.target,
         "output_names": list(fitted.output_names),
-        "classes": classes.tolist() if classes is not None and classes.dtype == object else None,
+        "classes": classes.tolist() if classes is not None and classes.dtype.hasobject else None,
         "names": list(fitted.names),
         "encoder": fitted.encoder and fitted.encoder.to_dict(),
-        "notes": fitted.notes,
+        # Checked now too, so that no file is written that would not load.
+        "notes": checked_notes(json.loads(json.dumps(fitted.notes))),
     }
 
 
@@ -47,7 +50,7 @@ def arrays_of(fitted: Fitted) -> dict[str, NDArray[Any]]:
         arrays |= {f"weights/{index}": layer.weights, f"bias/{index}": layer.bias}
     if fitted.penalty.scales is not None:
         arrays["penalty/scales"] = fitted.penalty.scales
-    if fitted.classes is not None and fitted.classes.dtype != object:
+    if fitted.classes is not None and not fitted.classes.dtype.hasobject:
         arrays["classes"] = fitted.classes
     return {name: np.asarray(array) for name, array in arrays.items()}
 
@@ -91,7 +94,7 @@ def record_from(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Fitt
         output_names=texts(header["output_names"]),
         classes=arrays.get("classes") if classes is None else np.array(classes, dtype=object),
         encoder=None if header["encoder"] is None else Encoder.from_dict(header["encoder"]),
-        notes=typed(header["notes"], dict),
+        notes=checked_notes(header["notes"]),
     )
     check_agreement(fitted)
     return fitted

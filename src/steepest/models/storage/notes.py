@@ -1,0 +1,50 @@
+"""The form of the notes that the command line saves with a model, and reads back to show it and predict."""
+
+from types import UnionType
+from typing import Any
+
+from steepest.models.storage.checks import require, typed
+
+TEXT, FIGURE = str | None, int | float | None
+# A list gives the form of each item. A dict gives that of each key, or under `str` that of any key.
+FORMS: dict[str, Any] = {
+    "rows": int,
+    "rows_without_target": int,
+    "target_values": int,
+    "weights": TEXT,
+    "separation": [str],
+    "codes": [str],
+    "reading": [str],
+    "left_out": {str: str},
+    "columns": [
+        {"column": str, "kind": str, "filled": int, "median": FIGURE}
+        | {"levels": int, "reference": TEXT, "parts": {str: TEXT}}
+    ],
+    "held_out": {"method": str, "rows": int, "scores": {str: {str: FIGURE}}},
+    "layout": {
+        "names": [str],
+        "readings": {str: {"kind": str, "decimal": TEXT, "unit": str, "order": TEXT, "levels": [str]}},
+        **dict.fromkeys(("encoding", "delimiter", "decimal", "target"), TEXT),
+        "missing": [str],
+        "keep": [str],
+    },
+}
+
+
+def checked_notes(notes: Any) -> dict[str, Any]:
+    """Any of the known notes may be absent, and others are kept as they are."""
+    for name in typed(notes, dict).keys() & FORMS:
+        _check(notes[name], FORMS[name], name)
+    return notes
+
+
+def _check(value: Any, form: Any, name: str) -> None:
+    fault = f"its note on {name} has the wrong form"
+    require(isinstance(value, form if isinstance(form, type | UnionType) else type(form)), fault)
+    if isinstance(form, list):
+        for item in value:
+            _check(item, form[0], name)
+    elif isinstance(form, dict):
+        require(str in form or value.keys() == form.keys(), fault)
+        for key, item in value.items():
+            _check(item, form.get(str) or form[key], name)
