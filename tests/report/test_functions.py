@@ -1,6 +1,7 @@
 """Reports on functions, checked through their figures against closed forms."""
 
 import math
+import pickle
 import re
 import time
 
@@ -211,3 +212,9 @@ def test_optima_in_the_picture_get_the_colours_and_a_runaway_does_not_set_the_pa
     (left, right), letters = figure.layout.xaxis.range, figure.data[-1]
     assert left < letters.x[0] < right
     assert next(row for row in section(report, "race").table.rows if row[0] == "auto")[1] != "—"
+
+
+def test_an_unpickled_result_says_that_its_function_is_gone():
+    result = pickle.loads(pickle.dumps(steepest.minimize(lambda w: w @ w, [1.0, 2.0])))
+    with pytest.raises(ValueError, match="pickl"):
+        steepest.explain(result)

@@ -48,7 +48,7 @@ class Terrain:
         self.sign = -1 if task.maximize else 1
         began = time.monotonic()
         self.ends = self.due = Allowance(*(began + each for each in seconds))
-        task.value(task.start)
+        result.task.value(task.start)  # Unforgiving, so that a function lost in pickling says so.
         self.call_seconds = time.monotonic() - began
         self.step_seconds = self.call_seconds * min(len(task.start) + 2, MOST_CALLS_A_STEP)
 
