@@ -18,10 +18,8 @@ from steepest.models.threads import single_threaded_blas, thread_count, thread_m
 
 SHARES = 0.1, 0.01
 SKIPPED = "1Mx20", "500kx100"
-# SAGA, on one thread, is the only multinomial peer. It is given up after this many seconds for each million
-# stored entries and class, where it is already far behind.
-SAGA_SECONDS = 0.1
-LEAST_SECONDS = 3.0
+# SAGA, the only multinomial peer, can take hours. It is given up at this many times our time, or seconds.
+SAGA_BEHIND, SAGA_SECONDS = 4, 3.0
 # On dense data with this many entries, the search has less patience, and skips the peers that never win.
 HEAVY, HEAVY_SECONDS = 2e7, 8.0
 # Estimator, its options, and data. Tables are standardised, where scikit-learn's defaults converge.
@@ -60,10 +58,10 @@ def fit(case: Case, **options: Any) -> Any:
     )
 
 
-def search(case: Case) -> dict[str, Any]:
+def search(case: Case, ours: float) -> dict[str, Any]:
     seconds, among = MAX_SECONDS, None
     if case.task == "multiclass":
-        seconds = max(SAGA_SECONDS * case.X.size / 1e6 * (case.y.max() + 1), LEAST_SECONDS)
+        seconds = max(SAGA_BEHIND * ours, SAGA_SECONDS)
     elif case.X.size > HEAVY:
         seconds, among = HEAVY_SECONDS, {name for name in solvers(case) if not re.search(NEVER_WIN, name)}
     return fastest(case, lambda: reached(case, fit(case, tol=1e-12)), seconds, among)
@@ -72,8 +70,9 @@ def search(case: Case) -> dict[str, Any]:
 def run(only: str) -> Iterator[dict[str, Any]]:
     ratios = []
     for case in cases(only):
-        found, model = search(case), fit(case)
+        model = fit(case)
         ours = best_time(partial(fit, case), 0.05, at_least=1)
+        found = search(case, ours)
         name, theirs = time_peers(case, found["peers"]) if found["peers"] else ("none in", found["limit"])
         ratios.append(theirs / ours)
         yield {

@@ -12,6 +12,8 @@ from steepest.models.linear.hessians import ENTRY_COST
 
 # A set admits as many zeros as it has non-zeros, or at least this many.
 ADMITTED = 100
+# With several classes a large Hessian costs many passes, and short early steps leave too many zeros pulled.
+SLOW_GROWTH = 0.5
 # A zero with this share of the pull that would move it is admitted too, so that the set need seldom change.
 NEAR = 0.7
 # In a large set, those are no more than this share.
@@ -53,7 +55,8 @@ class WorkingSet:
             return False
         near = np.flatnonzero((waiting | (excess > (NEAR - 1) * above)) & ~chosen)
         size, pulled = np.count_nonzero(chosen), np.count_nonzero(waiting[near] | (excess[near] > 0))
-        room = max(ADMITTED, min(max(size, self.admitted), pulled + int(SPARE * size)))
+        growth = size if self.outputs == 1 or size < ADMITTED * 2 else int(SLOW_GROWTH * size)
+        room = max(ADMITTED, min(max(growth, self.admitted), pulled + int(SPARE * size)))
         if len(near) > room:
             near = near[np.argpartition(-excess[near] / spreads[near], room)[:room]]
         chosen[near] = True
