@@ -10,6 +10,8 @@ from scipy import sparse
 from sklearn import datasets, neural_network
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import recall_score
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import steepest
@@ -66,6 +68,25 @@ def test_coefs_mean_what_scikit_learns_do(activation):
     assert ours.score(X, y) > 0.95
     assert (ours.n_layers_, ours.n_outputs_, ours.out_activation_) == (4, 3, "softmax")
     assert len(ours.loss_curve_) == ours.n_iter_
+
+
+@pytest.mark.parametrize(
+    ("kind", "table"),
+    [
+        ("MLPRegressor", datasets.load_diabetes(return_X_y=True)),
+        ("MLPRegressor", datasets.make_friedman2(600, noise=20, random_state=0)),
+        ("MLPClassifier", datasets.make_moons(600, noise=0.2, random_state=0)),
+        ("MLPClassifier", datasets.make_classification(600, 60, n_informative=8, random_state=0)),
+    ],
+)
+def test_defaults_on_raw_columns_match_scikit_learns_on_scaled_ones(kind, table):
+    X, y = table
+    y = scale(y) if kind == "MLPRegressor" else y
+    ours, theirs = (
+        cross_val_score(getattr(library, kind)(random_state=0), columns, y, cv=2).mean()
+        for library, columns in [(steepest, X * 1e4 + 1e6), (neural_network, scale(X))]
+    )
+    assert ours > theirs - 0.02  # About what a seed changes on so few rows.
 
 
 @pytest.mark.parametrize("method", ["adam", "momentum"])

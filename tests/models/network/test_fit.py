@@ -133,6 +133,11 @@ def test_noise_is_not_learnt():
     assert fitted.predict(rng.normal(size=(1000, 10))).std() < 0.3
 
 
+def test_a_shorter_fit_is_the_beginning_of_a_longer_one():
+    short, long = (regress(waves(2000), max_iter=epochs).history for epochs in (3, None))
+    assert (short.training, short.held_out) == (long.training[:4], long.held_out[:4])
+
+
 def test_running_out_of_epochs_is_no_success():
     result = regress(waves(2000), max_iter=3).result
     assert (result.status, result.nit) == (Status.OUT_OF_BUDGET, 3)

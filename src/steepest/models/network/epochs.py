@@ -23,7 +23,7 @@ BLOWN_UP, DIVERGED = 3, 1e6
 # Each blow-up cuts the automatic rate by this factor.
 CUT, MAX_CUTS = 0.25, 20
 # Scores are shrunk by powers of this, down to a tenth, to find how much confidence the held-out rows bear.
-SHRINK, MAX_SHRINKS = 0.85, 14
+SHRINK, MAX_SHRINKS = 0.92, 28
 
 
 class Learner(NamedTuple):

@@ -11,10 +11,10 @@ from steepest.models.network.epochs import CUT, Epochs
 # The tolerance is TOLERANCE on SURE_ROWS held-out rows or more. On fewer it grows as their noise does.
 TOLERANCE, FLOOR, SURE_ROWS = 0.01, 0.02, 1000
 # A fit ends after this share of its steps without progress, but never fewer steps than MIN_STEPS.
-PATIENCE, MIN_STEPS = 1 / 3, 100
+PATIENCE, MIN_STEPS = 0.4, 100
 # Up to AMPLE_EPOCHS, it also waits for AMPLE_STEPS, and for so many products of a row and a weight: a small
 # network gains slowly, but costs little to wait for.
-AMPLE_EPOCHS, AMPLE_STEPS, AMPLE_WORK = 20, 250, 1e9
+AMPLE_EPOCHS, AMPLE_STEPS, AMPLE_WORK = 20, 400, 2e9
 
 
 class Patience(Judge):

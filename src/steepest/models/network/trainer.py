@@ -30,7 +30,7 @@ USUAL_BATCH, USUAL_INPUTS, USUAL_HIDDEN_INPUTS = 192, 100, 40
 # The average that is kept spans the last fifth of the steps. It does what a rate falling to 0 would.
 MEMORY = 0.2
 # Weights decay only as far as the network overfits: by this much per unit of rate, if it does so entirely.
-DECAY_PER_GAP = 0.04
+DECAY_PER_GAP = 0.06
 # Compiled code returns to Python, where Ctrl-C is heard, after at most about this many multiplications.
 MAX_STRETCH = 2**31
 
@@ -69,12 +69,12 @@ def constant_layer(inputs: int, sample: Examples, settings: NetworkSettings) -> 
 
 def paces(sizes: Sequence[int], sample: Examples) -> list[float]:
     """Each layer's factor on the rate. A unit's sum moves by the step times its number of inputs."""
-    energy = (np.square(sample.dense, dtype=float).sum() + np.square(sample.cells, dtype=float).sum()) / len(
-        sample.weights
-    )
-    first = math.sqrt(USUAL_INPUTS / max(USUAL_INPUTS, energy, sizes[1]))
+    filled = np.square(sample.cells, dtype=float).sum() / len(sample.weights)
+    # Of a sparse row only the filled cells count, each by its size.
+    inputs = max(filled if sample.starts.size else sizes[0], USUAL_INPUTS)
+    first = min(USUAL_INPUTS / inputs, math.sqrt(USUAL_INPUTS / sizes[1]))
     depth = math.sqrt(max(len(sizes) - 3, 1))
-    return [first, *(min(1, USUAL_HIDDEN_INPUTS / inputs) / depth for inputs in sizes[1:-1])]
+    return [first, *(min(1, USUAL_HIDDEN_INPUTS / units) / depth for units in sizes[1:-1])]
 
 
 class Trainer:
