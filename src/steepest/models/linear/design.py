@@ -62,6 +62,13 @@ class Design:
             return _sum_chunks(self.chunks, task, args, add)
         return add(self.rows.map(_sum_block, self._layout(), task, args, add))
 
+    def combine(self, factors: Array) -> Array:
+        """One pass over rows in memory: their sum times each row of ``factors``."""
+        assert self.chunks is not None
+        ends = np.cumsum([chunk.X.shape[0] for chunk in self.chunks])
+        parts = dict(zip(self.chunks, np.split(factors, ends[:-1], axis=1), strict=True))
+        return self.sum(lambda chunk: chunk.combine(parts[chunk]))
+
     def sample(self, count: int) -> Block:
         """About ``count`` rows from all over a block in memory, the same each time."""
         assert isinstance(self.rows, Block)

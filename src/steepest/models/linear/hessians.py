@@ -10,6 +10,8 @@ from steepest.models.linear.design import split
 from steepest.models.linear.factor import Factor, factorize, least_norm
 from steepest.models.linear.objective import Objective
 
+# The order of the largest Hessian that is ever formed, 200 MB.
+MAX_HESSIAN = 5000
 # Rows drawn for each coefficient, so that a step leaves about one part in this of the gap. With several
 # classes a row tells of several directions, so fewer do.
 ROWS_PER_COEFFICIENT, ROWS_PER_CLASS_COEFFICIENT, LEAST_ROWS = 20, 6, 500

@@ -7,11 +7,10 @@ import numpy as np
 
 from steepest.descent.line import Line, Point, Vector
 from steepest.descent.loop import Judge
-from steepest.descent.steps import GROWTH, Backtracking, Move
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.metric import Kind, Metric
-from steepest.models.linear.objective import Objective, Position
+from steepest.models.linear.objective import Objective
 from steepest.models.linear.sums import row_margins
 from steepest.models.losses import SQUARED
 
@@ -29,76 +28,8 @@ WITHIN_REACH = 1e5
 # Conjugate gradients have found the decrement once their squared residual has shrunk by this factor.
 SOLVED = 1e-6
 MAX_PRODUCTS = 500
-# Changes in the value below this share of it may be rounding.
-VALUE_NOISE = 1e-11
-LONGEST_FIRST_STEP = 3.0
-# A step that leaves this share of the slope is lengthened.
-STILL_STEEP = 0.8
-# How far a point that is inferred from a trial may magnify that trial's rounding.
-EXTRAPOLATION = 1e3
 # A move in log-odds that leaves a row's curvature much as it was, and the log-odds past which it has none.
 STEADY, SATURATED = 0.5, 80.0
-
-
-class NewtonStep(Backtracking):
-    """Near the minimum the gradient still shows the way when the value no longer can."""
-
-    def accepts(self, line: Line, move: Move) -> bool:
-        noise = VALUE_NOISE * line.start.value
-        if -line.slope < noise and move.point.value < line.start.value + noise:
-            return float(line.direction @ move.point.gradient) < -line.slope
-        return super().accepts(line, move)
-
-    def take(self, line: Line) -> Move | None:
-        move = super().take(line)
-        while move is not None and move.step >= 1 and self.still_steep(line, move):
-            longer = Move(GROWTH * move.step, line.at(GROWTH * move.step))
-            if not longer.point.value < move.point.value:
-                break
-            move = longer
-        return move
-
-    def still_steep(self, line: Line, move: Move) -> bool:
-        return float(line.direction.dot(move.point.gradient)) < STILL_STEEP * line.slope
-
-    def hopeless(self, line: Line, step: float) -> bool:
-        return step < 0.01 and super().hopeless(line, step)
-
-
-class DiscriminantStep(NewtonStep):
-    """From the intercept-only model, Newton's step is the least-squares fit, and its decrement is ``R²``.
-
-    Discriminant analysis, which is exact for Gaussian classes, has the same direction over ``1 − R²``.
-    """
-
-    first = True
-
-    def take(self, line: Line) -> Move | None:
-        if not (self.first and line.slope < 0):
-            return super().take(line)
-        self.first = False
-        return self.shorten(line, 1 / max(1 + line.slope, 1 / LONGEST_FIRST_STEP))
-
-
-class ExactStep(NewtonStep):
-    """On a quadratic, one trial gives the lowest point of the line, with its value and gradient.
-
-    With such steps L-BFGS is the method of conjugate gradients, at one pass a step.
-    """
-
-    def take(self, line: Line) -> Move | None:
-        if not line.slope < 0:
-            return None
-        start, trial = line.start, line.at(1.0)
-        change = trial.gradient - start.gradient
-        if not (curvature := float(line.direction @ change)) > 0:
-            return super().take(line)
-        step = -line.slope / curvature
-        value = trial.value - curvature * (1 - step) ** 2 / 2
-        if not (trial.value < EXTRAPOLATION * value and step < EXTRAPOLATION):
-            return self.shorten(line, step)
-        w = start.w + step * line.direction
-        return Move(step, Position(start.problem, w, value, start.gradient + step * change))
 
 
 class Decrement(Judge):
@@ -164,8 +95,6 @@ class Certifier(Decrement):
         if self.metric.reliable:
             return self.if_steady(super().check(line), line, self.metric.anchor)
         self.gap, goal = abs(line.slope) / 2, self.goal(line.start, self.tol and max(self.tol, PROVABLE))
-        if self.tol and not self.metric.objective.penalised:
-            goal = max(goal, PROVABLE * self.baseline)
         if self.gap * self.optimism >= goal:
             return None
         return self.prove(line, goal, patient=True)
@@ -176,7 +105,7 @@ class Certifier(Decrement):
         return self.prove(line, self.goal(line.start, max(self.tol, USUAL)), patient=False)
 
     def if_steady(self, verdict: Verdict | None, line: Line, anchor: Vector) -> Verdict | None:
-        """A decrement measures the gap only if the curvature, measured at ``anchor``, holds to the step's end.
+        """A decrement measures the gap only if the curvature at ``anchor`` holds to the step's end.
 
         An outlier's vanishing curvature can hide all that the other rows say of its column. A row's curvature
         falls by at most ``eᵈ`` when its log-odds move by ``d``, so a smaller decrement allows a longer drift.

@@ -9,11 +9,12 @@ from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.dual import dual_start
 from steepest.models.linear.factor import Factor, least_norm
 from steepest.models.linear.geometry import Geometry, measure_geometry
-from steepest.models.linear.hessians import ENTRY_COST
-from steepest.models.linear.judge import TIGHT, USUAL, Certifier, Decrement, ExactStep, NewtonStep
-from steepest.models.linear.metric import MAX_HESSIAN, Metric
+from steepest.models.linear.hessians import ENTRY_COST, MAX_HESSIAN
+from steepest.models.linear.judge import TIGHT, USUAL, Certifier, Decrement
+from steepest.models.linear.metric import Metric
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, error_statistics, report_flat, run
+from steepest.models.linear.steps import ExactStep, NewtonStep
 from steepest.models.linear.wide import solve_by_rows
 from steepest.models.settings import LinearSettings
 
@@ -100,31 +101,16 @@ def _solve(objective: Objective, settings: LinearSettings, start: Array | None) 
     products = design.count * design.width * order * min(1.0, ENTRY_COST * design.density**2) + order**3
     price = products / (2 * ENTRY_COST * (entries + design.count))
     # Without a penalty, tall data needs its Gram matrix anyway, to find collinear columns.
-    if (
-        price > DEAR
-        and (_evenly_spread(objective) if wide else objective.penalised)
-        and settings.tol != 0
-        and design.chunks is not None
-    ):
+    worth_trying = objective.penalised and (design.sparse or not wide) and design.chunks is not None
+    if price > DEAR and worth_trying and settings.tol != 0:
         attempt = _solve_without_hessian(objective, settings, start, price)
         if attempt.result.success:
             return attempt
-    if wide and (answer := solve_by_rows(objective, settings)):
+    if wide and (answer := solve_by_rows(objective, settings, price > DEAR)):
         return answer
     if design.width > MAX_HESSIAN:
         return _solve_without_hessian(objective, settings, start)
     return _solve_by_columns(objective, settings, start)
-
-
-def _evenly_spread(objective: Objective) -> bool:
-    """Whether the variance lies in far more columns than there are rows, or the penalty outweighs it.
-
-    Only then are the rows' inner products near enough to a multiple of the identity for quick steps.
-    """
-    design, variance = objective.design, objective.moments.variance
-    if design.sparse or variance.sum() < design.count * objective.ridge[:-1].min():
-        return True
-    return bool(variance.sum() ** 2 > 3 * design.count * variance @ variance)
 
 
 def _solve_by_columns(objective: Objective, settings: LinearSettings, start: Array | None) -> Run:

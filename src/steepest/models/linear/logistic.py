@@ -12,11 +12,13 @@ from steepest.models.linear.design import Design, split
 from steepest.models.linear.dual import dual_start
 from steepest.models.linear.factor import least_norm
 from steepest.models.linear.geometry import ILL_CONDITIONED, Geometry, measure_geometry
-from steepest.models.linear.judge import Certifier, DiscriminantStep, NewtonStep
-from steepest.models.linear.metric import MAX_HESSIAN, Kind, Metric
+from steepest.models.linear.hessians import MAX_HESSIAN
+from steepest.models.linear.judge import Certifier
+from steepest.models.linear.metric import Kind, Metric
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, error_statistics, report_flat, run
 from steepest.models.linear.separation import SeparationJudge, separated
+from steepest.models.linear.steps import DiscriminantStep, NewtonStep
 from steepest.models.linear.sums import column_moments
 from steepest.models.losses import SOFTMAX
 from steepest.models.settings import LinearSettings, Penalty
@@ -70,7 +72,7 @@ def _first_point(
     null, baseline = null_model(objective)
     if start is None:
         start = _fit_to_sample(objective, settings)
-    metric.begin()
+    metric.begin(from_nothing=start is None)
     if start is None and metric.wanted is Kind.DIAGONAL:
         start = dual_start(objective, null)
     if start is not None:

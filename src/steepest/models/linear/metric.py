@@ -11,12 +11,12 @@ from steepest.descent.line import Vector
 from steepest.descent.quasi_newton import LBFGS
 from steepest.models.linear.chunks import Array
 from steepest.models.linear.factor import Factor
-from steepest.models.linear.hessians import Offer, factorize_hessian, offer, probes
+from steepest.models.linear.hessians import MAX_HESSIAN, Offer, factorize_hessian, offer, probes
 from steepest.models.linear.objective import Objective, Request
 from steepest.models.losses import SOFTMAX, SQUARED
 
-# The order of the largest Hessian that is ever formed, 200 MB, and of one that takes only milliseconds.
-MAX_HESSIAN, SMALL_HESSIAN = 5000, 256
+# The order of a Hessian that takes only milliseconds.
+SMALL_HESSIAN = 256
 # A Hessian that costs no more passes than this is used from the first step.
 CHEAP = 16
 # One that costs more than this is not risked on a long trial step, which the search may give up.
@@ -70,13 +70,18 @@ class Metric(LBFGS):
         """Whether the estimated gap is a Newton decrement: the Hessian is new, or still predicts well."""
         return self.kind is Kind.FULL and (self.age == 0 or self.progress <= SLOW)
 
-    def begin(self) -> None:
+    def begin(self, from_nothing: bool = True) -> None:
         """Ask for the Hessian to start with: the best, unless there is a penalty and passes are cheap."""
         design, (size, outputs) = self.objective.design, self.objective.shape
         trifling = design.small and size * outputs <= SMALL_HESSIAN
         thrifty = self.objective.penalised and design.chunks is not None and not trifling
         # With no coefficients yet, the classes' Hessians are alike.
-        alike = thrifty and Kind.SHARED in self.offers and self.offers[Kind.SHARED].price <= CHEAP
+        alike = (
+            thrifty
+            and from_nothing
+            and Kind.SHARED in self.offers
+            and self.offers[Kind.SHARED].price <= CHEAP
+        )
         self.ask(Kind.SHARED if alike else self.best_within(CHEAP if thrifty else math.inf))
 
     def best_within(self, passes: float) -> Kind:

@@ -36,9 +36,10 @@ class Request(NamedTuple):
 
 
 class Position(Point):
-    """A point that may carry the mean loss's Hessian."""
+    """A point that may carry the mean loss's Hessian, or each row's weighted slopes."""
 
     hessian: Array | None = None
+    slopes: Array | None = None
 
 
 class Objective(Problem):
