@@ -195,11 +195,13 @@ class Exploration:
             sides = self.sides(k, level)
             if self.survey.beaten():
                 return None
+            shares = abs(frame.axes[k]) / self.size
+            moving = np.flatnonzero(shares > TAKES_PART * shares.max()).tolist()
+            # Far out, rounding grows loud enough to pass for a wall.
+            unwalled = set(sides) != {Side.WALL} or self.gauge.loud
+            if set(sides) == {Side.LEVEL, Side.SLOPE} or (unwalled and (self.growth[moving] > RAN_OFF).any()):
+                return say.levels_off(moving)
             if Side.LEVEL in sides:
-                shares = abs(frame.axes[k]) / self.size
-                moving = np.flatnonzero(shares > TAKES_PART * shares.max()).tolist()
-                if Side.SLOPE in sides or self.growth[moving].max(initial=0) > RAN_OFF:
-                    return say.levels_off(moving)
                 flat.update(moving)
                 level.append(k)
             else:
