@@ -150,11 +150,7 @@ class Inspection:
         rays = {
             i: Ray.of_variable(self.gauge, self.point, i) for i in weak[:: len(weak) // SCANS + 1].tolist()
         }
-        return {
-            i: ray.sides()
-            for i, ray in rays.items()
-            if min(ray.change(0.1), ray.change(-0.1)) <= self.gauge.tolerance
-        }
+        return {i: ray.sides() for i, ray in rays.items() if not ray.cupped()}
 
     def drifting(self) -> list[int]:
         """The variables that were still on their way when the gains died out, and stay if sent farther."""

@@ -18,6 +18,8 @@ from steepest.functions.inspection import Inspection
 MEMORY, CACHED = 10, 100_000
 # Units are looked into at this step if the steps so far hint at a need, and after that ever more seldom.
 FIRST_BALANCE = 12
+# L-BFGS underrates what is left, and a few more steps cost less than a second inspection.
+MARGIN = 8
 # Random probes to each estimate of the curvatures. With fewer, some of a million would be far out by chance.
 PROBES = 4
 BALANCE_ROUNDS = 8
@@ -52,7 +54,7 @@ class Many:
             if self.steps > FIRST_BALANCE or not self.objective.exact or self.seems_uneven():
                 self.gauge.settle(point)
                 self.balance(point)
-        gain = -line.slope / 2
+        gain = -line.slope / 2 * MARGIN
         if not self.steering:
             slopes = self.free(point) * point.gradient * self.axes.axes
             gain = float(slopes @ slopes) / 2

@@ -55,6 +55,14 @@ class Ray:
         objective = self.gauge.objective
         return objective.value(objective.project(self.point.w + distance * self.heading)) - self.point.value
 
+    def cupped(self) -> bool:
+        """Whether ``f``, where it first clearly rises, rises on both sides alike. This takes few calls."""
+        for distance in (0.1 * 10.0 ** np.arange(9)).tolist():
+            low, high = sorted([self.change(distance), self.change(-distance)])
+            if high > self.gauge.tolerance:
+                return low > high / 10
+        return False
+
     def sides(self) -> list[Side]:
         """Both sides. The objective remembers any lower point that they hold."""
         inward = np.sort(np.concatenate([DISTANCES, abs(self.origin) * SHARES])) if self.origin else DISTANCES
