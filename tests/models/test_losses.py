@@ -30,3 +30,10 @@ def test_the_softmax_matches_scipy(compute, seed, size):
         compute(SOFTMAX, scores, y[None] * 1.0, weights), -(logs * own).sum(axis=0) @ weights, 1e-13
     )
     assert_allclose(scores, (np.exp(logs) - own) * weights, atol=1e-14)
+
+
+@pytest.mark.parametrize("compute", [loss_and_slopes, block_loss])
+def test_the_softmax_keeps_the_digits_of_a_row_that_is_all_but_certain(compute):
+    scores, tail = np.array([[50.0], [0.0], [0.0]]), np.exp(-50.0)
+    value = compute(SOFTMAX, scores, np.zeros((1, 1)), np.ones(1))
+    assert_allclose([value, *scores[:, 0]], [2 * tail, -2 * tail, tail, tail], rtol=1e-12)

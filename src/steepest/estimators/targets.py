@@ -189,7 +189,9 @@ def _classes_of_objects(y: NDArray[np.object_]) -> tuple[NDArray[Any], NDArray[A
     if all(isinstance(label, str) for label in distinct):
         classes = np.array(sorted(distinct), dtype=object)
     elif all(isinstance(label, int | float | np.number | np.bool_) for label in distinct):
-        classes = classes_of(list(distinct))[0]
+        # Whole numbers too large for NumPy stay objects.
+        plain = np.array(sorted(distinct))
+        classes = plain if plain.dtype == object else classes_of(plain)[0]
     else:
         kinds = ", ".join(sorted({type(label).__name__ for label in distinct}))
         raise ValueError(

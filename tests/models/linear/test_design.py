@@ -102,3 +102,10 @@ def test_a_large_table_is_not_copied(fit, table, task, order):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.1 * X.nbytes
+
+
+def test_a_large_sparse_table_is_not_copied():
+    X = sparse.random_array((200_000, 50), density=0.2, rng=0, format="csr")
+    chunks = Design(Block(X, np.zeros(200_000))).chunks
+    assert len(chunks) > 2 and all(np.shares_memory(chunk.X.data, X.data) for chunk in chunks)
+    assert_array_equal(np.concatenate([chunk.X.sum(axis=1) for chunk in chunks]), X.sum(axis=1))

@@ -115,3 +115,25 @@ def test_weights_equal_repeated_rows(fit, table, seed, task, columns):
     weighted = fit(X, y, task, 0.05, counts * 1.0)
     repeated = fit(X.repeat(counts, axis=0), y.repeat(counts), task, 0.05)
     assert_allclose(weighted.scores(X), repeated.scores(X), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_wide_rows_in_raw_units_take_few_passes(fit, table, task, intercept):
+    X, y = table(150, 3000, task)
+    weights = np.arange(150) % 4.0
+    fitted = fit(np.asfortranarray(X), y, task, 1 / weights.sum(), weights, fit_intercept=intercept)
+    # The objective is strongly convex, so a vanishing gradient proves the minimum.
+    errors = (fitted.probabilities(X) - np.eye(y.max() + 1)[y])[:, -len(fitted.layers[0].bias) :] * weights[
+        :, None
+    ]
+    gradient = (X - X.mean(axis=0) * intercept).T @ errors + fitted.layers[0].weights
+    assert np.sum(gradient**2) / 2 < 2e-8 * fitted.result.fun * weights.sum()
+    assert not intercept or np.abs(errors.sum(axis=0)).max() < 1e-4 * np.abs(errors).sum()
+    assert fitted.result.success and fitted.result.nfev < 100
+
+
+def test_a_trifling_penalty_shares_an_effect_between_collinear_columns(fit, table):
+    X, y = table(6000, 3, "binary")
+    doubled = fit(np.column_stack([X, 2 * X[:, 0]]), y, "binary", 1e-16)
+    assert_allclose(doubled.result.x[[0, 3]], np.multiply([0.2, 0.4], fit(X, y, "binary").result.x[0]), 1e-3)

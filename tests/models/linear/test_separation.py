@@ -61,3 +61,12 @@ def test_the_verdict_agrees_with_a_linear_programme(fit, seed, rows):
     separable = linprog(-margins.sum(axis=0), -margins, np.zeros(rows), bounds=(-1, 1)).fun < -1e-7
     result = fit(X, y, "binary").result
     assert result.status is Status.UNBOUNDED if separable else result.success
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_levels_are_found_among_rows_that_are_all_but_certain(fit, seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.random((4000, 10)) < 0.004, rng.standard_normal((4000, 6))])
+    y = (X @ rng.normal(0, 15, (16, 3)) + rng.gumbel(size=(4000, 3))).argmax(axis=1)
+    X[y == 0, 0] = 0
+    assert fit(X, y, "multiclass").result.status is Status.UNBOUNDED

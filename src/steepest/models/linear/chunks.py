@@ -64,9 +64,9 @@ class Chunk:
         weights = self.weights if self.weighted else None
         return type(self)(self.X[:, columns], self.centre[columns], self.y, weights, self.compiled)
 
-    def moments(self) -> tuple[Array, Array]:
+    def moments(self, weights: Array) -> tuple[Array, Array]:
         """The weighted sums of each centred column, and of its squares."""
-        return self.combine(self.row_weights()[None])[:-1, 0], self.squares(self.row_weights())
+        return self.combine(weights[None])[:-1, 0], self.squares(weights)
 
     def sweep(
         self, loss: int, coefficients: Array, probes: Any = None, keep: bool = True
@@ -157,8 +157,8 @@ class DenseChunk(Chunk):
     def squares(self, weights: Array) -> Array:
         return self.moments(weights)[1]
 
-    def moments(self, weights: Array | None = None) -> tuple[Array, Array]:
-        weights, columns = self.row_weights() if weights is None else weights, len(self.centre)
+    def moments(self, weights: Array) -> tuple[Array, Array]:
+        columns = len(self.centre)
         if self.fused:
             sums, squares = load("kernels").moments(self.source, frozen(weights))
         else:

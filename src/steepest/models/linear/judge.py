@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from steepest.descent.verdict import Status, Verdict
 from steepest.models.linear.chunks import Array, Chunk
 from steepest.models.linear.metric import Kind, Metric
 from steepest.models.linear.objective import Objective
-from steepest.models.linear.sums import row_margins
+from steepest.models.linear.sums import TINY, row_margins
 from steepest.models.losses import SQUARED
 
 # Relative gaps. The last digits are taken where they cost little, or where standard errors need them.
@@ -93,7 +94,7 @@ class Certifier(Decrement):
         goal = self.goal(line.start, self.tol)
         self.metric.plan(line.start.value, abs(line.slope) / 2, goal)
         if self.metric.reliable:
-            return self.if_steady(super().check(line), line, self.metric.anchor)
+            return self.if_steady(super().check(line), line.start)
         self.gap, goal = abs(line.slope) / 2, self.goal(line.start, self.tol and max(self.tol, PROVABLE))
         if self.gap * self.optimism >= goal:
             return None
@@ -101,30 +102,27 @@ class Certifier(Decrement):
 
     def settle(self, line: Line) -> Verdict | None:
         if self.metric.reliable:
-            return self.if_steady(super().settle(line), line, self.metric.anchor)
+            return self.if_steady(super().settle(line), line.start)
         return self.prove(line, self.goal(line.start, max(self.tol, USUAL)), patient=False)
 
-    def if_steady(self, verdict: Verdict | None, line: Line, anchor: Vector) -> Verdict | None:
-        """A decrement measures the gap only if the curvature at ``anchor`` holds to the step's end.
+    def if_steady(self, verdict: Verdict | None, point: Point, step: Vector | None = None) -> Verdict | None:
+        """A decrement measures the gap only if the curvature holds from where it was measured to the minimum.
 
-        An outlier's vanishing curvature can hide all that the other rows say of its column. A row's curvature
-        falls by at most ``eᵈ`` when its log-odds move by ``d``, so a smaller decrement allows a longer drift.
+        An outlier's vanishing curvature can hide all that the other rows say of its column. ``step`` is
+        Newton's, if that was found at this very point; otherwise it comes from the metric's Hessian.
         """
-        metric, point = self.metric, line.start
-        if verdict is None or metric.objective.loss == SQUARED:
+        metric, objective = self.metric, self.metric.objective
+        if verdict is None or objective.loss == SQUARED:
             return verdict
-        moves = [line.direction / STEADY]
-        if anchor is not point.w:
-            gap = max(self.gap, float(point.gradient.dot(metric.guess(point.gradient))) / 2, math.ulp(0))
-            room = math.log(
-                max(self.goal(point, max(self.tol, PROMISED)), gap * math.exp(STEADY))
-            ) - math.log(gap)
-            moves.append((point.w - anchor) / room)
-        moves = [move for move in moves if metric.farthest(move, self.baseline) > 1]
-        shape = metric.objective.shape
-        if not moves or not metric.objective.design.sum(
-            _count_moved, anchor.reshape(shape), np.hstack([move.reshape(shape) for move in moves])
-        ):
+        anchor, step = (metric.anchor, -metric.guess(point.gradient)) if step is None else (point.w, step)
+        drift, gap = point.w - anchor, max(-float(step.dot(point.gradient)) / 2, TINY)
+        # A row's curvature falls by at most eᵈ when its log-odds move by d.
+        room = max(math.log(max(self.goal(point, max(self.tol, PROMISED)), gap)) - math.log(gap), STEADY)
+        moves = [step, drift] if drift.any() else [step]
+        if not _unsteady(room, *(metric.farthest(move, self.baseline) for move in moves)):
+            return verdict
+        columns = np.hstack([move.reshape(objective.shape) for move in moves])
+        if not objective.design.sum(_count_unsteady, anchor.reshape(objective.shape), columns, room):
             return verdict
         if metric.age and metric.kind is Kind.FULL:
             metric.ask(Kind.FULL)
@@ -139,22 +137,33 @@ class Certifier(Decrement):
             metric.kind is Kind.FULL or (metric.objective.penalised and bound < WITHIN_REACH * goal)
         ):
             return None
-        gap = newton_decrement(metric.objective, point, metric.guess, goal * PROMISED / USUAL)
-        if gap <= goal * PROMISED / USUAL:
-            return self.if_steady(self.minimum(point, gap, "Newton decrement"), line, point.w)
+        # Conjugate gradients would overlook a column whose curvature has vanished since the metric was made.
+        if metric.age and metric.kind is Kind.DIAGONAL:
+            metric.renew_diagonal(point.w)
+        elif metric.age and patient:
+            metric.ask(metric.wanted)
+            return None
+        gap, step = newton_decrement(metric.objective, point, metric.guess, goal * PROMISED / USUAL)
+        found = self.minimum(point, gap, "Newton decrement") if gap <= goal * PROMISED / USUAL else None
+        if verdict := self.if_steady(found, point, step):
+            return verdict
         self.optimism, self.gap = max(10 * self.optimism, gap / (self.gap or gap)), gap
         return None
 
 
-def _count_moved(chunk: Chunk, anchor: Array, moves: Array) -> int:
-    """The margins that have curvature at ``anchor``, and that one of the moves shifts by more than 1."""
-    shifts = chunk.scores(moves)
-    if max(shifts.max(), -shifts.min()) * min(anchor.shape[1], 2) <= 1:
+def _unsteady(room: float, step: Any, drift: Any = 0.0) -> Any:
+    """Whether log-odds that a step and the drift before it move this far may have lost too much curvature."""
+    return (drift > room) | (step > STEADY * np.exp(-drift))
+
+
+def _count_unsteady(chunk: Chunk, anchor: Array, moves: Array, room: float) -> int:
+    """The margins that have curvature at ``anchor``, and that the moves leave unsteady."""
+    shifts = np.split(chunk.scores(moves), moves.shape[1] // anchor.shape[1])
+    if not _unsteady(room, *(max(shift.max(), -shift.min()) * min(len(shift), 2) for shift in shifts)):
         return 0
     margins, counted = row_margins(chunk, chunk.scores(anchor))
-    parts = np.split(shifts, len(shifts) // anchor.shape[1])
-    moved = np.any([np.abs(row_margins(chunk, part)[0]) > 1 for part in parts], axis=0)
-    return int(np.count_nonzero(counted & (margins < SATURATED) & moved))
+    unsteady = _unsteady(room, *(np.abs(row_margins(chunk, shift)[0]) for shift in shifts))
+    return int(np.count_nonzero(counted & (margins < SATURATED) & unsteady))
 
 
 def duality_gap(objective: Objective, point: Point, precondition: Callable[[Vector], Vector]) -> float:
@@ -171,30 +180,25 @@ def duality_gap(objective: Objective, point: Point, precondition: Callable[[Vect
 
 def newton_decrement(
     objective: Objective, point: Point, precondition: Callable[[Vector], Vector], limit: float
-) -> float:
-    """``½·gᵀH⁻¹g`` by conjugate gradients, cut short once it is past ``limit``.
-
-    Products with ``H`` are differences of the gradient over a move too short to change the curvature.
-    """
-    request, objective.request = objective.request, None
+) -> tuple[float, Vector]:
+    """``½·gᵀH⁻¹g`` and Newton's step by conjugate gradients, cut short once it is past ``limit``."""
     residual = point.gradient
     heading = precondition(residual)
     first = size = float(residual @ heading)
-    gap = 0.0
+    gap, step = 0.0, np.zeros_like(heading)
     for _ in range(MAX_PRODUCTS):
         if size <= SOLVED * first or gap > limit:
             break
-        reach = math.sqrt(PROMISED * point.value / size)
-        product = (Line(point, heading).at(reach).gradient - point.gradient) / reach
+        product = objective.hessian_times(point.w, heading)
         if not (curvature := float(heading @ product)) > 0:
             gap = math.inf
             break
-        gap += size**2 / curvature / 2
+        gap, step = gap + size**2 / curvature / 2, step - size / curvature * heading
         residual = residual - size / curvature * product
         turned = precondition(residual)
         last, size = size, float(residual @ turned)
         heading = turned + size / last * heading
     else:
         gap = math.inf
-    objective.request = request
-    return gap
+    # What is left is too small to add to the gap, but may yet move an outlier.
+    return gap, step - precondition(residual)

@@ -13,6 +13,7 @@ from steepest.models.linear.chunks import Array
 from steepest.models.linear.factor import Factor
 from steepest.models.linear.hessians import MAX_HESSIAN, Offer, factorize_hessian, offer, probes
 from steepest.models.linear.objective import Objective, Request
+from steepest.models.linear.sums import curved_moments
 from steepest.models.losses import SOFTMAX, SQUARED
 
 # The order of a Hessian that takes only milliseconds.
@@ -30,6 +31,8 @@ BIG_STEP, SLOW = 1e-3, 0.1
 DOUBT, FADING, NEAR = 0.25, 3, 1e-7
 # With no coefficients, the curvature of a row's log-odds is at least about this share of the mean loss.
 LEAST_CURVATURE = 0.1
+# The least steps that a diagonal serves.
+DIAGONAL_STEPS = 12
 # The steps over which the pace is measured.
 PACE_STEPS = 4
 # The numbers of past steps that L-BFGS may keep: beyond that, its memory costs more than the pass.
@@ -130,8 +133,14 @@ class Metric(LBFGS):
         if point.hessian is not None:
             self.anchor = point.w
             self.adopt(point.hessian)
+        elif self.kind is Kind.DIAGONAL and self.age > max(DIAGONAL_STEPS, self.objective.calls / 4):
+            self.renew_diagonal(point.w)
         self.asked = point.hessian = None
         super().arrive(point)
+
+    def renew_diagonal(self, w: Vector) -> None:
+        if self.objective.loss != SQUARED:
+            self.precondition, self.age = diagonal_metric(self.objective, w), 0
 
     def adopt(self, hessian: Array) -> None:
         binary = self.objective.shape[1] == 1
@@ -155,11 +164,13 @@ class Metric(LBFGS):
         return math.sqrt(squares / (baseline * LEAST_CURVATURE))
 
 
-def diagonal_metric(objective: Objective) -> Callable[[Vector], Vector]:
-    """The inverse Hessian if the columns, less their means, were uncorrelated."""
+def diagonal_metric(objective: Objective, w: Vector | None = None) -> Callable[[Vector], Vector]:
+    """The inverse Hessian, at ``w`` or with no coefficients, if the centred columns were uncorrelated."""
     design, (mean, variance) = objective.design, objective.moments
     outputs = objective.shape[1]
     curvature = 1.0 if objective.loss == SQUARED else 0.25 / (outputs if objective.loss == SOFTMAX else 1)
+    if w is not None:
+        curvature, (mean, variance) = curved_moments(design, objective.loss, w.reshape(objective.shape))
     offset = mean - design.centre
     if not objective.intercept:
         variance, offset = variance + offset**2, np.zeros_like(offset)

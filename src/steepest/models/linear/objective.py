@@ -15,6 +15,7 @@ from steepest.models.linear.sums import (
     column_moments,
     hessian,
     loss_sums,
+    product_sums,
     slope_sizes,
 )
 from steepest.models.losses import LOSSES
@@ -78,6 +79,11 @@ class Objective(Problem):
         if not self.intercept:
             gradient[-1] = 0.0
         return Position(self, w, value, gradient.ravel())
+
+    def hessian_times(self, w: Vector, v: Vector) -> Vector:
+        sums = self.design.sum(product_sums, self.loss, w.reshape(self.shape), v.reshape(self.shape))
+        # The penalty's gradient is linear, so at ``v`` it is its part of the product.
+        return self.position(v, 0.0, sums).gradient
 
     def checked(self, start: Position) -> Position:
         """The first pass doubles as the check for NaN and infinity."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from steepest.models.linear.chunks import Array, Chunk, DenseChunk
 from steepest.models.linear.design import Design
-from steepest.models.losses import LOGISTIC, SOFTMAX, SQUARED
+from steepest.models.losses import LOGISTIC, SOFTMAX
 
 # A centre this many deviations from zero costs a product four digits if it is taken off afterwards.
 FAR = 1e4
+TINY = 1e-300
 
 
 class Moments(NamedTuple):
@@ -33,7 +34,23 @@ def column_moments(design: Design) -> Moments:
 
 
 def _moment_sums(chunk: Chunk) -> tuple[Array, Array]:
-    return chunk.moments()
+    return chunk.moments(chunk.row_weights())
+
+
+def curved_moments(design: Design, loss: int, coefficients: Array) -> tuple[float, Moments]:
+    """The log-loss's mean curvature, and the columns' moments with each row weighted by its own."""
+    total, sums, squares = design.sum(_curved_sums, loss, coefficients)
+    total += TINY
+    offset = sums / total
+    return total / design.weight, Moments(
+        design.centre + offset, np.maximum(squares / total - offset**2, 0.0)
+    )
+
+
+def _curved_sums(chunk: Chunk, loss: int, coefficients: Array) -> tuple[Any, ...]:
+    sizes = slope_sizes(chunk, chunk.sweep(loss, coefficients)[2])
+    weights = (sizes * (1 - sizes)).mean(axis=0) * chunk.row_weights()
+    return weights.sum(), *chunk.moments(weights)
 
 
 def loss_sums(chunk: Chunk, loss: int, coefficients: Array) -> tuple[float, Array]:
@@ -47,17 +64,15 @@ def gram_sums(chunk: Chunk, target_centre: Array, columns: Any = None) -> Array:
     return chunk.gram(chunk.weights if chunk.weighted else None, chunk.y - target_centre[:, None])
 
 
-def hessian_sums(chunk: Chunk, loss: int, coefficients: Array, columns: Any = None) -> Array:
-    """The loss's exact Hessian, by ``columns`` and the ones.
-
-    For the softmax its order is that of the flattened coefficients. Otherwise it is that of the first output.
-    """
-    if loss == SQUARED:
-        return (chunk if columns is None else chunk.select(columns)).gram(chunk.weights)
-    slopes = chunk.scores(coefficients)
-    chunk.loss(loss, slopes)
-    sizes = slope_sizes(chunk, slopes)
-    return hessian(chunk if columns is None else chunk.select(columns), loss, sizes, chunk.weights)
+def product_sums(chunk: Chunk, loss: int, coefficients: Array, v: Array) -> Array:
+    """The loss's Hessian times ``v``, which is shaped like the coefficients."""
+    slopes, change = np.split(chunk.sweep(loss, coefficients, v)[2], 2)
+    if loss == SOFTMAX:
+        chances = class_probabilities(chunk, slope_sizes(chunk, slopes))
+        change = chances * (change - np.einsum("ki,ki->i", chances, change))
+    elif loss == LOGISTIC:
+        change *= (sizes := slope_sizes(chunk, slopes)) * (1 - sizes)
+    return chunk.combine(change * chunk.row_weights())
 
 
 def slope_sizes(chunk: Chunk, slopes: Array) -> Array:
