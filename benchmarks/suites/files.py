@@ -28,9 +28,9 @@ TIMED = {
     "1 GB, numbers": (6_250_000, False),
     "1 GB, mixed": (5_750_000, True),
 }
-# The streamed table is this case's file, named this many times: 4.2 GB as float64. Repeating all rows
+# The streamed table is this case's file, named this many times: 4.1 GB once encoded. Repeating all rows
 # leaves the minimum where it was, so one copy gives the objective in memory.
-STREAMED_CASE, COPIES = "1 GB, numbers", 4
+STREAMED_CASE, COPIES = "1 GB, mixed", 3
 STREAMED = {
     "4 GB, linear": ["--model", "linear"],
     "4 GB, logistic": [],

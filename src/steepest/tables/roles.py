@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from steepest.tables.chunks import Table
@@ -76,7 +77,7 @@ def _is_whole(column: pl.Series) -> bool:
     if not column.dtype.is_float():
         return column.dtype.is_integer()
     values = column.to_numpy()
-    return not any((part % 1 > 0).any() for part in (values[:MIN_ROWS], values))
+    return not (values[0] > np.floor(values[0]) or (values > np.floor(values)).any())
 
 
 def _is_sparse(ids: pl.Series) -> bool:

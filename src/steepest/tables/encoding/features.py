@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,7 @@ class Category(Feature):
 
     def places(self, labels: list[str]) -> NDArray[np.int32]:
         """Each label's place among ``names``, and last that of a gap: -1 for the reference, or UNSEEN."""
-        return np.array([self._places.get(level, self.UNSEEN) for level in (*labels, MISSING)], np.int32)
+        return np.fromiter(map(self._places.get, [*labels, MISSING], repeat(self.UNSEEN)), np.int32)
 
     @cached_property
     def _places(self) -> dict[str | None, int]:
