@@ -1,12 +1,15 @@
 """Linear and logistic fits with an L2 penalty or none, beside the fastest peer that reaches the optimum."""
 
 import re
+import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import steepest
@@ -78,9 +81,9 @@ def run(only: str) -> Iterator[dict[str, Any]]:
     ratios = []
     for case in cases(only):
         found = search(case)
-        model = fit(case)
-        ours = best_time(partial(fit, case), 0.2)
-        name, theirs = time_peers(case, found["peers"])
+        start, model = time.perf_counter(), fit(case)
+        ours = best_time(partial(fit, case), 0.1, at_least=1 if time.perf_counter() - start > SLOW else 3)
+        name, theirs = time_peers(case, found["peers"], found["limit"])
         ratios.append(theirs / ours)
         yield {
             "case": case.name,
@@ -98,13 +101,43 @@ def run(only: str) -> Iterator[dict[str, Any]]:
             "least ratio": min(ratios),
             "geometric mean": np.exp(np.log(ratios).mean()),
         }
+    yield from forms(only)
 
 
-def time_peers(case: Case, peers: list[dict[str, Any]]) -> tuple[str, float]:
+def forms(only: str) -> Iterator[dict[str, Any]]:
+    """Milliseconds for the same rows in each form, to show any cliff."""
+    if not re.search(only, "forms"):
+        return
+    X, y = datasets.generated(200_000, 40, "binary")
+    rng = np.random.default_rng(0)
+    thin, three = X * (rng.random(X.shape) < 0.1), y + (X[:, 0] > rng.choice(X[:, 0], len(y)))
+    inputs = {
+        "C order": (X, None),
+        "Fortran order": (np.asfortranarray(X), None),
+        "float32": (np.float32(X), None),
+        "weights": (X, rng.uniform(0.5, 2, len(y))),
+        "pandas": (pd.DataFrame(X), None),
+        "a tenth of the cells, dense": (thin, None),
+        "the same, CSR": (sparse.csr_array(thin), None),
+        "the same, CSC": (sparse.csc_array(thin), None),
+    }
+    models = {
+        "ridge": (steepest.Ridge(), y * 1.0),
+        "2 classes": (steepest.LogisticRegression(), y),
+        "3 classes": (steepest.LogisticRegression(), three),
+    }
+    for form, (cells, weights) in inputs.items():
+        yield {"200,000 x 40, ms": form} | {
+            name: 1e3 * best_time(partial(model.fit, cells, target, weights), 0.05)
+            for name, (model, target) in models.items()
+        }
+
+
+def time_peers(case: Case, peers: list[dict[str, Any]], limit: float = MAX_SECONDS) -> tuple[str, float]:
     """The fastest, on one thread or on all: several peers are slowed by their threads."""
     if not peers:
         # What the search's limit would come to if a peer used every core perfectly.
-        return "none in time; at least", MAX_SECONDS / thread_count()
+        return "none in time; at least", limit / thread_count()
     times = []
     for peer in peers:
         if peer["seconds"] <= CLOSE * peers[0]["seconds"] + (QUICK if peer["seconds"] < QUICK / 10 else 0):

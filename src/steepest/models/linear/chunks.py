@@ -225,9 +225,9 @@ class SmallChunk(DenseChunk):
 
     def gram(self, weights: Array | None, extra: Array | None = None) -> Array:
         design = self.design if extra is None else np.concatenate([self.design, extra])
-        if weights is not None:
-            design = design * np.sqrt(weights)
-        return design.dot(design.T)
+        if weights is None:
+            return design.dot(design.T)
+        return (design * weights).dot(design.T)
 
 
 class SparseChunk(Chunk):

@@ -12,6 +12,9 @@ from steepest.models.linear.tiles import borrowing, padded_copy, rows_at, worksp
 from steepest.models.losses import loss_and_slopes
 from steepest.models.simd import load, onward, prefetch, spread, store, totals
 
+# Several outputs take this many columns at a time, so that their vectors and the rows stay in level-1 cache.
+SPAN = 96
+
 
 @borrowing
 def _centred(cells: Any, place: int, stride: int, centre: Any) -> Any:
@@ -23,10 +26,10 @@ def _centred(cells: Any, place: int, stride: int, centre: Any) -> Any:
 @borrowing
 def _project(rows: Any, centre: Any, vectors: Any, k: int, pair: bool, scores: Any, ahead: Any) -> None:
     """Four rows' scores under vector ``k`` and, for a ``pair``, under the next, which shares the loads."""
-    (cells, place, stride, i), width, height = rows, len(centre), scores.shape[1]
+    (cells, place, stride, i, left, right), width, height = rows, len(centre), scores.shape[1]
     a = b = c = d = e = f = g = h = spread(0.0)
-    first, second, j = k * (width + 4), (k + 1) * (width + 4), 0
-    while j < width:
+    first, second, j = k * (width + 4), (k + 1) * (width + 4), left
+    while j < right:
         p, q, r, s = _centred(cells, place + j, stride, load(centre, j))
         w = load(vectors, first + j)
         a, b, c, d = a + p * w, b + q * w, c + r * w, d + s * w
@@ -35,9 +38,11 @@ def _project(rows: Any, centre: Any, vectors: Any, k: int, pair: bool, scores: A
             e, f, g, h = e + p * w, f + q * w, g + r * w, h + s * w
         prefetch(cells, ahead + 2 * j)
         j = onward(j)
-    store(scores, k * height + i, totals(a, b, c, d) + load(vectors, first + width))
+    before = load(scores, k * height + i) if left else load(vectors, first + width)
+    store(scores, k * height + i, before + totals(a, b, c, d))
     if pair:
-        store(scores, (k + 1) * height + i, totals(e, f, g, h) + load(vectors, second + width))
+        before = load(scores, (k + 1) * height + i) if left else load(vectors, second + width)
+        store(scores, (k + 1) * height + i, before + totals(e, f, g, h))
 
 
 @borrowing
@@ -50,42 +55,51 @@ def _spread_four(factors: Any, k: int, i: int) -> Any:
 @borrowing
 def _accumulate(rows: Any, centre: Any, sums: Any, k: int, pair: bool, factors: Any, ahead: Any) -> None:
     """Add four rows, times their factors, to sum ``k`` and, for a ``pair``, to the next one."""
-    (cells, place, stride, i), width, height = rows, len(centre), factors.shape[1]
+    (cells, place, stride, i, left, right), width, height = rows, len(centre), factors.shape[1]
     a, b, c, d = _spread_four(factors, k, i)
     e, f, g, h = _spread_four(factors, k + pair, i)
-    first, second, j = k * (width + 4), (k + 1) * (width + 4), 0
-    while j < width:
+    first, second, j = k * (width + 4), (k + 1) * (width + 4), left
+    while j < right:
         p, q, r, s = _centred(cells, place + j, stride, load(centre, j))
         store(sums, first + j, load(sums, first + j) + (a * p + b * q + c * r + d * s))
         if pair:
             store(sums, second + j, load(sums, second + j) + e * p + f * q + g * r + h * s)
         prefetch(cells, ahead + 2 * j)
         j = onward(j)
-    store(sums, first + width, load(sums, first + width) + load(factors, k * height + i))
-    if pair:
+    if not left:
+        store(sums, first + width, load(sums, first + width) + load(factors, k * height + i))
+    if pair and not left:
         store(sums, second + width, load(sums, second + width) + load(factors, (k + 1) * height + i))
 
 
 @borrowing
 def _project_tile(tile: Any, centre: Any, vectors: Any, scores: Any) -> None:
     (cells, start, stride), (count, height) = tile, scores.shape
-    for i in range(0, height, 4):
-        four, ahead = (cells, start + i * stride, stride, i), start + (height + i // 2) * stride
-        for k in range(0, count - 1, 2):
-            _project(four, centre, vectors, k, True, scores, ahead)
-        if count % 2:
-            _project(four, centre, vectors, count - 1, False, scores, ahead)
+    span, ahead = SPAN if count > 2 else len(centre), start + height * stride
+    for left in range(0, len(centre), span):
+        right = min(left + span, len(centre))
+        for i in range(0, height, 4):
+            four = cells, start + i * stride, stride, i, left, right
+            for k in range(0, count - 1, 2):
+                _project(four, centre, vectors, k, True, scores, ahead - 2 * left)
+            if count % 2:
+                _project(four, centre, vectors, count - 1, False, scores, ahead - 2 * left)
+            ahead += 2 * (min(right, stride) - left)
 
 
 @borrowing
 def _accumulate_tile(tile: Any, centre: Any, sums: Any, factors: Any) -> None:
     (cells, start, stride), (count, height) = tile, factors.shape
-    for i in range(0, height, 4):
-        four, ahead = (cells, start + i * stride, stride, i), start + (3 * height + i) // 2 * stride
-        for k in range(0, count - 1, 2):
-            _accumulate(four, centre, sums, k, True, factors, ahead)
-        if count % 2:
-            _accumulate(four, centre, sums, count - 1, False, factors, ahead)
+    span, ahead = SPAN if count > 2 else len(centre), start + 3 * height // 2 * stride
+    for left in range(0, len(centre), span):
+        right = min(left + span, len(centre))
+        for i in range(0, height, 4):
+            four = cells, start + i * stride, stride, i, left, right
+            for k in range(0, count - 1, 2):
+                _accumulate(four, centre, sums, k, True, factors, ahead - 2 * left)
+            if count % 2:
+                _accumulate(four, centre, sums, count - 1, False, factors, ahead - 2 * left)
+            ahead += 2 * (min(right, stride) - left)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Logistic regression, for two classes or more."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -106,7 +107,7 @@ def _class_weights(chunk: Chunk, classes: int) -> Array:
 
 def _fit_to_sample(objective: Objective, settings: LinearSettings) -> Array | None:
     design, count = objective.design, objective.design.count // THINNING
-    if not isinstance(design.rows, Block) or count < max(ROWS_TO_START * np.prod(objective.shape), 4000):
+    if not isinstance(design.rows, Block) or count < max(ROWS_TO_START * math.prod(objective.shape), 4000):
         return None
     block = design.sample(count)
     try:

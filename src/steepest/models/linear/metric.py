@@ -96,7 +96,7 @@ class Metric(LBFGS):
         if self.kind is not Kind.FULL and (better := self.best_within(self.budget(goal))) > self.kind:
             self.ask(better)
         elif self.kind is not Kind.DIAGONAL:
-            stale = gap > (NEAR if self.objective.design.small else BIG_STEP) * value
+            stale = gap > (goal if self.objective.design.small else BIG_STEP * value)
             stale = stale or (self.progress > SLOW and gap > goal)
             due = (self.age + 1) * UPKEEP[self.kind.name] >= self.offers[self.kind].price
             if (stale and due) or (self.kind is Kind.FULL and not self.objective.penalised):
@@ -154,6 +154,10 @@ class Metric(LBFGS):
             self.first = hessian.copy()
         self.factor = factorize_hessian(self.objective, hessian, self.flat)
         self.precondition = self.factor.solve
+        if self.kind is Kind.SHARED:
+            # It serves many steps, and its inverse takes one product where its factor takes two.
+            inverse = self.factor.axes @ self.factor.axes.T
+            self.precondition = lambda gradient: inverse.dot(gradient.reshape(len(inverse), -1)).ravel()
 
     def farthest(self, move: Vector, baseline: float) -> float:
         """A bound on how far a move shifts any row's log-odds, from the sum of all their squares."""
