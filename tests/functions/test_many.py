@@ -73,8 +73,14 @@ def test_a_huge_first_value_does_not_excuse_a_rough_answer():
     assert result.success and result.x == approx(1, abs=1e-4)
 
 
-def test_unused_variables_are_named():
-    result = minimize(lambda x: np.sum((x[2:] - 1) ** 2) + 1, ZEROS)
+def test_level_ground_is_a_minimum_only_if_the_run_came_down_to_it():
+    assert minimize(lambda x: np.sum(np.maximum(0, 1 - RANKS * x) ** 2), ZEROS).status is Status.FLAT
+    assert minimize(lambda x: 1.0, ZEROS).status is Status.STALLED
+
+
+@pytest.mark.parametrize("jac", [None, False], ids=["traced", "differences"])
+def test_unused_variables_are_named(jac):
+    result = minimize(lambda x: np.sum((x[2:] - 1) ** 2) + 1, ZEROS, jac=jac)
     assert (result.status, result.variables) == (Status.FLAT, ("x[0]", "x[1]"))
 
 

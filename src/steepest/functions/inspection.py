@@ -43,6 +43,10 @@ class Inspection:
         self.lengths = terrain.axes.axes * self.free
         # The change in f, in tolerances, when a variable moves by its own size.
         self.effects = (self.size / self.lengths) ** 2 / self.gauge.tolerance
+        if not self.objective.exact:
+            # Differences find the length of a level axis too slowly to rely on.
+            for i in np.flatnonzero((point.gradient == 0) & (self.lengths > 0)).tolist():
+                self.effects[i] *= Ray.of_variable(self.gauge, point, i).cupped()
         self.idle = np.flatnonzero(self.effects < 100)
         self.lengths[self.idle] = 0.0
 
@@ -158,7 +162,8 @@ class Inspection:
         drift = (point.w - self.terrain.landmark) * self.free
         shares = abs(drift) / self.size
         leader = int(shares.argmax())
-        if shares[leader] > DRIFT:
+        # A slope of exactly 0 is level ground, such as a hinge loss reaches, and no tail.
+        if shares[leader] > DRIFT and point.gradient[leader]:
             move = drift * max(KICK / shares[leader], 1.0)
             end = self.kick(move)
             rise = self.objective.value(end) - point.value
