@@ -1,5 +1,7 @@
 """What a fit promises: any units, a true verdict, the same model again, and rows from anywhere."""
 
+import gc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -136,6 +138,17 @@ def test_noise_is_not_learnt():
 def test_a_shorter_fit_is_the_beginning_of_a_longer_one():
     short, long = (regress(waves(2000), max_iter=epochs).history for epochs in (3, None))
     assert (short.training, short.held_out) == (long.training[:4], long.held_out[:4])
+
+
+def test_the_scaled_rows_are_freed_when_the_fit_ends():
+    regress(waves(50), max_iter=1)  # Compiling holds on to its arguments.
+    gc.collect()
+    gc.disable()
+    try:
+        fit_network(rings(3000), NetworkSettings("multiclass", 3, max_iter=2))
+        assert not any(type(thing) is feed.Feed for thing in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_running_out_of_epochs_is_no_success():

@@ -151,6 +151,7 @@ def _run(epochs: Epochs) -> Result:
         verdict = judge.interrupted()[:2]
     finally:
         bar.close()
+        del epochs.tick  # It refers to the epochs, and that cycle would keep the scaled rows in memory.
     count = len(epochs.history.training) - 1
     if drawn:
         snapshots[count] = epochs.layers(epochs.last)
