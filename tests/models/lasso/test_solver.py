@@ -179,6 +179,15 @@ def test_copies_of_a_column_share_its_coefficient_equally(kind):
     np.testing.assert_allclose(weights[[0, 5, 6, 7]], np.outer([1, -1, 1, 0], single[0]) / 3, atol=1e-8)
 
 
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[2]])
+def test_copies_of_sparse_columns_share_equally_after_rough_steps(kind):
+    rows, settings = problem(kind, (400, 1500), 0.02, density=0.02)
+    twice = replace(rows, X=sparse.csr_array(np.hstack([rows.X, rows.X])))
+    first, second = np.split(fit_linear(twice, settings).layers[0].weights, 2)
+    np.testing.assert_allclose(first, second, atol=1e-6)
+    np.testing.assert_allclose(first + second, fit_linear(rows, settings).layers[0].weights, atol=1e-2)
+
+
 def test_the_least_norm_answer_keeps_to_positive_coefficients():
     X = np.random.default_rng(0).standard_normal((30, 2))
     weights = lasso(np.column_stack([X, X[:, 0] - X[:, 1], 2 * X[:, 1]]), 3 * X[:, 0], 0.0, positive=True)

@@ -70,7 +70,8 @@ class Loss:
         design = self.design
         if not _gram_is_worthwhile(design, self.kind, self.many):
             return column_spreads(design) if spreads is None else spreads
-        self.gram = gram = design.sum(gram_sums, design.target_centre) / design.weight
+        self.gram = gram = np.ascontiguousarray(design.sum(gram_sums, design.target_centre))
+        gram /= design.weight
         if not math.isfinite(gram.trace()):
             design.refuse_not_finite()
         return np.sqrt(gram.diagonal()[: self.shape[0]])
@@ -130,7 +131,9 @@ class Loss:
 
     def focus(self, columns: Indices) -> None:
         """Have later passes read only these columns, the intercept's last, if a copy is worth making."""
-        if self.design.chunks is not None and 1 < len(columns) <= NARROW * self.view.width:
+        # The sparse columns that matter are mostly the fullest, so leaving out the rest saves little.
+        cheap = self.design.sparse and self.shape[1] == 1
+        if self.design.chunks is not None and not cheap and 1 < len(columns) <= NARROW * self.view.width:
             self.view = narrowed(self.design, columns[:-1])
             self.columns, self.errors, self.swept = columns, {}, None
 
@@ -160,6 +163,8 @@ class Loss:
     def gram_of(self, columns: Indices) -> Array:
         """The squared loss's Hessian for any one target, on these columns, the intercept's last."""
         if self.gram is not None:
+            if self.summarised and len(columns) == self.shape[0]:
+                return self.gram[: len(columns), : len(columns)].copy()
             return self.gram.take(columns, 0).take(columns, 1)
         known, gram = self.known
         if not np.isin(columns, known).all():
@@ -184,12 +189,10 @@ class Loss:
         if w is self.null.w and self.gram is not None:
             # With no columns, every row has the same probabilities.
             columns, classes = np.divmod(working, outputs)
-            chances = PROBABILITIES["binary" if outputs == 1 else "multiclass"](w[None, -outputs:].copy())[
-                0, -outputs:
-            ]
-            return (
-                self.gram_of(columns) * (np.diag(chances) - np.outer(chances, chances))[classes][:, classes]
-            )
+            probabilities = PROBABILITIES["binary" if outputs == 1 else "multiclass"]
+            chances = probabilities(w[None, -outputs:].copy())[0, -outputs:]
+            spread = np.diag(chances) - np.outer(chances, chances)
+            return self.gram_of(columns) * spread[classes[:, None], classes]
         if (share := self.share(len(working))) < 1:
             draws = np.random.default_rng(self.view.passes).standard_normal((len(working), PROBES))
             draws *= np.sqrt(

@@ -23,6 +23,10 @@ LEAST_CURVATURE = 1e-30
 TIE_COST = 1e-13
 # Once nothing is left to gain, a true tie is settled within this many steps. Others only look flat.
 LATE_TIES = 4
+# Ties are settled once a step gains no more than this share of the loss with no columns.
+LATE_GAIN = 1e-7
+# A smaller move between ties than this share of the coefficients is not worth a step.
+TIE_NOISE = 1e-9
 
 
 class Model:
@@ -38,9 +42,8 @@ class Model:
         if shared and outputs > 1:
             working.fill_columns()
         self.parts = outputs if shared else 1
-        self.spreads, ridge = (
-            part[working.indices[:: self.parts]] for part in (problem.spreads, problem.ridge)
-        )
+        index = working.indices[:: self.parts]
+        self.spreads, ridge = problem.spreads[index], problem.ridge[index]
         self.ridge = ridge + LEAST_CURVATURE * self.spreads**2 + (self.spreads == 0)
         self.explicit = not rough and (shared or len(ridge) <= MAX_MATRIX)
         self.damping = 0.0
@@ -73,10 +76,8 @@ class Model:
 
     def learn(self, last: Point, point: Point) -> None:
         """The BFGS update, which makes ``Hs = y`` for the step ``s`` and the change of gradient ``y``."""
-        s, y = (
-            (point.w - last.w)[self.working.indices],
-            (point.gradient - last.gradient)[self.working.indices],
-        )
+        index = self.working.indices
+        s, y = (point.w - last.w)[index], (point.gradient - last.gradient)[index]
         expected = self.hessian @ s
         if (seen := s @ y) > 0 and (assumed := s @ expected) > 0:
             pair = np.array([y / math.sqrt(seen), expected / math.sqrt(assumed)])
@@ -102,11 +103,11 @@ class Model:
             x, slopes = self.descend(gradient, w, kinks, self.ridge)
             return propose(gradient, w, slopes, x, kinks)
         self.factor = self.factor or Cholesky.empty(len(w))
-        move, baseline = (
-            minimize_quadratic(self.hessian, gradient, w, kinks, self.factor),
-            self.problem.loss.null.value,
-        )
-        if not (self.problem.may_tie(move) and self.working.complete and math.isfinite(move.gain)):
+        move = minimize_quadratic(self.hessian, gradient, w, kinks, self.factor)
+        baseline = self.problem.loss.null.value
+        # The log-loss's steps would undo a move between ties, until they are nearly over.
+        late = move.gain <= (math.inf if self.problem.loss.kind == SQUARED else LATE_GAIN * baseline)
+        if not (self.problem.may_tie(move) and self.working.complete and late):
             return move
         if self.evened and move.gain <= TIGHT * baseline / 1000:
             return Proposal(w, gradient, move.gain, 0.0, True)
@@ -116,4 +117,7 @@ class Model:
             return move
         x = least_norm_tie(self.hessian, move.target, move.slopes, kinks, scales)
         even = propose(gradient, w, move.slopes + self.hessian @ (x - move.target), x, kinks)
-        return even._replace(gain=move.gain) if even.gain >= move.gain - TIE_COST * baseline else move
+        if not even.gain >= move.gain - TIE_COST * baseline:
+            return move
+        moved = np.abs(x - move.target) @ self.spreads > TIE_NOISE * (np.abs(x) @ self.spreads)
+        return even._replace(gain=move.gain, settled=even.settled and not moved)

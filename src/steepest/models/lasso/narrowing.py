@@ -51,11 +51,8 @@ def narrowed(design: Design, columns: Indices) -> Design:
         X = np.empty((design.count, len(columns)), block.X.dtype, order="F")
         gather(block.X, columns, X.T)
     view = copy(design)
-    view.rows, view.width, view.centre = (
-        Block(X, block.y, block.weights),
-        len(columns),
-        design.centre[columns],
-    )
+    view.rows = Block(X, block.y, block.weights)
+    view.width, view.centre = len(columns), design.centre[columns]
     view.chunks = split(view.rows, view.centre, design.density, design.small)
     return view
 

@@ -24,8 +24,8 @@ COEFFICIENTS_A_STEP, OLDEST = 8, 3
 GOOD, POOR = 0.6, 0.3
 # Damping starts and ends at these shares of the objective, which a row's curvature is about on average.
 FIRST_DAMPING, LEAST_DAMPING, DAMPING_FACTOR = 0.02, 1e-6, 4.0
-# Rough models serve until a step changes no more than this share of the signs, each of which costs a pivot.
-FEW_CHANGES, ROUGH_STEPS = 0.03, 25
+# Rough models serve until a step changes few of the signs, each of which costs a pivot, and gains little.
+FEW_CHANGES, NEAR_GAIN, ROUGH_STEPS = 0.03, 2e-3, 40
 
 
 class ProximalNewton(Direction):
@@ -118,7 +118,8 @@ class ProximalNewton(Direction):
         if self.model.rough:
             self.model, self.rough_steps = None, self.rough_steps - 1
             changes = np.count_nonzero((self.point.w == 0) != (self.proposal.target == 0))
-            if self.working.complete and changes < FEW_CHANGES * len(self.working.indices):
+            near = self.working.complete and gain < NEAR_GAIN * self.point.value
+            if near and changes < FEW_CHANGES * len(self.working.indices):
                 self.rough_steps = 0
             if not self.rough_steps:
                 self.working.clear()

@@ -21,8 +21,8 @@ from steepest.models.linear.design import Design
 from steepest.models.linear.objective import Objective
 from steepest.models.losses import logistic
 
-# Four megabytes, which stay in the last cache.
-MAX_ENTRIES = 2**19
+# Eight megabytes, which stay in the last cache.
+MAX_ENTRIES = 2**20
 # Rows at a time: four columns of them fill half of a level-1 cache.
 BLOCK = 512
 # A class with less of the weight than this is lost to rounding in one minus the other.

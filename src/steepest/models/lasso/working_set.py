@@ -32,6 +32,9 @@ class WorkingSet:
         # As many as make a Hessian cost about half of the pass that another round would take.
         entries = design.width * (design.density if design.sparse else 1.0)
         self.admitted = max(ADMITTED, int(math.sqrt(ENTRY_COST * entries / 2)))
+        if design.sparse and problem.loss.by_columns(design.width):
+            # A sweep over them all costs only a pass, and a fit grown confident on a few would overshoot.
+            self.admitted = design.width
         self.complete = whole
         """Whether no zero that would move is left outside."""
 
