@@ -71,7 +71,7 @@ def _dispatcher(function: Any) -> Any:
     digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
     named = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     named.__qualname__ = f"{function.__qualname__}_{digest}"
-    dispatcher = numba.njit(named, nogil=True, **OPTIONS)
+    dispatcher: Any = numba.njit(named, nogil=True, **OPTIONS)
     # Numba falls back from the install to the user's cache folder, and raises if neither is writable.
     with suppress(RuntimeError):
         dispatcher.enable_caching()
@@ -101,7 +101,8 @@ def _register(callee: Callable[..., Any]) -> None:
     from numba.extending import overload
 
     body, options = _callees[callee]
-    overload(callee, jit_options={**OPTIONS, **options}, strict=False)(lambda *args: body)
+    merged: Any = OPTIONS | options
+    overload(callee, jit_options=merged, strict=False)(lambda *args: body)
 
 
 @cache

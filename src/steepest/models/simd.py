@@ -8,9 +8,12 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# Numba's own annotations do not describe how an intrinsic is called.
+intrinsic: Any = extending.intrinsic
 
 LANES = 4
 _INT = ir.IntType(32)
@@ -93,7 +96,7 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         def fold(x: Any, y: Any, left: list[int], right: list[int]) -> Any:
             return builder.fadd(_pick(builder, x, y, left), _pick(builder, x, y, right))
 
-        pairs = [fold(*pair, _EVEN, _ODD) for pair in (args[:2], args[2:])]
+        pairs = [fold(x, y, _EVEN, _ODD) for x, y in (args[:2], args[2:])]
         return fold(pairs[0], pairs[1], _LOW, _HIGH)
 
     return _lanes(_lanes, _lanes, _lanes, _lanes), emit
@@ -104,8 +107,8 @@ def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """The four rows of the matrix with these columns."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs = [[_pick(builder, *two, lanes) for two in (args[:2], args[2:])] for lanes in (_EVEN, _ODD)]
-        rows = [_pick(builder, *two, lanes) for lanes in (_LOW, _HIGH) for two in pairs]
+        pairs = [[_pick(builder, x, y, lanes) for x, y in (args[:2], args[2:])] for lanes in (_EVEN, _ODD)]
+        rows = [_pick(builder, x, y, lanes) for lanes in (_LOW, _HIGH) for x, y in pairs]
         return context.make_tuple(builder, signature.return_type, rows)
 
     return types.UniTuple(_lanes, LANES)(_lanes, _lanes, _lanes, _lanes), emit

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from steepest.models.losses import SQUARED, loss_and_slopes
 from steepest.tables.rows import Matrix
 
-Array: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = NDArray[Any]
 
 # Numbers in a tile that is centred and then multiplied: half a typical level-2 cache.
 TILE = 2**15
@@ -34,7 +34,7 @@ class Chunk:
     def __init__(self, X: Matrix, centre: Array, y: Array, weights: Array | None, compiled: bool) -> None:
         self.X, self.centre, self.y, self.compiled = X, centre, y, compiled
         self.weighted = weights is not None
-        self.weights = np.ones(X.shape[0]) if weights is None and not compiled else weights
+        self.weights: Any = np.ones(X.shape[0]) if weights is None and not compiled else weights
 
     def row_weights(self) -> Array:
         return np.ones(self.X.shape[0]) if self.weights is None else self.weights
@@ -218,7 +218,7 @@ class SmallChunk(DenseChunk):
     def squares(self, weights: Array) -> Array:
         return np.square(self.design[:-1]).dot(weights)
 
-    moments, sweep = Chunk.moments, Chunk.sweep  # type: ignore[assignment]
+    moments, sweep = Chunk.moments, Chunk.sweep
 
     def combine(self, factors: Array) -> Array:
         return self.design.dot(factors.T)
@@ -237,6 +237,10 @@ class SparseChunk(Chunk):
     def source(self) -> tuple[Any, ...]:
         return tuple(map(frozen, (self.X.indptr, self.X.indices, self.X.data)))
 
+    @cached_property
+    def transposed(self) -> Any:
+        return sparse_view("csc", self.X.shape[::-1], self.X.indptr, self.X.indices, self.X.data)
+
     def tiles(self, least: int = 64) -> Iterator[tuple[slice, Array]]:
         for top in range(0, self.X.shape[0], least):
             tile = self.X[top : top + least].toarray().T
@@ -246,13 +250,21 @@ class SparseChunk(Chunk):
         return np.add((self.X @ coefficients[:-1]).T, coefficients[-1][:, None], order="C")
 
     def combine(self, factors: Array) -> Array:
-        return np.vstack([self.X.T @ factors.T, factors.sum(axis=1)])
+        return np.vstack([self.transposed @ factors.T, factors.sum(axis=1)])
 
     def squares(self, weights: Array) -> Array:
-        return weights @ self.X.power(2)
+        X = self.X
+        return sparse_view("csc", X.shape[::-1], X.indptr, X.indices, np.square(X.data)) @ weights
 
     def gram(self, weights: Array | None, extra: Array | None = None) -> Array:
         return self.compiled_gram("pairs_of_sparse", self.source, weights, extra)
+
+
+def sparse_view(form: str, shape: tuple[int, int], starts: Any, indices: Any, data: Any) -> Any:
+    """A sparse array of these very arrays. SciPy's constructor would copy a small part of a larger one."""
+    view = getattr(import_module("scipy.sparse"), f"{form}_array")(shape)
+    view.indptr, view.indices, view.data = starts, indices, data
+    return view
 
 
 @cache

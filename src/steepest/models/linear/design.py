@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from steepest.models.fitted import Layer
-from steepest.models.linear.chunks import Array, Chunk, DenseChunk, SmallChunk, SparseChunk
+from steepest.models.linear.chunks import Array, Chunk, DenseChunk, SmallChunk, SparseChunk, sparse_view
 from steepest.models.threads import single_threaded_blas, thread_map
 from steepest.tables.rows import Block, Rows
 
@@ -129,14 +129,8 @@ def split(block: Block, centre: Array, density: float, small: bool, pieces: int 
 
 
 def _csr_view(X: Any, top: int, end: int) -> Any:
-    """``X[top:end]``, which SciPy would copy."""
-    view, cells = type(X)((end - top, X.shape[1])), slice(X.indptr[top], X.indptr[end])
-    view.indptr, view.indices, view.data = (
-        X.indptr[top : end + 1] - cells.start,
-        X.indices[cells],
-        X.data[cells],
-    )
-    return view
+    starts, cells = X.indptr[top : end + 1], slice(X.indptr[top], X.indptr[end])
+    return sparse_view("csr", (end - top, X.shape[1]), starts - starts[0], X.indices[cells], X.data[cells])
 
 
 def _pieces(count: int, width: int, entries: int, dense: bool) -> int:

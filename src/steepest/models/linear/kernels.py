@@ -46,7 +46,7 @@ def _project(rows: Any, centre: Any, vectors: Any, k: int, pair: bool, scores: A
 
 
 @borrowing
-def _spread_four(factors: Any, k: int, i: int) -> Any:
+def _spread_four(factors: Any, k: Any, i: Any) -> Any:
     k, i, one = np.uintp(k), np.uintp(i), np.uintp(1)
     a, b, i = spread(factors[k, i]), spread(factors[k, i + one]), i + one + one
     return a, b, spread(factors[k, i]), spread(factors[k, i + one])
