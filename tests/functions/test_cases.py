@@ -108,6 +108,8 @@ def test_no_minimum_is_no_success(fun, start, status, names):
     ("fun", "start"),
     [
         pytest.param(math.log, 1, id="edge"),
+        pytest.param(lambda x: (x + 1) ** 2 - (x**2 - 1.1), 2.5, id="slope lost in rounding"),
+        pytest.param(lambda x: x * (10 + x + abs(x)), 20, id="slope lost in a sawtooth"),
         pytest.param(lambda x: -1 / abs(x * x - 2), 3.9, id="pole"),
         pytest.param(
             lambda v: 100 * abs(v[1] - v[0] ** 2 / 100) ** 0.5 + abs(v[0] + 10) / 100, [-1, 2], id="cusp"

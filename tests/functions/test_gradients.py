@@ -36,6 +36,14 @@ def test_one_wrong_slope_among_many_is_found(count, slip):
     assert (result.status, result.variables) == (Status.WRONG_GRADIENT, ("x[2]",))
 
 
+def test_a_gradient_from_plain_differences_is_good_enough():
+    def fun(x):
+        return (x[0] - 1) ** 2 + 2 * (x[1] - 1) ** 2
+
+    result = minimize(fun, [0.5, 0.5], jac=lambda x: optimize.approx_fprime(x, fun))
+    assert result.success and result.x == approx(1)
+
+
 def test_a_gradient_may_reuse_its_array():
     slopes = np.empty(COUNT)
     result = minimize(

@@ -35,7 +35,7 @@ def wrong_slopes(gauge: Gauge, point: Point, doubt: bool) -> dict[int, float]:
     def search(low: int, high: int) -> dict[int, float]:
         move = np.zeros(count)
         move[low:high] = steps[low:high]
-        if (change := disagreement(gauge, point, move, 4 if doubt else 1)) is None:
+        if (change := disagreement(gauge, point, move, 3 if doubt else 1)) is None:
             return {}
         if high - low == 1:
             return {low: change / steps[low]}

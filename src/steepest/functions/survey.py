@@ -79,7 +79,7 @@ class Survey:
                 return False
             if least > WELL_FITTED:
                 if misfit < MISFIT * least and gain <= min(2 * self.gauge.tolerance, CENTRED * rise):
-                    return not self.level and not self.kinked()
+                    return not (self.level or self.jumped or self.kinked())
                 if rise <= 3 * CLEAR * self.gauge.noise:
                     break
                 rise = max(rise / 100, 3 * CLEAR * self.gauge.noise)

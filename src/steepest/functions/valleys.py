@@ -22,6 +22,8 @@ TAKES_PART = 1e-3
 RAN_OFF = 1e6
 # And one that has grown by this factor may have been.
 GROWN = 1e3
+# Only a slope that never ends takes f, and so its noise, down to where floats give out.
+UNDERFLOW = 1e-290
 # Each walk costs several descents. The softest axes go first, until this many have met walls.
 WALLED_WALKS = 3
 MAX_STRIDES = 400
@@ -81,7 +83,8 @@ class Valley(Ray):
                 # Too long a stride can lose a narrow valley.
                 self.axes, stride, growth = axes, stride / 4, 2.0
                 continue
-            side = Side.SLOPE if there.value > origin.value + gauge.visible else Side.LEVEL
+            risen = there.value - origin.value > max(gauge.tolerance, gauge.visible)
+            side = Side.SLOPE if risen else Side.LEVEL
             inward = (gauge.size(there.w) / gauge.size(here.w)).min() < 0.99
             falling = there.value < here.value - gauge.visible
             heading, here, gone = (there.w - here.w) / stride, there, gone + length
@@ -124,7 +127,10 @@ class Exploration:
             frame.straighten()
             return None
         sloping = [i for i, sides in idle.items() if Side.SLOPE in sides]
-        if sloping := sloping or [i for i in flat if self.growth[i] > RAN_OFF]:
+        sloping = sloping or [i for i in flat if self.growth[i] > RAN_OFF]
+        if not sloping and (self.gauge.noise < UNDERFLOW < self.gauge.drop or self.growth.max() > RAN_OFF**2):
+            sloping = [int(self.growth.argmax())]
+        if sloping:
             return say.levels_off(sloping)
         if len(flat) == len(point.w) and not any(Side.WALL in sides for sides in idle.values()):
             return say.constant()
