@@ -9,7 +9,7 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.models.compile import kernel
 from steepest.models.lasso.cholesky import Indices
-from steepest.models.linear.chunks import Array, Chunk
+from steepest.models.linear.chunks import Array, Chunk, DenseChunk
 from steepest.models.linear.design import Design, split
 from steepest.models.linear.objective import Objective
 from steepest.models.losses import SQUARED
@@ -54,6 +54,10 @@ def narrowed(design: Design, columns: Indices) -> Design:
     view.rows = Block(X, block.y, block.weights)
     view.width, view.centre = len(columns), design.centre[columns]
     view.chunks = split(view.rows, view.centre, design.density, design.small)
+    far = any(isinstance(chunk, DenseChunk) and chunk.far for chunk in design.chunks or ())
+    for chunk in view.chunks:
+        if isinstance(chunk, DenseChunk):
+            chunk.far = far
     return view
 
 
