@@ -72,7 +72,7 @@ class Frame:
             dtypes = zip(self.keys, self.native.dtypes.tolist(), strict=True)
             single = {name: dtype == np.float32 for name, dtype in dtypes if dtype.kind in "iuf"}
         elif self.is_polars:
-            types = list(map(type, self.native.dtypes))
+            types: list[Any] = list(map(type, self.native.dtypes))
             numeric = {each: each.__name__ == "Float32" for each in set(types) if each.is_numeric()}
             single = {
                 name: numeric[each] for name, each in zip(self.keys, types, strict=True) if each in numeric
