@@ -121,6 +121,14 @@ def test_a_point_that_cannot_be_confirmed_is_no_success(fun, start):
     assert not minimize(fun, start).success
 
 
+def test_a_leap_from_an_inflection_to_a_steep_slope_is_no_success():
+    assert not minimize(lambda x: (x**2) ** 4 / np.sin(x), 2.5, bounds=(-5, 25), max_evals=3000).success
+
+
+def test_a_start_at_the_edge_of_level_ground_is_flat():
+    assert minimize("sqrt(x^2) + x", 0, bounds=(-5, 25)).status is Status.FLAT
+
+
 def test_a_ring_of_minima_is_flat_however_it_bends():
     result = minimize(lambda v: -(1 + np.cos(12 * np.hypot(*v))) / (v @ v / 2 + 2), [0.05, 1.8])
     assert result.status is Status.FLAT

@@ -1,5 +1,7 @@
 """The default method for few variables: BFGS on a frame, and a full Hessian before any verdict."""
 
+import math
+
 import numpy as np
 
 from steepest.descent.line import Line, Point
@@ -48,6 +50,9 @@ class Few:
 
     def examine(self, point: Point) -> Verdict | None:
         frame = self.frame
+        # Rounding can wipe an axis out, and f would seem level along it.
+        if not all(0 < reach < math.inf for reach in frame.reach(point.w).tolist()):
+            frame.straighten()
         frame.listen(point)
         # A leap is not a step along the frame's direction, and must not undo what the survey measures.
         frame.last, frame.countdown = None, 0

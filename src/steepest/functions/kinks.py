@@ -38,8 +38,8 @@ class Kinks:
 
         Beside a cusp that proves nothing, as its slopes have no limit and swamp all others.
         """
-        if len(self.free) > MOST_VARIABLES:
-            return False
+        if not 0 < len(self.free) <= MOST_VARIABLES:
+            return not self.free
         self.survey.frame.straighten()
         self.rise = max(min(1e-3 * self.gauge.drop, 1e15 * self.finest), self.finest)
         doubt = 0
