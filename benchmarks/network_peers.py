@@ -1,6 +1,6 @@
 """The peers' networks, and their learning curves: held-out error after each epoch.
 
-The curves take about 40 minutes of one core and do not depend on steepest, so they are kept on disk.
+The curves take about 45 minutes of one core and do not depend on steepest, so they are kept on disk.
 ``python -m benchmarks.network_peers`` computes those that are missing.
 """
 

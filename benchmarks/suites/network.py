@@ -23,7 +23,7 @@ from benchmarks.network_peers import SEEDS, SHAPES, TABLES, Curves
 from benchmarks.timing import best_time
 from steepest.models.network.epochs import Epochs
 
-RATIOS = ("x to score", "x to its end", "x tuned JAX", "x tuned to its end", "x whole fit")
+RATIOS = ("x to score", "x to its end", "x whole fit")
 
 Case = tuple[str, tuple[int, ...]]
 

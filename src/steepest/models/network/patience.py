@@ -7,8 +7,8 @@ from steepest.descent.loop import Judge
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.network.epochs import CUT, Epochs
 
-# Progress is a fall of tolerance·(loss + FLOOR·first loss); the floor ends a fit that has no noise to meet.
-# The tolerance is TOLERANCE on SURE_ROWS held-out rows or more. On fewer it grows as their noise does.
+# Progress is a fall of TOLERANCE·(loss + FLOOR·first loss); the floor ends a fit that has no noise to meet.
+# Both hold for SURE_ROWS held-out rows or more. On fewer they grow as the noise of the loss does.
 TOLERANCE, FLOOR, SURE_ROWS = 0.01, 0.02, 1000
 # A fit ends after this share of its steps without progress, but never fewer steps than MIN_STEPS.
 PATIENCE, MIN_STEPS = 0.4, 100
@@ -28,6 +28,7 @@ class Patience(Judge):
         noise = math.sqrt(max(SURE_ROWS / len(epochs.weights), 1)) if epochs.holds_out else 1
         self.tolerance = TOLERANCE * noise if self.settings.tol is None else self.settings.tol
         self.first = self.mark = epochs.best
+        self.floor = FLOOR * noise * self.first.loss
 
     @property
     def end(self) -> float:
@@ -39,7 +40,7 @@ class Patience(Judge):
 
     def check(self, line: Line) -> Verdict | None:
         last = self.epochs.last
-        if last.loss < self.mark.loss - self.tolerance * (self.mark.loss + FLOOR * self.first.loss):
+        if last.loss < self.mark.loss - self.tolerance * (self.mark.loss + self.floor):
             self.mark = last
         if last.epoch < self.end:
             return None
