@@ -89,7 +89,7 @@ class LogisticRegressionCV(LinearClassifier):
         data = self._read(X, y, sample_weight)
         settings = self._settings(data, Penalty(), caps_steps=self.solver == "lbfgs")
         grid = Grid(shares, np.tile(1 / Cs, (len(shares), 1)), summed=True)
-        score = accuracies
+        score: Any = accuracies
         if self.scoring not in (None, "accuracy"):
             score = partial(score_path, get_scorer(self.scoring), data.classes)
         # Class weights shape the fit, but not its score.
@@ -146,7 +146,7 @@ class LogisticRegressionCV(LinearClassifier):
             part[:, 0] if self.l1_ratios is None else part.swapaxes(1, 2)
             for part in (search.scores, search.steps, paths)
         )
-        classes = self.classes_[-paths.shape[-1] :].tolist()
+        classes = np.asarray(self.classes_)[-paths.shape[-1] :].tolist()
         self.scores_, self.n_iter_ = dict.fromkeys(classes, scores), steps[None]
         self.coefs_paths_ = dict(zip(classes, np.moveaxis(paths, -1, 0), strict=True))
         self.C_, self.l1_ratio_ = np.full(len(classes), self.C_), np.full(len(classes), self.l1_ratio_)

@@ -78,7 +78,7 @@ def _by_sweeps(problem: Penalised, hessian: Vector, start: Point, tol: float) ->
         guess_signs(hessian, slopes, x, problem.kinks, np.zeros(1, np.intp))
         # The intercept moves last, so it has no slope, and a ridge of λ leaves at most g²/2λ to gain.
         left = problem.least_slopes(x, slopes)[:-1]
-        if (gap := left @ (left / problem.ridge[:-1]) / 2) <= tol * start.value / 2:
+        if (gap := float(left @ (left / problem.ridge[:-1])) / 2) <= tol * start.value / 2:
             end = problem.evaluate(x)
             return ([start, end], gap) if gap <= tol * end.value else None
     return None

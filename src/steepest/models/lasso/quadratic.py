@@ -57,7 +57,8 @@ def minimize_quadratic(
     if guess_signs(hessian, slopes, x, kinks, factor.active) > LAPACK_CALL:
         factor.renew(hessian, np.flatnonzero(x))
     inflation = _pivot(hessian, slopes, x, kinks, *factor, np.zeros((2, len(w))))
-    return Proposal(x, slopes, *_outcome(gradient, w, slopes, x, kinks), inflation)
+    gain, slope, settled, verge = _outcome(gradient, w, slopes, x, kinks)
+    return Proposal(x, slopes, gain, slope, settled, verge, inflation)
 
 
 def propose(gradient: Vector, w: Vector, slopes: Vector, x: Vector, kinks: Vector) -> Proposal:

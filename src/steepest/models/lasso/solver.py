@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,8 @@ def _spread_out(answer: Run, kept: Indices, shape: tuple[int, int]) -> Run:
         points[..., kept, :] = flat.reshape(*flat.shape[:-1], len(kept), -1)
         return points.reshape(*flat.shape[:-1], -1)
 
-    for record in filter(None, (answer.result, answer.result.trace)):
+    records: tuple[Any, ...] = answer.result, answer.result.trace
+    for record in filter(None, records):
         record.x, record.jac = whole(record.x), whole(record.jac)
     small = math.prod(shape) <= SNAPSHOT_COEFFICIENTS
     answer.snapshots = {step: whole(w) for step, w in answer.snapshots.items() if small}

@@ -91,7 +91,7 @@ def _by_rows(design: Design, alphas: Array, fit_intercept: bool) -> Array:
     values, vectors = np.linalg.eigh(across.of(across.of(roots[:, None] * products * roots).T))
     if products.diagonal() @ roots**2 > ILL_CONDITIONED * (values[0] + alphas.min()):
         # Columns in large units have drowned the others in K. A triangular factor of K keeps them.
-        triangle = np.empty((0, design.count))
+        triangle: Any = np.empty((0, design.count))
         for piece in _column_pieces(design):
             triangle = np.linalg.qr(np.vstack([triangle, piece.T]), mode="r")
         vectors, singular, _ = np.linalg.svd(across.of(roots[:, None] * triangle.T), full_matrices=False)

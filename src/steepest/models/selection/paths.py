@@ -72,7 +72,8 @@ def cross_validate(
     names: Sequence[str] = (),
 ) -> Search:
     """Fit each path on each fold. ``score`` is given the held-out rows and a path's fits, and rates each."""
-    scores, steps, kept, failures = [], [], [], []
+    scores, steps, failures = [], [], []
+    kept: list[Layer] = []
     for train, test in folds:
         fitter = _Fitter(Design(train, settings.fit_intercept, names), settings)
         for path, strengths in enumerate(grid.strengths):

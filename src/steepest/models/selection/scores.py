@@ -39,7 +39,7 @@ def _means(rows: Rows, layers: list[Layer], measure: Callable[..., Any], *args: 
     weights, bias = (np.stack(part, axis=-1) for part in zip(*layers, strict=True))
     used = np.flatnonzero(weights.any(axis=(1, 2)))
     together = Layer(weights[used].reshape(len(used), bias.size), bias.ravel())
-    sums = sum(rows.map(_sums, used, together, len(layers), measure, args))
+    sums = np.sum(list(rows.map(_sums, used, together, len(layers), measure, args)), axis=0)
     if not sums[-1] > 0:
         raise ValueError("A fold holds out no row that carries weight. Use fewer folds.")
     return sums[:-1] / sums[-1]
