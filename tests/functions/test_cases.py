@@ -129,6 +129,12 @@ def test_a_start_at_the_edge_of_level_ground_is_flat():
     assert minimize("sqrt(x^2) + x", 0, bounds=(-5, 25)).status is Status.FLAT
 
 
+def test_a_flat_minimum_is_the_point_that_was_examined():
+    """Where z < 0, the same line of values is a ridge."""
+    result = minimize(lambda v: v[0] ** 2 / (v[0] ** 2 + np.tanh(v[1])), [-1, 1], bounds=(-5, 25))
+    assert not result.success or result.x[1] > 0
+
+
 def test_a_ring_of_minima_is_flat_however_it_bends():
     result = minimize(lambda v: -(1 + np.cos(12 * np.hypot(*v))) / (v @ v / 2 + 2), [0.05, 1.8])
     assert result.status is Status.FLAT

@@ -135,7 +135,7 @@ class Exploration:
         if len(flat) == len(point.w) and not any(Side.WALL in sides for sides in idle.values()):
             return say.constant()
         if flat and survey.bowl():
-            return say.reached(self.gauge.tolerance, flat)
+            return self.reached(self.gauge.tolerance, flat)
         if survey.beaten():
             return None
         if (verdict := self.endless()) or survey.beaten():
@@ -148,6 +148,14 @@ class Exploration:
                 [i for i in np.flatnonzero(~frame.frozen).tolist() if i not in flat], flat
             )
         return say.rough(self.gauge.noise) if self.illegible() else self.follow_valleys(set(flat))
+
+    def reached(self, tolerance: float, flat: list[int]) -> Verdict:
+        """A success. A far probe that is lower only by rounding was not examined, so it is not the answer."""
+        objective = self.survey.objective
+        far = (abs(objective.lowest.w - self.point.w) > 0.01 * self.size).any()
+        if flat and far and not self.survey.beaten():
+            objective.lowest = self.point
+        return self.say.reached(tolerance, flat)
 
     def illegible(self) -> bool:
         """Whether ``f`` jumps here, or is so noisy that all the run's gain may be noise."""
@@ -179,7 +187,7 @@ class Exploration:
         surrounded, lowest = kinks.settle(), self.survey.objective.lowest
         if lowest.value < self.point.value - 1e3 * kinks.finest:
             return None
-        return self.say.reached(kinks.finest, flat) if surrounded else self.say.rough(self.gauge.noise)
+        return self.reached(kinks.finest, flat) if surrounded else self.say.rough(self.gauge.noise)
 
     def set_aside(self, flat: list[int]) -> None:
         """Hold variables that do nothing alone, after trying them together and with the others."""
@@ -214,7 +222,7 @@ class Exploration:
                 walled += 1
             if walled == WALLED_WALKS or len(flat) == len(self.size):
                 break
-        return say.reached(self.gauge.tolerance, sorted(flat))
+        return self.reached(self.gauge.tolerance, sorted(flat))
 
     def sides(self, k: int, level: list[int]) -> list[Side]:
         """What the valley that axis ``k`` points along does, each way. ``level`` axes would only wander."""
