@@ -18,7 +18,7 @@ from steepest.tables.rows import Block, Rows
 SMALL_ROWS = 5000
 SMALL_ENTRIES = 2**17
 # The entries that make a chunk worth a thread, and the rows that keep its temporaries small.
-CHUNK_ENTRIES = 2**17
+CHUNK_ENTRIES = 2**18
 CHUNK_ROWS = 2**16
 # Past four chunks, each is at least this large, so that the Python around a kernel hardly counts.
 LARGE_CHUNK = 2**19
