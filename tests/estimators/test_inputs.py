@@ -147,3 +147,8 @@ def test_masked_cells_are_not_read_as_numbers():
         Ridge().fit(np.ma.masked_greater(X, 2), y)
     with pytest.raises(ValueError, match="masked"):
         Ridge().fit(X, np.ma.masked_greater(y, 2))
+
+
+def test_labels_too_large_for_numpy_stay_objects():
+    model = LogisticRegression().fit([[0], [1], [2]], np.array([0, 10**30, 10**30], dtype=object))
+    assert model.classes_.tolist() == [0, 10**30]
