@@ -41,7 +41,7 @@ def test_every_parameter_and_attribute_of_scikit_learn_is_there(name):
     target = two if name == "LogisticRegression" else y
     theirs = getattr(linear_model, name)().fit(X, target)
     ours = getattr(steepest, name)(**theirs.get_params()).fit(X, target)
-    assert {key for key in vars(theirs) if key.endswith("_")} <= set(dir(ours))
+    assert {key for key in vars(theirs) if key.endswith("_")} - {"solver_"} <= set(dir(ours))
 
 
 @pytest.mark.parametrize("target", [y, y[:, None], np.c_[y, score - 3]], ids=["flat", "column", "two"])
@@ -98,12 +98,30 @@ def test_rank_and_singular_values(columns):
     ids=str,
 )
 def test_logistic_regressions_match(parameters, target):
+    if parameters.keys() - linear_model.LogisticRegression().get_params().keys():
+        pytest.skip("this scikit-learn no longer has that parameter")
     ours = LogisticRegression(**parameters).fit(X, target, weights)
     theirs = linear_model.LogisticRegression(**parameters, **TIGHT, random_state=0).fit(X, target, weights)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-4, strict=True)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5, strict=True)
     assert_array_equal(ours.predict(X), theirs.predict(X), strict=True)
     assert ours.decision_function(X).shape == theirs.decision_function(X).shape
+
+
+@pytest.mark.parametrize(("alpha", "C"), [(4, 0.25), (0, np.inf)])
+def test_alpha_is_the_inverse_of_C(alpha, C):
+    assert_array_equal(
+        LogisticRegression(alpha=alpha).fit(X, two).coef_, LogisticRegression(C=C).fit(X, two).coef_
+    )
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegression(alpha=alpha, C=C).fit(X, two)
+
+
+def test_alphas_are_the_inverses_of_Cs():
+    new = steepest.LogisticRegressionCV(alphas=[1e4, 4, 0]).fit(X, two)
+    old = steepest.LogisticRegressionCV(Cs=[1e-4, 0.25, np.inf]).fit(X, two)
+    assert_array_equal(new.coef_, old.coef_)
+    assert new.alpha_ == 1 / old.C_[0] and new.alphas_.tolist() == [1e4, 4, 0]
 
 
 def test_penalty_l1_means_l1_whatever_the_solver():

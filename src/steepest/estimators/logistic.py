@@ -9,7 +9,7 @@ from steepest.estimators.parameters import choice, number
 from steepest.models.linear import fit_linear
 from steepest.models.settings import Penalty
 
-SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 # "deprecated" is scikit-learn's default, which leaves the choice to l1_ratio; "none" is the older None.
 PENALTIES = ("deprecated", "l2", "l1", "elasticnet", "none", None)
 
@@ -17,8 +17,9 @@ PENALTIES = ("deprecated", "l2", "l1", "elasticnet", "none", None)
 class LogisticRegression(LinearClassifier):
     """Minimises ``C·Σ log-loss + l1_ratio·Σ|w| + ½(1 − l1_ratio)·Σw²``, with the intercept free.
 
-    ``C=inf`` fits with no penalty. More than two classes get the multinomial loss. The parameters and
-    attributes are scikit-learn's, with the additions that `LinearRegression` describes.
+    ``C=inf`` fits with no penalty, and ``alpha`` is another way to give ``1 / C``. More than two classes get
+    the multinomial loss. The parameters and attributes are scikit-learn's, with the additions that
+    `LinearRegression` describes.
 
     >>> model = LogisticRegression().fit([[0], [1], [2], [3], [4], [5]], list("nnynyy"))
     >>> model.predict([[0.5], [4.5]]).tolist(), model.coef_.round(4)
@@ -29,7 +30,8 @@ class LogisticRegression(LinearClassifier):
         self,
         penalty: str | None = "deprecated",
         *,
-        C: float = 1.0,
+        C: float | str = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float | None = None,
@@ -49,6 +51,7 @@ class LogisticRegression(LinearClassifier):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -86,9 +89,7 @@ class LogisticRegression(LinearClassifier):
 
     def _penalty(self) -> tuple[float, float]:
         """``1 / C``, and the share of it that is L1. Where ``penalty`` is given, it decides."""
-        if self.C == 0:
-            raise ValueError("C must be above 0. A smaller C is a stronger penalty, and C=inf is none.")
-        strength = 0.0 if math.inf == self.C else 1 / number("C", self.C)
+        strength = self._strength()
         share = 0.0 if self.l1_ratio is None else number("l1_ratio", self.l1_ratio, 0, 1)
         penalty = choice("penalty", self.penalty, PENALTIES)
         if penalty == "elasticnet" and self.l1_ratio is None:
@@ -97,6 +98,15 @@ class LogisticRegression(LinearClassifier):
             penalty, (strength, share)
         )
         if share not in (0, chosen[1]) or strength not in (1, chosen[0]):
-            message = f"penalty={penalty!r} overrides C={self.C} or l1_ratio={self.l1_ratio}. Leave it out."
+            message = f"penalty={penalty!r} overrides the C, alpha or l1_ratio that was given. Leave it out."
             warnings.warn(message, stacklevel=3)
         return chosen
+
+    def _strength(self) -> float:
+        if self.C in (1, "deprecated"):
+            return 1.0 if self.alpha is None else number("alpha", self.alpha)
+        if self.alpha not in (None, 1):
+            raise ValueError(f"Give C={self.C} or alpha={self.alpha}, not both: alpha is 1 / C.")
+        if self.C == 0:
+            raise ValueError("C must be above 0. A smaller C is a stronger penalty, and C=inf is none.")
+        return 0.0 if math.inf == self.C else 1 / number("C", self.C)

@@ -30,8 +30,9 @@ C_EXPONENTS = (-4, 4)
 class LogisticRegressionCV(LinearClassifier):
     """`LogisticRegression` with the ``C`` and ``l1_ratio`` whose held-out score is best.
 
-    ``Cs`` is a list, or how many to try from 1e-4 to 1e4. The score is accuracy unless ``scoring`` names
-    another. The parameters and attributes are scikit-learn's, with ``categorical`` and ``result_`` added.
+    ``Cs`` is a list, or how many to try from 1e-4 to 1e4; ``alphas`` gives their inverses instead. The score
+    is accuracy unless ``scoring`` names another. The parameters and attributes are scikit-learn's, with
+    ``categorical`` and ``result_`` added.
     """
 
     _distributed = False
@@ -44,6 +45,7 @@ class LogisticRegressionCV(LinearClassifier):
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = None,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -63,6 +65,7 @@ class LogisticRegressionCV(LinearClassifier):
         categorical: Any = None,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -109,15 +112,21 @@ class LogisticRegressionCV(LinearClassifier):
             float(np.mean(Cs[place])),
             float(np.mean(np.take(shares, path))),
         )
-        share = self.l1_ratio_
+        self.alphas_, self.alpha_, share = 1 / Cs, 1 / self.C_, self.l1_ratio_
         fitted.penalty = Penalty(share / self.C_ / data.weight, (1 - share) / self.C_ / data.weight)
         self._adopt(fitted, data)
         self._publish_search(search, shares)
         return self
 
     def _Cs(self) -> NDArray[Any]:
-        if isinstance(self.Cs, Integral):
-            return np.logspace(*C_EXPONENTS, number("Cs", self.Cs, 1, whole=True))
+        name, given = ("Cs", self.Cs) if self.alphas is None else ("alphas", self.alphas)
+        if self.alphas is not None and not np.array_equal(self.Cs, 10):
+            raise ValueError("Give Cs or alphas, not both: each alpha is 1 / C.")
+        if isinstance(given, Integral):
+            return np.logspace(*C_EXPONENTS, number(name, given, 1, whole=True))
+        if name == "alphas":
+            with np.errstate(divide="ignore"):
+                return 1 / numbers(name, given)
         Cs = np.array(self.Cs, dtype=np.float64, ndmin=1)
         if Cs.ndim > 1 or not Cs.size or not (Cs > 0).all():
             raise ValueError(f"Cs must be a count, or a list of numbers above 0, not {self.Cs!r}.")
