@@ -90,7 +90,7 @@ def test_logistic_regression_matches_scikit_learn_solved_tightly(classes, option
     attributes, (X, y, weights) = "C_ Cs_ scores_ coefs_paths_", sample(classes=classes)
     assert_alike(
         "LogisticRegressionCV",
-        {"Cs": [0.1, 1, 0.4], "use_legacy_attributes": True} | options,
+        {"Cs": [0.1, 1, 0.4], "l1_ratios": [0.0], "use_legacy_attributes": True} | options,
         (X, y, weights / weights.max()),  # SAGA's step is too long for weights above 1.
         attributes,
         peer,
