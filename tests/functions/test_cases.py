@@ -59,6 +59,16 @@ def test_a_saddle_is_left_and_a_flat_direction_named():
     assert result.x["a"] * result.x["b"] == approx(6)
 
 
+@pytest.mark.parametrize(("shape", "rank", "seed"), [((3, 2), 1, 2), ((3, 2), 1, 3), ((5, 4), 2, 2)])
+@pytest.mark.parametrize("size", [0, 1], ids=["from the saddle", "from elsewhere"])
+def test_a_product_of_factors_reaches_the_truncated_svd(shape, rank, seed, size):
+    M = np.random.default_rng(seed).standard_normal(shape)
+    draw = np.random.default_rng(9).standard_normal
+    start = {"U": size * draw((shape[0], rank)), "V": size * draw((rank, shape[1]))}
+    result = minimize(lambda p: ((p["U"] @ p["V"] - M) ** 2).sum(), start)
+    assert result.success and result.fun == approx((np.linalg.svd(M)[1][rank:] ** 2).sum())
+
+
 def test_the_inverse_hessian_gives_a_lines_standard_errors():
     result = minimize(lambda p: line_error(p) / 2, [0, 0])
     assert np.sqrt(np.diag(result.hess_inv)) == approx([0.322252, 0.0136974], rel=1e-4)

@@ -58,7 +58,7 @@ class Frame(Axes, Secant):
 
     def follow(self, point: Point) -> None:
         """Bring the gauge and the held axes up to date, without learning from the step."""
-        objective = self.objective
+        objective, self.held = self.objective, self.frozen
         if objective.bounded:
             for i in ((point.w <= objective.lower) | (point.w >= objective.upper)).nonzero()[0]:
                 self.separate(i)

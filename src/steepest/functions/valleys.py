@@ -27,8 +27,11 @@ UNDERFLOW = 1e-290
 # Each walk costs several descents. The softest axes go first, until this many have met walls.
 WALLED_WALKS = 3
 MAX_STRIDES = 400
+# A floor has risen once it is this many times as high as after the first stride.
+ROUGHNESS = 10
 # Random mixes of the variables that do nothing alone; a saddle such as xy falls along half of them.
-KICKS = 6
+# Once one has risen there is almost surely another that falls, so the search goes on for longer.
+KICKS, MOST_KICKS = 6, 40
 
 
 class Valley(Ray):
@@ -69,6 +72,7 @@ class Valley(Ray):
         """Follow the floor in ever longer strides: some way, and on while it falls or leads back in."""
         gauge, origin = self.gauge, self.point
         here, heading, gone, side = origin, self.heading, 0.0, Side.LEVEL
+        least, rough = gauge.size(origin.w), 0.0
         stride, growth = (
             min(math.sqrt(2 * gauge.depth), FARTHEST_PROBE / 16 / self.share(heading, here)),
             10.0,
@@ -83,9 +87,14 @@ class Valley(Ray):
                 # Too long a stride can lose a narrow valley.
                 self.axes, stride, growth = axes, stride / 4, 2.0
                 continue
-            risen = there.value - origin.value > max(gauge.tolerance, gauge.visible)
+            if not gone:
+                # A floor that is flat several ways is found only roughly. The first stride shows how roughly.
+                rough = max(ROUGHNESS * (there.value - origin.value), gauge.tolerance, gauge.visible)
+            risen = there.value - origin.value > rough
             side = Side.SLOPE if risen else Side.LEVEL
-            inward = (gauge.size(there.w) / gauge.size(here.w)).min() < 0.99
+            # Against the least sizes so far, or a valley that closes on itself would be walked for ever.
+            inward = (gauge.size(there.w) / least).min() < 0.99
+            least = np.minimum(least, gauge.size(there.w))
             falling = there.value < here.value - gauge.visible
             heading, here, gone = (there.w - here.w) / stride, there, gone + length
             if not heading.any() or (gone > FARTHEST_PROBE and not (inward or falling)):
@@ -195,11 +204,15 @@ class Exploration:
         for i in flat:
             frame.separate(i)
         frame.held = frame.held | chosen
-        for draw in range(KICKS if len(flat) > 1 else 1):
+        rose = False
+        for draw in range(MOST_KICKS if len(flat) > 1 else 1):
+            if draw == KICKS and not rose:
+                return
             valley = Valley(frame, self.point, chosen * self.size * mixture(len(chosen), draw), frame.held)
             for distance in (0.01, -0.01, 1.0, -1.0):
-                if valley.change(distance) < -self.gauge.tolerance:
+                if (change := valley.change(distance)) < -self.gauge.tolerance:
                     return
+                rose |= abs(distance) < 1 and change > self.gauge.tolerance
 
     def follow_valleys(self, flat: set[int]) -> Verdict | None:
         frame, point, say = self.frame, self.point, self.say
