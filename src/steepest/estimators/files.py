@@ -87,7 +87,7 @@ def _equivalent(fitted: Fitted) -> Estimator:
         return steepest.LogisticRegression(
             C=1 / strength if strength else np.inf, l1_ratio=share, fit_intercept=intercept
         )
-    shared = {"fit_intercept": intercept, "positive": fitted.penalty.positive}
+    shared: dict[str, Any] = {"fit_intercept": intercept, "positive": fitted.penalty.positive}
     if l1:
         return steepest.ElasticNet(l1 + l2, l1_ratio=share, **shared) if l2 else steepest.Lasso(l1, **shared)
     return steepest.Ridge(l2 * weight, **shared) if l2 else steepest.LinearRegression(**shared)

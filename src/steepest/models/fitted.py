@@ -60,7 +60,7 @@ class Fitted:
     def __post_init__(self) -> None:
         # Standard errors outlive the rows, so what they need of the weights is counted while those are here.
         if self.rows is not None and "inverse_factor" in self.statistics and "rows" not in self.statistics:
-            rows, fractional = np.sum(list(self.rows.map(_count_weights)), axis=0, dtype=np.float64)
+            rows, fractional = np.array(list(self.rows.map(_count_weights)), np.float64).sum(axis=0)
             self.statistics.update(rows=np.array(rows), fractional=np.array(fractional))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def ran_away(run: Optimum) -> bool:
 
 def balanced(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
     """The window widened along a variable that the path hardly moves, until f is seen to depend on it."""
-    if len(plane.variables) < 2 or np.isclose(*plane.widths, atol=0):
+    if len(plane.variables) < 2 or np.isclose(plane.widths[0], plane.widths[1], atol=0):
         return plane
     end, reach = plane.coordinates(points[-1]), np.diag(plane.widths / 2)
 
