@@ -1,5 +1,6 @@
 """The commands, and how errors become messages and exit codes."""
 
+import atexit
 import gc
 import os
 import sys
@@ -41,6 +42,8 @@ def steepest(
 def main(arguments: list[str] | None = None) -> None:
     # Imports and wide tables make many small objects and few cycles, so collecting often only costs time.
     gc.set_threshold(100_000)
+    # And taking the libraries apart at the end would be a sixth of a small fit's time.
+    atexit.register(gc.freeze)
     if hasattr(sys.stdout, "reconfigure"):
         # Names may be in any script, whatever the system's code page.
         sys.stdout.reconfigure(encoding="utf-8")
