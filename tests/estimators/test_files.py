@@ -1,5 +1,6 @@
 """Saving and loading estimators."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +129,29 @@ def test_a_file_cannot_name_just_anything(kind, path):
     storage.save(record, path, storage.Wrapper({"class": kind, "parameters": {}}))
     with pytest.raises(ValueError, match="damaged"):
         steepest.load(path)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("*.npz")))
+def test_a_version_1_file_still_predicts_as_it_did(name):
+    expected = json.loads((FIXTURES / "expected.json").read_text(encoding="utf-8"))
+    rows = pd.DataFrame(expected["rows"]).astype({"sold": "datetime64[us]"})
+    model, then = steepest.load(FIXTURES / f"{name}.npz"), expected["models"][name]
+    assert type(model).__name__ == then["class"]
+    # Another processor may round differently, so this is not bit for bit.
+    if "probabilities" in then:
+        assert_allclose(model.predict_proba(rows), then["probabilities"], rtol=1e-10)
+        assert model.predict(rows).tolist() == then["predictions"]
+    else:
+        assert_allclose(model.predict(rows), then["predictions"], rtol=1e-10)
+    if "errors" in then:
+        assert_allclose([term.error for term in model.summary().terms], then["errors"], rtol=1e-10)
+
+
+def test_every_kind_has_a_version_1_file():
+    assert {type(steepest.load(path)).__name__ for path in FIXTURES.glob("*.npz")} == set(KINDS)
+
+
+def test_labels_in_numpys_variable_width_strings(path):
+    X, y = np.arange(6.0)[:, None], np.array(list("aababb"), dtype=np.dtypes.StringDType())
+    steepest.save(steepest.LogisticRegression().fit(X, y), path)
+    assert steepest.load(path).predict(X[[0, 5]]).tolist() == ["a", "b"]
