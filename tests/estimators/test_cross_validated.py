@@ -3,6 +3,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
@@ -13,6 +14,7 @@ import steepest
 from steepest import ElasticNetCV, LassoCV, LogisticRegressionCV, RidgeCV
 
 TIGHT = {"tol": 1e-13, "max_iter": 10**5}
+PEER_VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 
 
 @parametrize_with_checks(
@@ -71,6 +73,8 @@ def test_ridge_on_folds_matches_scikit_learn():
 )
 @pytest.mark.parametrize("shape", [(90, 6), (30, 70)])
 def test_the_elastic_net_matches_scikit_learn_solved_tightly(name, options, shape):
+    if "positive" in options and PEER_VERSION < (1, 9):
+        pytest.skip("this scikit-learn's grid ignores positive=True")
     attributes = "alpha_ alphas_ mse_path_" + " l1_ratio_" * (name == "ElasticNetCV")
     assert_alike(name, options, sample(*shape), attributes, TIGHT)
 
@@ -86,6 +90,8 @@ def test_the_elastic_net_matches_scikit_learn_solved_tightly(name, options, shap
     ],
 )
 def test_logistic_regression_matches_scikit_learn_solved_tightly(classes, options):
+    if "class_weight" in options and PEER_VERSION >= (1, 10):
+        pytest.skip("this scikit-learn weights the held-out scores by class too")
     peer = {"solver": "saga" if "l1_ratios" in options else "newton-cg", "tol": 1e-9, "max_iter": 10**4}
     attributes, (X, y, weights) = "C_ Cs_ scores_ coefs_paths_", sample(classes=classes)
     assert_alike(

@@ -68,7 +68,9 @@ def test_regressions_match_in_value_and_shape(name, parameters, fit_intercept, t
 
 
 def test_ridge_takes_one_alpha_for_each_target():
-    ours, theirs = (library.Ridge([1, 300]).fit(X, np.c_[y, score]) for library in (steepest, linear_model))
+    ours, theirs = (
+        library.Ridge(np.array([1, 300])).fit(X, np.c_[y, score]) for library in (steepest, linear_model)
+    )
     assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-8)
 
 

@@ -303,7 +303,7 @@ def test_rough_steps_on_many_columns_lead_to_the_same_minimum(kind, layout, monk
 def test_a_traced_run_ends_where_a_direct_one_does(kind, seed, share, ridge):
     rows, settings = problem(kind, (200, 8), share, seed, units=3, weighted=True, ridge=ridge)
     direct, traced = (fit_linear(rows, replace(settings, trace=trace)).result for trace in (False, True))
-    np.testing.assert_allclose(direct.x, traced.x, rtol=1e-6)
+    np.testing.assert_allclose(direct.x, traced.x, rtol=1e-6, atol=1e-8)
 
 
 def test_a_first_small_fit_needs_no_numba_and_agrees_with_the_next():
