@@ -103,10 +103,13 @@ def test_a_first_row_of_markers_is_data(read):
     assert read("x,y\nlost,lost\n1,2\n3,4\n", missing="lost")["x"] == [None, 1, 3]
 
 
-def test_a_total_that_leaves_out_subtotals_is_dropped_and_they_are_noted(read):
-    notes, part = [], ROWS * 3 + "Subtotal,819,39,2040\n"
-    assert "Total" not in read(HEADER + part * 2 + "Total,1638,78,4080\n", notes=notes)["town"]
-    assert "'Subtotal'" in notes[-1]
+@pytest.mark.parametrize("label", ["Subtotal", "Ely Total"])
+def test_subtotals_are_refused_until_they_are_said_to_be_data(read, label):
+    text = HEADER + (ROWS * 3 + f"{label},819,39,2040\n") * 2 + "Total,1638,78,4080\n"
+    with pytest.raises(ValueError, match=f"--keep '{label}'"):
+        read(text)
+    towns = read(text, keep=[label])["town"]
+    assert label in towns and "Total" not in towns
 
 
 def test_options_settle_the_header(read):

@@ -15,7 +15,8 @@ from steepest.tables.reading.options import Reading
 MAX_CODE_LENGTH = 2
 RARE_SPELLING = 0.1
 ANSWERS = ("yes", "no", "true", "false")
-SUBTOTAL = re.compile(r"sub.?total.*|(?:.* )?total|小计", re.IGNORECASE)
+SUBTOTAL = re.compile(r"sub.?total.*|小计", re.IGNORECASE)
+TOTAL = re.compile(r"(?:(.*) )?total", re.IGNORECASE)
 PADDING = " \t\r\n\0\xa0\u3000\u200b\ufeff"
 
 
@@ -47,11 +48,25 @@ def learn_levels(
         del groups["na"]["NA"]
         notes.append(f"Column {name!r}: took NA as missing; --keep NA makes it a level.")
     levels = [level for group in groups.values() if group for level in _spellings(name, group, keep, notes)]
-    if sums := [level for level in levels if SUBTOTAL.fullmatch(level)]:
-        notes.append(f"Column {name!r} has the level {shown(sums[0])}. If its rows are sums, remove them.")
+    _question_sums(name, levels, keep, notes)
     if levels and {key(level) for level in levels} <= {"true", "false"}:
         return Reading("boolean", levels=("false", "true"))
     return Reading("category", levels=sorted(levels))
+
+
+def _question_sums(name: str, levels: list[str], keep: Collection[str], notes: list[str]) -> None:
+    """A spreadsheet labels its sums Subtotal, or East Total below the rows of East. Total may be a level."""
+    totals, known = [found for found in map(TOTAL.fullmatch, levels) if found], set(levels)
+    sums = [*filter(SUBTOTAL.fullmatch, levels), *(found[0] for found in totals if found[1] in known)]
+    if sums and not set(sums) & set(keep):
+        raise ValueError(
+            f"Column {name!r} has rows labelled {shown(sums[0])}, which look like sums of other rows. "
+            f"Remove them, or give --keep {shown(sums[0])} if they are data."
+        )
+    if totals and not sums:
+        notes.append(
+            f"Column {name!r} has the level {shown(totals[0][0])}. If its rows are sums, remove them."
+        )
 
 
 def _spellings(name: str, group: Counter[str], keep: Collection[str], notes: list[str]) -> list[str]:
