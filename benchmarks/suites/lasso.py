@@ -12,9 +12,8 @@ from sklearn import linear_model
 import steepest
 from benchmarks import datasets
 from benchmarks.linear_peers import MAX_SECONDS, Case, fastest, solvers
-from benchmarks.suites.linear import LARGE_BYTES, NEVER_WIN, reached, sources, time_peers
+from benchmarks.suites.linear import NEVER_WIN, is_large, reached, read_time, sources, time_peers
 from benchmarks.timing import best_time
-from steepest.models.threads import single_threaded_blas, thread_count, thread_map
 
 SHARES = 0.1, 0.01
 SKIPPED = "1Mx20", "500kx100"
@@ -83,7 +82,7 @@ def run(only: str) -> Iterator[dict[str, Any]]:
             "fastest peer": name,
             "peer ms": 1e3 * theirs,
             "ratio": ratios[-1],
-            "one read, ms": read_time(case),
+            "one read, ms": read_time(case) if is_large(case) else "",
         }
     if ratios:
         yield {
@@ -92,15 +91,6 @@ def run(only: str) -> Iterator[dict[str, Any]]:
             "geometric mean": np.exp(np.log(ratios).mean()),
         }
     yield from cross_validations(only)
-
-
-def read_time(case: Case) -> float | str:
-    """Milliseconds for all cores to read a large dense X once, which no fit can beat."""
-    if not isinstance(case.X, np.ndarray) or case.X.nbytes < LARGE_BYTES:
-        return ""
-    parts = np.array_split(case.X.ravel(), thread_count())
-    with single_threaded_blas():
-        return 1e3 * best_time(lambda: thread_map(lambda part: np.dot(part, part), parts), 0.02)
 
 
 def cross_validations(only: str) -> Iterator[dict[str, Any]]:

@@ -150,14 +150,22 @@ def time_peers(case: Case, peers: list[dict[str, Any]], limit: float = MAX_SECON
 
 
 def limits(case: Case) -> dict[str, Any]:
-    """For a large dense X: our peak extra memory, and the time to read X once on all cores."""
-    if not isinstance(case.X, np.ndarray) or case.X.nbytes < LARGE_BYTES:
+    """For a large dense X: our peak extra memory, and the time to read X once."""
+    if not is_large(case):
         return {"memory, % of X": "", "one read, ms": ""}
     tracemalloc.start()
     fit(case)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    return {"memory, % of X": 100 * peak / case.X.nbytes, "one read, ms": read_time(case)}
+
+
+def is_large(case: Case) -> bool:
+    return isinstance(case.X, np.ndarray) and case.X.nbytes >= LARGE_BYTES
+
+
+def read_time(case: Case) -> float:
+    """Milliseconds for all cores to read a dense X once, which no fit can beat."""
     parts = np.array_split(case.X.ravel(), thread_count())
     with single_threaded_blas():
-        read = best_time(lambda: thread_map(lambda part: np.dot(part, part), parts), 0.05)
-    return {"memory, % of X": 100 * peak / case.X.nbytes, "one read, ms": 1e3 * read}
+        return 1e3 * best_time(lambda: thread_map(lambda part: np.dot(part, part), parts), 0.05)

@@ -14,7 +14,7 @@ from steepest.models.lasso.loss import STEADY, Loss
 from steepest.models.lasso.problem import Penalised
 from steepest.models.lasso.quadratic import guess_signs, minimize_quadratic
 from steepest.models.linear.judge import USUAL
-from steepest.models.linear.steps import LONGEST_FIRST_STEP, VALUE_NOISE
+from steepest.models.linear.steps import VALUE_NOISE, discriminant_length
 from steepest.models.losses import SQUARED
 
 # Rows times coefficients squared, up to which a Hessian at every step costs less than the loop's thrift.
@@ -99,18 +99,10 @@ def _on_rows(problem: Penalised, point: Point, tol: float, limit: int) -> Steps 
         if problem.may_tie(move) or (last and not loss.largest_change(point.w, target - point.w) <= STEADY):
             return None
         if point.w is loss.null.w:
-            target = point.w + (target - point.w) * _first_step(move.gain)
+            target = point.w + (target - point.w) * discriminant_length(2 * move.gain)
         points.append(point := problem.evaluate(target))
         if not point.value <= (1 + VALUE_NOISE) * points[-2].value:
             return None
         if last:
             return points, abs(move.gain)
     return None
-
-
-def _first_step(gain: float) -> float:
-    """From the intercept-only model, Newton's step is the least-squares fit, and gains ``½R²``.
-
-    Discriminant analysis, which is exact for Gaussian classes, has the same direction over ``1 − R²``.
-    """
-    return 1 / max(1 - 2 * gain, 1 / LONGEST_FIRST_STEP)

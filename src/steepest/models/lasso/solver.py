@@ -19,7 +19,7 @@ from steepest.models.lasso.newton import ProximalNewton
 from steepest.models.lasso.packed import PackedLoss, packs
 from steepest.models.lasso.problem import Penalised
 from steepest.models.linear.chunks import Array
-from steepest.models.linear.judge import PROMISED, TIGHT, USUAL, Decrement
+from steepest.models.linear.judge import PROMISED, TIGHT, USUAL, Decrement, stopping_gap
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import SNAPSHOT_COEFFICIENTS, Run, run
 from steepest.models.linear.steps import VALUE_NOISE
@@ -105,7 +105,7 @@ def solve_with(loss: Loss, penalty: Penalty, settings: LinearSettings, start: Ar
 def _tolerance(loss: Loss, tol: float | None) -> float:
     """The last digits are taken where they cost little. A path's fits are only scored, and need none."""
     default = TIGHT if (loss.kind == SQUARED or loss.tiny) and not loss.many else USUAL
-    return default if tol is None else min(tol, default) if tol < USUAL else tol
+    return stopping_gap(tol, default)
 
 
 def _as_run(points: list[Point], verdict: Verdict) -> Run:

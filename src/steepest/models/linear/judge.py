@@ -33,6 +33,11 @@ MAX_PRODUCTS = 500
 STEADY, SATURATED = 0.5, 80.0
 
 
+def stopping_gap(tol: float | None, default: float) -> float:
+    """The relative gap to aim for. A ``tol`` that is tighter than the usual one never loosens the default."""
+    return default if tol is None else min(tol, default) if tol < USUAL else tol
+
+
 class Decrement(Judge):
     """For a direction ``v = −H⁻¹g`` with the true Hessian: the gap left is about ``½·gᵀH⁻¹g``."""
 
@@ -84,8 +89,7 @@ class Certifier(Decrement):
         objective = metric.objective
         exact = metric.wanted is Kind.FULL and (objective.design.small or not objective.penalised)
         default = (FINE if objective.penalised else TIGHT) if exact else USUAL
-        # A tolerance that is tighter than the usual one never loosens the default.
-        super().__init__(default if tol is None else min(tol, default) if tol < USUAL else tol, baseline)
+        super().__init__(stopping_gap(tol, default), baseline)
         self.metric = metric
         self.optimism = 1.0
         """How far the metric's estimate has been found to fall short."""

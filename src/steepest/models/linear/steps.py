@@ -40,11 +40,16 @@ class NewtonStep(Backtracking):
         return step < 0.01 and super().hopeless(line, step)
 
 
-class DiscriminantStep(NewtonStep):
+def discriminant_length(decrement: float) -> float:
     """From the intercept-only model, Newton's step is the least-squares fit, and its decrement is ``R²``.
 
     Discriminant analysis, which is exact for Gaussian classes, has the same direction over ``1 − R²``.
     """
+    return 1 / max(1 - decrement, 1 / LONGEST_FIRST_STEP)
+
+
+class DiscriminantStep(NewtonStep):
+    """For a run from the intercept-only model, whose first step is lengthened."""
 
     first = True
 
@@ -52,7 +57,7 @@ class DiscriminantStep(NewtonStep):
         if not (self.first and line.slope < 0):
             return super().take(line)
         self.first = False
-        return self.shorten(line, 1 / max(1 + line.slope, 1 / LONGEST_FIRST_STEP))
+        return self.shorten(line, discriminant_length(-line.slope))
 
 
 class ExactStep(NewtonStep):

@@ -75,7 +75,7 @@ class Basins:
         fresh = [start.run for start in self.tried.values() if start and id(start.run) not in self._labels]
         groups = group([*self.minima, *fresh])
         # Those in the picture come first, since only the first few get colours of their own.
-        groups.sort(key=lambda runs: not self.plane.shows(self.plane.coordinates(runs[0].w)))
+        groups.sort(key=lambda runs: not self.plane.holds(runs[0].w))
         labels = {id(run): label for label, runs in enumerate(groups) for run in runs}
         self._labels = {key: labels[id(self.minima[old])] for key, old in self._labels.items()} | labels
         self.minima = [runs[0] for runs in groups]

@@ -79,7 +79,7 @@ def _notes(view: View, relief: Relief, thinned: bool) -> list[str]:
         notes.append(words("plane_note", count=f"{trace.x.shape[1]:,}"))
     if relief.has_blanks:
         notes.append(words("blank_note"))
-    if not (shown := view.plane.shows(view.plane.coordinates(trace.x))).all():
+    if not (shown := view.plane.holds(trace.x)).all():
         notes.append(words("leaves_note", step=view.number(shown.argmin())))
     if view.repeated:
         notes.append(words("repeat_note", value=view.run.fun))

@@ -40,6 +40,10 @@ class Plane:
     def shows(self, coordinates: Vector) -> Any:
         return ((self.window[:, 0] <= coordinates) & (coordinates <= self.window[:, 1])).all(axis=-1)
 
+    def holds(self, points: Vector) -> Any:
+        """As ``shows``, for points in the function's own variables."""
+        return self.shows(self.coordinates(points))
+
     def ticks(self, count: int) -> list[Vector]:
         return [np.linspace(low, high, count) for low, high in self.window]
 

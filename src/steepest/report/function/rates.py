@@ -99,7 +99,7 @@ def _trial(view: View, rate: float, steps: int) -> Trial:
     run = view.terrain.run(view.trace.x[0], steps, method="gradient", learning_rate=rate, tol=0)
     points, values = path_of(run).x, path_of(run).fun
     worse = view.terrain.sign * (values[-1] - values[0]) > 1e-6 * max(abs(values[0]), np.ptp(values))
-    blew_up, seen = bool(worse or ran_away(run)), view.plane.shows(view.plane.coordinates(points))
+    blew_up, seen = bool(worse or ran_away(run)), view.plane.holds(points)
     # Once it has left for good, a path would only streak across the map.
     drawn = np.flatnonzero(seen).max(initial=0) + 2 if blew_up else len(values)
     return Trial(rate, view.relief.place(points[:drawn], values[:drawn]), values, blew_up)

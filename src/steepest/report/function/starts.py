@@ -79,7 +79,7 @@ class _Legend:
 
     def __init__(self, view: View, basins: Basins) -> None:
         self.view, self.basins = view, basins
-        shown = [run for run in basins.minima if view.plane.shows(view.plane.coordinates(run.w))]
+        shown = [run for run in basins.minima if view.plane.holds(run.w)]
         self.best = (shown or basins.minima)[: len(COLOURS)]
         count, words = len(self.best), view.words
         self.names = [
