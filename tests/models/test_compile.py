@@ -50,6 +50,68 @@ def test_compiling_is_announced_once_and_again_after_a_callee_changes(package):
     ]
 
 
+def announced(folder, **environment):
+    run = python(ON_TERMINAL, folder, **environment)
+    assert run.returncode == 0, run.stderr
+    return run.stdout.strip(), "Compiling" in run.stderr
+
+
+def test_an_edit_that_a_kernel_does_not_use_keeps_its_code(package):
+    announced(package)
+    for name in ("callee.py", "caller.py"):
+        (package / name).write_text("OTHER = 1\n" + (package / name).read_text())
+    assert announced(package) == ("2", False)
+
+
+def test_a_constant_or_a_named_tuple_from_a_third_file_is_noticed(package):
+    sizes = "from collections import namedtuple\nSIZE = {}\nPair = namedtuple('Pair', '{}')"
+    (package / "callee.py").write_text("from sizes import SIZE\n" + CALLEE.format("SIZE"))
+    (package / "caller.py").write_text(
+        CALLER.replace("twice()", "scaled(pair)").replace("2 *", "pair.a *")
+        + "from sizes import Pair\ntwice = lambda: scaled(Pair(2, 3))"
+    )
+    for size, fields, expected in [(1, "a b", "2"), (5, "a b", "10"), (5, "b a", "15")]:
+        (package / "sizes.py").write_text(sizes.format(size, fields))
+        assert announced(package) == (expected, True)
+
+
+def test_the_width_of_a_panel_is_part_of_the_code_that_multiplies_panels(monkeypatch):
+    from steepest.models.compile import _callees
+    from steepest.models.fingerprint import fingerprint
+    from steepest.models.network import machine
+
+    before = fingerprint([machine.multiply], _callees)
+    assert fingerprint([machine.multiply], _callees) == before
+    monkeypatch.setattr(machine, "PANEL", 8)
+    assert fingerprint([machine.multiply], _callees) != before
+
+
+def test_a_damaged_cache_file_is_replaced(package):
+    place = {"NUMBA_CACHE_DIR": str(package / "cache")}
+    announced(package, **place)
+    (file,) = package.rglob("*.nbc")
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:-100], whole[:1000] + bytes(1000) + whole[2000:]):
+        file.write_bytes(damaged)
+        assert announced(package, **place) == ("2", True)
+    assert announced(package, **place) == ("2", False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_kernels_run_on_a_full_disk(package):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
+    run = python(full + "import caller; print(caller.twice())", package, NUMBA_CACHE_DIR=str(package / "c"))
+    assert (run.stdout, run.stderr) == ("2\n", "")
+    assert not [path for path in (package / "c").rglob("*") if path.is_file()]
+
+
+def test_switching_numba_off_leaves_kernels_compiled_and_the_users_functions_plain(package):
+    code = DATA + "import numba; print(round(fit(40_000), 9), numba.njit(fit) is fit)"
+    value, _ = python(code, package).stdout.split()
+    assert python(code, package, NUMBA_DISABLE_JIT="1").stdout.split() == [value, "True"]
+    assert announced(package, NUMBA_DISABLE_JIT="1") == ("2", True)
+
+
 def test_kernels_run_with_nowhere_to_keep_them(package):
     # A file where each cache folder should be stops even a superuser from writing there.
     blocked = package / "__pycache__"

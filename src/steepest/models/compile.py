@@ -1,15 +1,15 @@
 """Compiling with Numba: on first use, once per machine, and never at import."""
 
-import hashlib
 import os
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, update_wrapper
-from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
+
+from steepest.models.fingerprint import fingerprint, globals_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -61,35 +61,47 @@ class kernel:
 
 def _dispatcher(function: Any) -> Any:
     import numba
+    from numba.core import event
 
-    callees = _reachable(function, set())
-    for callee in callees:
+    from steepest.models.cache import DiskCache
+
+    def digest(roots: list[Any]) -> str:
+        return fingerprint(roots, _callees)
+
+    for callee in _reachable(function, set()):
         _register(callee)
-    # Numba's cache notices edits to the kernel's own file only, so the name carries the callees' too.
-    files = sorted({_callees[callee][0].__code__.co_filename for callee in callees})
-    files += [__file__, str(Path(__file__).with_name("simd.py"))]
-    digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
+    # Numba names machine code after the function, so two versions of it must not share a name.
     named = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
-    named.__qualname__ = f"{function.__qualname__}_{digest}"
-    dispatcher: Any = numba.njit(named, nogil=True, **OPTIONS)
-    # Numba falls back from the install to the user's cache folder, and raises if neither is writable.
-    with suppress(RuntimeError):
-        dispatcher.enable_caching()
+    named.__qualname__ = f"{function.__qualname__}_{digest([function, *OPTIONS.items()])[:12]}"
+    with _jit_enabled():
+        dispatcher: Any = numba.njit(named, nogil=True, **OPTIONS)
+    with suppress(RuntimeError, OSError):  # There is no folder to write in.
+        dispatcher._cache = DiskCache(named, digest)
     compile_signature = dispatcher.compile
 
     def compile_locked(signature: Any) -> Any:
-        from numba.core import event
-
-        with _compiling, event.install_listener("numba:compile", _listener()):
+        with _compiling, _jit_enabled(), event.install_listener("numba:compile", _listener()):
             return compile_signature(signature)
 
     dispatcher.compile = compile_locked
     return dispatcher
 
 
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """``NUMBA_DISABLE_JIT`` is for debugging the user's own functions. Kernels exist only compiled."""
+    import numba
+
+    config: Any = numba.config
+    asked, config.DISABLE_JIT = config.DISABLE_JIT, False
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = asked
+
+
 def _reachable(function: Any, found: set[Any]) -> set[Any]:
-    for name in function.__code__.co_names:
-        callee = function.__globals__.get(name)
+    for callee in globals_of(function):
         if isinstance(callee, FunctionType) and callee in _callees and callee not in found:
             found.add(callee)
             _reachable(_callees[callee][0], found)

@@ -4,12 +4,15 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 S = TypeVar("S")
 T = TypeVar("T")
+
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def thread_count() -> int:
@@ -17,7 +20,18 @@ def thread_count() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdigit() and int(asked) > 0:
         return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, cpu_quota(CGROUP) or cores)
+
+
+@cache
+def cpu_quota(cgroup: Path) -> int | None:
+    """The cores' worth of time that a container is given, rounded up. It still sees all its host's cores."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # Versions 2 and 1.
+        with suppress(OSError, ValueError):  # Version 2 writes "max" for no limit, and version 1 writes -1.
+            quota, period = (int(word) for name in names for word in (cgroup / name).read_text().split())
+            return -(-quota // period) if quota > 0 else None
+    return None
 
 
 def thread_map(task: Callable[[S], T], items: Iterable[S]) -> list[T]:
