@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from steepest.cli.terminal import print_json
+from steepest.models.assessment import Assessment
 from steepest.models.fitted import Fitted
-from steepest.models.inference import Summary, summarize
 from steepest.tables.names import counted, listing
 from steepest.tables.text import aligned, printable
 
@@ -14,56 +14,19 @@ WIDTH = 100
 SCORE_NAMES = {"rmse": "RMSE", "r2": "R²", "auc": "AUC", "log_loss": "log-loss", "accuracy": "accuracy"}
 
 
-def print_model(fitted: Fitted, as_json: bool, robust: bool = False) -> None:
-    summary = summarize(fitted, robust=robust) if len(fitted.layers) == 1 else None
-    facts = _facts(fitted)
+def print_model(assessment: Assessment, as_json: bool) -> None:
+    facts = assessment.to_dict() | {"advice": list(_advice(assessment.fitted))}
     if as_json:
-        print_json(facts | _coefficients(summary))
+        print_json(facts)
         return
     parts = [
         _headline(facts),
         _columns(facts),
-        [str(summary or "")],
+        [str(assessment.summary or "")],
         _scores(facts),
         _wrapped(*facts["advice"]),
     ]
     print(*filter(None, ("\n".join(part) for part in parts)), sep="\n\n")
-
-
-def _facts(fitted: Fitted) -> dict[str, Any]:
-    result, penalty, notes = fitted.result, fitted.penalty, fitted.notes
-    network = len(fitted.layers) > 1
-    return {
-        "model": "network" if network else "linear" if fitted.task == "regression" else "logistic",
-        "task": fitted.task,
-        "target": fitted.target,
-        "classes": None if fitted.classes is None else fitted.classes.tolist(),
-        "layers": [len(layer.bias) for layer in fitted.layers[:-1]],
-        **{key: notes.get(key) for key in ("rows", "rows_without_target", "weights")},
-        "success": result.success,
-        "status": result.status.value,
-        "message": result.message,
-        "objective": result.fun,
-        "steps": result.nit,
-        "separation": notes.get("separation"),
-        "penalty": {
-            "l1": penalty.l1,
-            "l2": penalty.l2,
-            "per_sd": penalty.scales is not None,
-            "cross_validated": "cv_strengths" in fitted.statistics,
-        },
-        "columns": notes.get("columns", []),
-        "left_out": notes.get("left_out", {}),
-        "reading": notes.get("reading", []),
-        "held_out": notes.get("held_out"),
-        "advice": list(_advice(fitted)),
-    }
-
-
-def _coefficients(summary: Summary | None) -> dict[str, Any]:
-    if summary is None:
-        return {"coefficients": None, "errors": None, "notes": []}
-    return {"coefficients": summary.to_dict()["terms"], "errors": summary.errors, "notes": summary.notes}
 
 
 def _advice(fitted: Fitted) -> Iterator[str]:

@@ -74,7 +74,6 @@ def fit(
 
 def _run(given: dict[str, Any]) -> bool:
     from steepest.cli.choices import Choices
-    from steepest.cli.describe import print_model
     from steepest.models.tabular import splits, study
     from steepest.models.tabular.target import find_target, labelled_rows
 
@@ -102,15 +101,14 @@ def _run(given: dict[str, Any]) -> bool:
             study.record(fitted, table, labelled, target, roles)
             if not (given["robust"] or given["report"]):
                 fitted.rows = None
-            scoring = study.Scoring(fitted, recipe, curve=bool(given["report"]))
             with progress_bar("Scoring", wanted=not recipe.layers) as bar:
                 if test is None:
                     plan = splits.plan(labelled, target, choices.holdout, given["cv"], given["seed"], fitted)
-                    scoring.by_plan(plan, bar)
+                    held_out = study.score_splits(fitted, recipe, plan, bar)
                 else:
-                    scoring.by_table(labelled, test, given["test"])
-        _write(scoring, given)
-        print_model(fitted, given["as_json"], given["robust"])
+                    split, curve = splits.Split(labelled, test), bool(given["report"])
+                    held_out = study.score_table(fitted, target, split, given["test"], curve)
+            _present(fitted, held_out, given)
     return fitted.result.success
 
 
@@ -120,15 +118,20 @@ def _test_rows(given: dict[str, Any], table: Any, columns: list[str]) -> Any:
     return files.reading([given["test"]], given, columns=columns, layout=table.layout)
 
 
-def _write(scoring: Any, given: dict[str, Any]) -> None:
+def _present(fitted: Any, held_out: Any, given: dict[str, Any]) -> None:
+    """The model is saved and printed before it is drawn, so that a failure to draw costs nothing else."""
+    from steepest.cli.describe import print_model
+    from steepest.models.assessment import Assessment
+
     if given["save"]:
         from steepest.models.storage import save
 
-        save(scoring.fitted, given["save"])
+        save(fitted, given["save"])
         tell(f"Saved the model as {given['save']}.")
+    assessment = Assessment.of(fitted, held_out, robust=given["robust"])
+    print_model(assessment, given["as_json"])
     if given["report"]:
         from steepest.report.explain import explain
 
-        report = explain(scoring.for_report(), held_out=scoring.held_out, language=given["language"])
-        report.save(given["report"])
+        explain(assessment, language=given["language"]).save(given["report"])
         tell(f"Saved the report as {given['report']}.")

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from steepest.estimators import inputs, targets
 from steepest.estimators.training import Reading, Training, read
+from steepest.models.checksum import checksum
 from steepest.models.fitted import Fitted, Layer
 from steepest.tables.encode import Encoder
 from steepest.tables.rows import Matrix
@@ -80,6 +81,7 @@ class Estimator(BaseEstimator):
         """Complete and keep the record, and warn with the cause if its verdict is not a success."""
         fitted.names, fitted.target, fitted.classes = data.names, data.target, data.classes
         fitted.encoder, fitted.rows, fitted.output_names = data.encoder, data.rows, data.output_names
+        fitted.checksum = checksum(data.rows)
         fitted.statistics.setdefault("weight", np.array(data.weight))
         self._publish(fitted)
         if data.column:

@@ -56,6 +56,8 @@ class Fitted:
     """Plain JSON that is saved with the model, such as how its file was read and its held-out scores."""
     rows: Rows | None = field(default=None, repr=False)
     """The training rows, not copied, for robust errors and reports. Never pickled or saved."""
+    checksum: int | None = field(default=None, repr=False)
+    """Of ``rows`` at the time of the fit, where they are the user's own arrays."""
 
     def __post_init__(self) -> None:
         # Standard errors outlive the rows, so what they need of the weights is counted while those are here.
@@ -64,7 +66,7 @@ class Fitted:
             self.statistics.update(rows=np.array(rows), fractional=np.array(fractional))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "rows": None}
+        return {**vars(self), "rows": None, "checksum": None}
 
     @property
     def column_names(self) -> tuple[str, ...]:

@@ -3,6 +3,9 @@
 import time
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from steepest.models.assessment import Assessment
 from steepest.models.fitted import Fitted
 from steepest.report.page import Report
 from steepest.report.words import Words
@@ -37,6 +40,10 @@ def explain(
         raise ValueError(f"max_time must be a positive number of seconds, not {max_time!r}.")
     # Asked of the class, since an estimator that is not fitted raises its own clear error for `model_`.
     subject = subject.model_ if hasattr(type(subject), "model_") else subject
+    if isinstance(subject, Assessment):
+        folds = subject.held_out.folds if subject.held_out else []
+        pairs = [(fold.y, fold.predicted) for fold in folds]
+        subject, held_out = subject.fitted, tuple(map(np.concatenate, zip(*pairs, strict=True))) or None
     if isinstance(subject, Fitted):
         from steepest.report.model.compose import model_report
 

@@ -59,7 +59,11 @@ def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None
         layers = feeds[0].scaling.unfold(start) if start else _fresh_layers(feeds[0], sample)
         epochs = Epochs([Learner(Trainer(layers, settings, sample), feed) for feed in feeds], sample)
         result = _run(epochs)
-    return _record(epochs, epochs.layers(epochs.kept), result, found)
+    fitted = _record(epochs, epochs.layers(epochs.kept), result, found)
+    fitted.statistics["kept_epoch"] = np.array(float(epochs.kept.epoch))
+    # On a small table the held-out loss is that of other networks, each trained without one fold.
+    fitted.statistics["loss_from_folds"] = np.array(float(epochs.holds_out and not epochs.feed.held_out))
+    return fitted
 
 
 def continue_network(
@@ -155,6 +159,7 @@ def _run(epochs: Epochs) -> Result:
     count = len(epochs.history.training) - 1
     if drawn:
         snapshots[count] = epochs.layers(epochs.last)
+        snapshots[epochs.kept.epoch] = epochs.layers(epochs.kept)
     return Result(None, epochs.kept.loss, None, count, *verdict)
 
 

@@ -1,46 +1,27 @@
-"""Scores on rows that a fit has not seen, beside those of a constant guess."""
+"""Predictions for rows that a fit has not seen."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from steepest.models.fitted import Fitted, History
-from steepest.models.scoring import Array, measure
+from steepest.models.assessment import Fold
+from steepest.models.fitted import Fitted
+from steepest.models.scoring import Array
 from steepest.models.tabular.recipe import Recipe
 from steepest.models.tabular.splits import Split
 from steepest.models.tabular.target import Target
 from steepest.tables.chunks import Table
+from steepest.tables.rows import Rows
 
 # Scores from this many predicted numbers are good to three digits, and they fit in little memory.
 MAX_PREDICTIONS = 2_000_000
-# Enough for a smooth curve, which takes a prediction of each at every step.
+# Enough for a smooth curve of the loss, which takes a prediction of each at every step.
 MAX_CURVE_ROWS = 10_000
 
 
-class Trial(NamedTuple):
-    """One split's held-out rows, and what was predicted for them."""
-
-    y: Array
-    weights: Array
-    predicted: Array
-    guess: Array
-    """The training rows' mean, or the classes' shares of them."""
-
-
-def learning_curve(fitted: Fitted, split: Split, target: Target) -> History:
-    """A linear fit's history, with the loss on the test rows at each step if every step was kept."""
-    history = fitted.history
-    if len(fitted.layers) > 1 or len(history.snapshots) < len(history.training):
-        return history
-    split = Split(split.train, split.test.sample(MAX_CURVE_ROWS))
-    trials = (try_on(replace(fitted, layers=layers), split, target) for layers in history.snapshots.values())
-    scores = (measure(target.task, trial.y, trial.predicted, trial.weights) for trial in trials)
-    return replace(history, held_out=[s["rmse"] ** 2 / 2 if "rmse" in s else s["log_loss"] for s in scores])
-
-
-def refit(recipe: Recipe, split: Split, like: Fitted | None) -> Fitted | None:
+def refit(recipe: Recipe, split: Split, like: Fitted) -> Fitted | None:
     """The recipe on the training rows alone, for the classes that they have; None if they have only one."""
     target = recipe.target
     if target.classes is not None:
@@ -51,7 +32,7 @@ def refit(recipe: Recipe, split: Split, like: Fitted | None) -> Fitted | None:
     return replace(recipe, target=target, whole=False).fit(split.train, like)
 
 
-def try_on(fitted: Fitted | None, split: Split, target: Target) -> Trial:
+def try_on(fitted: Fitted | None, split: Split, target: Target) -> Fold:
     """Predict the test rows, or a sample if they are very many."""
     guess = _constant_guess(split.train, target)
     ys, weights, predicted = [], [], []
@@ -59,26 +40,19 @@ def try_on(fitted: Fitted | None, split: Split, target: Target) -> Trial:
         y, weight = target(frame)
         ys.append(y)
         weights.append(np.ones(len(y)) if weight is None else weight)
-        predicted.append(_repeated(guess, len(y)) if fitted is None else _predict(fitted, frame, target))
-    return Trial(np.concatenate(ys), np.concatenate(weights), np.concatenate(predicted), guess)
+        constant = np.broadcast_to(guess, (len(y), *guess.shape))
+        predicted.append(constant if fitted is None else _predict(fitted, frame, target))
+    return Fold(np.concatenate(ys), np.concatenate(weights), np.concatenate(predicted), guess)
 
 
-def summarise(trials: list[Trial], target: Target) -> dict[str, dict[str, Any]]:
-    """For each score: the mean over the splits, its range and spread, and the constant guess's mean."""
-    model = [measure(target.task, t.y, t.predicted, t.weights) for t in trials]
-    guess = [measure(target.task, t.y, _repeated(t.guess, len(t.y)), t.weights) for t in trials]
-    return {name: dict(_figures(name, model, guess)) for name in model[0]}
-
-
-def _figures(
-    name: str, model: list[dict[str, float]], guess: list[dict[str, float]]
-) -> Iterator[tuple[str, float | None]]:
-    ours, constant = ([s[name] for s in scores if not np.isnan(s[name])] for scores in (model, guess))
-    yield "model", float(np.mean(ours)) if ours else None
-    yield "constant", float(np.mean(constant)) if constant else None
-    if len(ours) > 1:
-        spreads: dict[str, Callable[..., Any]] = {"sd": lambda v: np.std(v, ddof=1), "low": min, "high": max}
-        yield from ((key, float(spread(ours))) for key, spread in spreads.items())
+def curve_rows(fitted: Fitted, test: Table, target: Target) -> Rows | None:
+    """A sample of the test rows, encoded for the model. A class that it never saw has no loss."""
+    assert fitted.encoder is not None
+    if target.classes is not None:
+        labels = pl.col(target.column)
+        labels = labels.cast(pl.String) if test.schema[target.column] == pl.Enum else labels
+        test = test.filter(labels.is_in(list(target.classes)))
+    return test.sample(MAX_CURVE_ROWS).encode(fitted.encoder, target) if len(test) else None
 
 
 def _predict(fitted: Fitted, frame: Any, target: Target) -> Array:
@@ -104,7 +78,3 @@ def _constant_guess(table: Table, target: Target) -> Array:
         )
         total += weights.sum()
     return np.asarray(sums / total)
-
-
-def _repeated(guess: Array, count: int) -> Array:
-    return np.broadcast_to(guess, (count, *guess.shape))

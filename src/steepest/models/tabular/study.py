@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
-
-import numpy as np
 
 from steepest.descent.verdict import Status
-from steepest.models.fitted import Fitted, History
-from steepest.models.tabular.held_out import Trial, learning_curve, refit, summarise, try_on
+from steepest.models.assessment import HeldOut, score
+from steepest.models.fitted import Fitted
+from steepest.models.tabular.held_out import curve_rows, refit, try_on
 from steepest.models.tabular.recipe import Recipe
 from steepest.models.tabular.splits import Plan, Split
 from steepest.models.tabular.target import Target, has_value, labelled_rows
@@ -59,64 +56,41 @@ def record(fitted: Fitted, table: Table, labelled: Table, target: Target, roles:
     }
 
 
-@dataclass
-class Scoring:
-    """Scores a fitted model's recipe, and leaves the scores in the model's notes."""
+def score_splits(
+    fitted: Fitted, recipe: Recipe, plan: Plan, announce: Callable[[int, int], None]
+) -> HeldOut | None:
+    """Fit again on each split's training rows. Ctrl-C gives up the scores and keeps the model."""
+    if fitted.result.status in BROKEN or not plan.splits:
+        return None
+    folds = []
+    with suppress(KeyboardInterrupt):
+        for index, make in enumerate(plan.splits):
+            announce(index, len(plan.splits))
+            again = refit(recipe, split := make(), fitted)
+            if again and again.result.status is Status.STOPPED:
+                return None
+            folds.append(try_on(again, split, recipe.target))
+        return _noted(fitted, plan.description, HeldOut(folds, recipe.target.classes))
+    return None
 
-    fitted: Fitted
-    recipe: Recipe
-    curve: bool = False
-    """Whether to follow the first split's fit from its start, for a report."""
-    history: History | None = None
-    trials: list[Trial] = field(default_factory=list)
 
-    def by_plan(self, plan: Plan, announce: Callable[[int, int], None]) -> None:
-        """Fit again on each split's training rows. Ctrl-C gives up the scores and keeps the model."""
-        if self.fitted.result.status in BROKEN or not plan.splits:
-            return
-        with suppress(KeyboardInterrupt):
-            self.trials = [self._trial(index, plan, announce) for index in range(len(plan.splits))]
-            self._note(plan.description, self.recipe.target)
+def score_table(fitted: Fitted, target: Target, split: Split, name: str, curve: bool) -> HeldOut | None:
+    """Try the model itself on another table, which may have classes of its own.
 
-    def by_table(self, train: Table, test: Table, name: str) -> None:
-        """Try the model itself on another table, which may have classes of its own."""
-        target = self.recipe.target
-        test = labelled_rows(test, target.column, target.weights if target.weights in test.schema else None)
-        if self.fitted.result.status in BROKEN:
-            return
-        if target.classes is not None:
-            target = target.widened(test)
-        split = Split(train, test)
-        self.trials = [try_on(self.fitted, split, target)]
-        self.history = learning_curve(self.fitted, split, target) if self.curve else None
-        self._note(f"the rows of {name}", target)
+    ``curve`` keeps some of its rows, so that a report can follow their loss step by step.
+    """
+    weights = target.weights if target.weights in split.test.schema else None
+    test = labelled_rows(split.test, target.column, weights)
+    if fitted.result.status in BROKEN:
+        return None
+    wider = target if target.classes is None else target.widened(test)
+    fold = try_on(fitted, Split(split.train, test), wider)
+    rows = curve_rows(fitted, test, target) if curve else None
+    return _noted(fitted, f"the rows of {name}", HeldOut([fold], wider.classes, rows))
 
-    @property
-    def held_out(self) -> tuple[Any, Any] | None:
-        """Targets and predictions of all the rows that were held out."""
-        if not self.trials:
-            return None
-        return np.concatenate([t.y for t in self.trials]), np.concatenate([t.predicted for t in self.trials])
 
-    def for_report(self) -> Fitted:
-        """The model, with the history of the run that had rows held out."""
-        followed = self.history and self.history.held_out and not self.fitted.history.held_out
-        return replace(self.fitted, history=self.history) if self.history and followed else self.fitted
-
-    def _trial(self, index: int, plan: Plan, announce: Callable[[int, int], None]) -> Trial:
-        announce(index, len(plan.splits))
-        split, follow = plan.splits[index](), self.curve and index == 0
-        fitted = refit(self.recipe, split, None if follow else self.fitted)
-        if fitted and fitted.result.status is Status.STOPPED:
-            raise KeyboardInterrupt
-        if fitted and follow:
-            self.history = learning_curve(fitted, split, self.recipe.target)
-        return try_on(fitted, split, self.recipe.target)
-
-    def _note(self, method: str, target: Target) -> None:
-        rows = sum(len(trial.y) for trial in self.trials)
-        self.fitted.notes["held_out"] = {
-            "method": method,
-            "rows": rows,
-            "scores": summarise(self.trials, target),
-        }
+def _noted(fitted: Fitted, method: str, held_out: HeldOut) -> HeldOut:
+    """Leave the scores in the model's notes, to be saved with it."""
+    rows = sum(len(fold.y) for fold in held_out.folds)
+    fitted.notes["held_out"] = {"method": method, "rows": rows, "scores": score(fitted, held_out.folds)}
+    return held_out
