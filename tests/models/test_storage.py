@@ -132,8 +132,8 @@ def test_a_foreign_archive(original, tmp_path):
 
 
 def test_a_newer_file(original):
-    with pytest.raises(ModelFileError, match=r"version 2 .* Upgrade"):
-        storage.load(with_header(original, version=2))
+    with pytest.raises(ModelFileError, match=r"version 3 .* Upgrade"):
+        storage.load(with_header(original, version=3))
 
 
 def test_a_file_cut_off_anywhere(original, tmp_path):

@@ -5,9 +5,10 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from tokenize import TokenError
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,14 @@ from numpy.typing import NDArray
 from steepest import __version__
 from steepest.models.fitted import Fitted
 from steepest.models.storage.checks import require, typed
+from steepest.models.storage.migrations import VERSION, migrate
 from steepest.models.storage.record import arrays_of, header_of, record_from
 from steepest.tables.atomic import replacing
 
-FORMAT, VERSION, HEADER = "steepest model", 1, "model.json"
+FORMAT, HEADER = "steepest model", "model.json"
+Header: TypeAlias = dict[str, Any]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+T = TypeVar("T")
 # Far above any model that can be fitted here, yet safe to unpack. Parsed JSON takes ten times its size.
 MAX_BYTES = 2**30
 MAX_HEADER_BYTES = 2**27
@@ -44,10 +49,15 @@ class Wrapper:
 def save(fitted: Fitted, path: str | os.PathLike[str], wrapper: Wrapper | None = None) -> None:
     """Write the model without its rows. If that fails, an older file at ``path`` stays whole."""
     wrapper = wrapper or Wrapper()
-    stamp = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     added = {"estimator": wrapper.description, "estimator_arrays": len(wrapper.arrays)}
-    header = json.dumps(stamp | header_of(fitted) | added, indent=1).encode()
     arrays = arrays_of(fitted) | {f"estimator/{index}": array for index, array in enumerate(wrapper.arrays)}
+    write(path, "layers", header_of(fitted) | added, arrays)
+
+
+def write(path: str | os.PathLike[str], kind: str, content: Header, arrays: Arrays) -> None:
+    """Write a model of any ``kind``: plain JSON, and named arrays."""
+    stamp = {"format": FORMAT, "version": VERSION, "written_by": __version__, "kind": kind}
+    header = json.dumps(stamp | content, indent=1).encode()
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         _check_size(path, len(header) + sum(array.nbytes for array in arrays.values()), len(header))
         # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
@@ -65,13 +75,25 @@ def load(path: str | os.PathLike[str]) -> Fitted:
 
 def read(path: str | os.PathLike[str]) -> tuple[Fitted, Wrapper]:
     """The record, and what its estimator added."""
+    return read_as(path, {"layers": layers_from})
+
+
+def layers_from(header: Header, arrays: Arrays) -> tuple[Fitted, Wrapper]:
+    added = [arrays[f"estimator/{index}"] for index in range(header["estimator_arrays"])]
+    return record_from(header, arrays), Wrapper(typed(header["estimator"], dict), added)
+
+
+def read_as(path: str | os.PathLike[str], builders: Mapping[str, Callable[[Header, Arrays], T]]) -> T:
+    """What the builder for the file's kind makes of it. Any error in that is reported as damage."""
     with open(path, "rb") as file:
         if not b"PK\x03\x04".startswith(start := file.read(4)) or not start:
             raise ModelFileError(f"{path} is {'not a steepest model file' if start else 'empty'}.")
         try:
             header, arrays = _unpack(path, file)
-            added = [arrays[f"estimator/{index}"] for index in range(header["estimator_arrays"])]
-            return record_from(header, arrays), Wrapper(typed(header["estimator"], dict), added)
+            migrate(header, arrays)
+            if (kind := typed(header["kind"], str)) not in builders:
+                raise ModelFileError(f"{path} holds a model of the kind {kind!r}, which cannot be used here.")
+            return builders[kind](header, arrays)
         except ModelFileError:
             raise
         except DAMAGE as error:
@@ -85,7 +107,7 @@ def _check_size(path: object, total: int, header: int) -> None:
             raise ModelFileError(f"{path}: its {what} take {size:,} bytes; the limit is {limit >> 20:,} MiB.")
 
 
-def _unpack(path: object, file: io.BufferedReader) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def _unpack(path: object, file: io.BufferedReader) -> tuple[Header, Arrays]:
     # Twice the limit leaves room for the archive's own index, which ZipFile reads whole.
     if (size := os.fstat(file.fileno()).st_size) > 2 * MAX_BYTES:
         _check_size(path, size, 0)
@@ -97,10 +119,10 @@ def _unpack(path: object, file: io.BufferedReader) -> tuple[dict[str, Any], dict
         header = json.loads(_contents(archive, members.pop(HEADER)))
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise ModelFileError(f"{path} is not a steepest model file.")
-        if typed(header["version"], int) != VERSION:
+        if typed(header["version"], int) not in range(1, VERSION + 1):
             raise ModelFileError(
                 f"{path} is in version {header['version']} of the model format, and steepest {__version__} "
-                f"reads version {VERSION}. Upgrade steepest to read newer files."
+                f"reads versions up to {VERSION}. Upgrade steepest to read newer files."
             )
         return header, {
             name.removesuffix(".npy"): np.lib.format.read_array(
