@@ -9,12 +9,12 @@ import polars as pl
 
 from steepest.tables.ahead import ahead
 from steepest.tables.encode import Encoder
-from steepest.tables.rows import Block, Matrix
+from steepest.tables.rows import PER_ROW, Block, Matrix
 from steepest.tables.scratch import Scratch, Stored
 
 T = TypeVar("T")
-# From a frame to its y, and its weights or None.
-Targets: TypeAlias = Callable[[pl.DataFrame], tuple[Any, Any]]
+# From a frame to its y and then, as far as it has them, its weights, offset and groups. Each may be None.
+Targets: TypeAlias = Callable[[pl.DataFrame], tuple[Any, ...]]
 # Frames, each after the number of rows before it.
 Slices: TypeAlias = Iterable[tuple[int, pl.DataFrame]]
 
@@ -62,12 +62,14 @@ def in_memory(slices: Slices, rows: int, encoder: Encoder, targets: Targets) -> 
         from scipy.sparse import vstack
 
         X = vstack([block.X for block in blocks], format="csr")
-    weights = [block.weights for block in blocks if block.weights is not None]
-    return Block(
-        X, np.concatenate([block.y for block in blocks]), np.concatenate(weights) if weights else None
-    )
+    fields = [block.per_row for block in blocks]
+    return Block(X, **{name: np.concatenate([each[name] for each in fields]) for name in fields[0]})
 
 
-def _block(X: Matrix, targets: tuple[Any, Any], start: int) -> Block:
-    y, weights = targets
-    return Block(X, np.array(y, float), None if weights is None else np.array(weights, float), start)
+def _block(X: Matrix, values: tuple[Any, ...], start: int) -> Block:
+    """The values are copied, so that they do not keep their whole frame alive."""
+    copies = [
+        None if each is None else np.array(each, None if name == "groups" else float)
+        for name, each in zip(PER_ROW, values, strict=False)
+    ]
+    return Block.of(X, copies, start)

@@ -197,7 +197,7 @@ class Table:
         return ((frame, encoder.transform(frame)) for _, frame in self._slices(encoder))
 
     def encode(self, encoder: Encoder, targets: blocks.Targets) -> Rows:
-        """The rows as numbers. ``targets`` gives a frame's y, and its weights or None."""
+        """The rows as numbers. ``targets`` gives a frame's y, weights, offset and groups."""
         fits = not self.on_disk and len(self) * _row_bytes(encoder) <= MATRIX_SHARE * self.memory
         keep = blocks.in_memory if fits else blocks.on_disk
         return keep(self._slices(encoder), len(self), encoder, targets)

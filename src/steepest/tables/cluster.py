@@ -4,16 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import accumulate, compress
 from typing import Any
 from uuid import uuid4
 
 import dask
-import dask.array as da
-import numpy as np
 from distributed import Client, Future, get_client
 
-from steepest.tables.encoding.survey import Piece
 from steepest.tables.rows import Block, Rows, T
 
 # How often one block is sent again after the worker that held it was lost.
@@ -63,91 +59,20 @@ def _client() -> Client | None:
         return None
 
 
-def partitions(data: Any) -> list[Any]:
-    """A Dask array's or frame's spans of whole rows. A cluster keeps them; a local scheduler reads afresh."""
-    parts = list(np.ravel(whole_rows(data).to_delayed()))
+def kept(parts: list[Any]) -> list[Any]:
+    """Delayed partitions, from one computation. A cluster keeps them; a local scheduler reads afresh."""
     return parts if (client := _client()) is None else client.compute(parts)
-
-
-def filled(data: Any) -> tuple[list[Any], list[int]]:
-    """The partitions that have rows, and how many each has."""
-    parts = partitions(data)
-    known = isinstance(data, da.Array) and not np.isnan(data.shape[0])
-    lengths = data.chunks[0] if known else on_each(_length, parts)
-    return list(compress(parts, lengths)), [length for length in lengths if length]
-
-
-def _length(part: Any) -> int:
-    return part.shape[0]
-
-
-def whole_rows(data: Any) -> Any:
-    return data.rechunk({1: -1}) if isinstance(data, da.Array) and data.ndim == 2 else data
-
-
-def aligned(values: Any, lengths: list[int], name: str) -> list[Any]:
-    """Partitions with these numbers of rows, from a Dask or local array or column."""
-    if not dask.is_dask_collection(values):
-        values = da.from_array(np.asarray(values), chunks=-1, name=False)
-    elif not isinstance(values, da.Array):
-        parts, own = filled(values)
-        if own == lengths:
-            return parts
-        values = values.to_dask_array(lengths=True)
-    elif np.isnan(values.shape).any():
-        values = values.copy().compute_chunk_sizes()
-    if values.shape[:1] != (sum(lengths),):
-        raise ValueError(
-            f"Inconsistent lengths: X has {sum(lengths)} rows, but {name} has shape {values.shape}."
-        )
-    return partitions(values.rechunk({0: tuple(lengths)}))
 
 
 @dataclass(frozen=True)
 class Partitioned:
-    """``Rows`` made of Dask partitions: of ``X``, and of pairs of targets and weights."""
+    """``Rows`` made of Dask partitions, each the fields of a block."""
 
-    X: list[Any]
-    targets: list[Any]
-    lengths: list[int]
-    width: int
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return sum(self.lengths), self.width
+    blocks: list[Any]
+    shape: tuple[int, int]
 
     def map(self, task: Callable[..., T], *args: Any) -> Iterator[T]:
-        return iter(on_each(_on_block, self.X, self.targets, _starts(self.lengths), shared=(task, *args)))
-
-
-@dataclass(frozen=True)
-class PartitionedFrame:
-    """The partitions of a Dask frame, as the pieces that an encoder learns from."""
-
-    frames: list[Any]
-    weights: list[Any]
-    lengths: list[int]
-
-    def __len__(self) -> int:
-        return sum(self.lengths)
-
-    def map(self, task: Callable[..., T], columns: Sequence[str], *args: Any) -> Iterator[T]:
-        return iter(
-            on_each(_on_piece, self.frames, self.weights, _starts(self.lengths), shared=(task, *args))
-        )
-
-
-def _starts(lengths: list[int]) -> list[int]:
-    return list(accumulate(lengths[:-1], initial=0))
-
-
-def _on_block(X: Any, targets: Any, start: int, task: Callable[..., T], *args: Any) -> T:
-    y, weights = targets
-    return task(Block(X, y, weights, start), *args)
-
-
-def _on_piece(frame: Any, weights: Any, start: int, task: Callable[..., T], *args: Any) -> T:
-    return task(Piece(frame, weights, start), *args)
+        return iter(on_each(_on_fields, self.blocks, shared=(task, *args)))
 
 
 @contextmanager
@@ -176,7 +101,7 @@ class _Scattered:
         self.copies = [self._send(index) for index in range(len(self.blocks))]
 
     def map(self, task: Callable[..., T], *args: Any) -> Iterator[T]:
-        job = Job(_on_copy, (task, *args))
+        job = Job(_on_fields, (task, *args))
         running = [self.client.submit(job, copy, pure=False) for copy in self.copies]
         return iter([self._finish(job, index, future) for index, future in enumerate(running)])
 
@@ -190,9 +115,8 @@ class _Scattered:
         raise OSError("The cluster keeps losing its workers. See their logs; they may be short of memory.")
 
     def _send(self, index: int) -> Future:
-        block = self.blocks[index]
-        # A tuple, whose size Dask can measure, so that it spreads the blocks and spills them when it must.
-        return self.client.scatter([(block.X, block.y, block.weights, block.start)], hash=False)[0]
+        # A dict, whose size Dask can measure, so that it spreads the blocks and spills them when it must.
+        return self.client.scatter([vars(self.blocks[index])], hash=False)[0]
 
 
 def _cut(block: Block) -> list[Block]:
@@ -201,5 +125,5 @@ def _cut(block: Block) -> list[Block]:
     return [replace(block.take(slice(top, top + step)), start=top) for top in range(0, rows, step)]
 
 
-def _on_copy(fields: tuple[Any, ...], task: Callable[..., T], *args: Any) -> T:
-    return task(Block(*fields), *args)
+def _on_fields(fields: dict[str, Any], task: Callable[..., T], *args: Any) -> T:
+    return task(Block(**fields), *args)

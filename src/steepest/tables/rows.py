@@ -1,7 +1,7 @@
 """Rows of numbers, wherever they are kept: in memory, in scratch files or on a cluster."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 # A float32 or float64 array in C or Fortran order, or a SciPy CSR or CSC matrix.
 Matrix: TypeAlias = Any
 T = TypeVar("T")
+# The fields of a block, besides X, that have an entry for each row.
+PER_ROW = ("y", "weights", "offset", "groups")
 
 
 class Rows(Protocol):
@@ -28,7 +30,10 @@ class Rows(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows in memory. A block is also the simplest ``Rows``."""
+    """Rows in memory. A block is also the simplest ``Rows``.
+
+    Change one with ``dataclasses.replace``, which keeps every other field.
+    """
 
     X: Matrix
     y: NDArray[np.float64]
@@ -36,6 +41,20 @@ class Block:
     weights: NDArray[np.float64] | None = None
     start: int = 0
     """The number of rows in earlier blocks."""
+    offset: NDArray[np.float64] | None = None
+    """A known part of each row's score, such as the logarithm of its exposure."""
+    groups: NDArray[Any] | None = None
+    """Each row's cluster. A label, of any type, means the same in every block."""
+
+    @classmethod
+    def of(cls, X: Matrix, values: Sequence[Any], start: int = 0) -> "Block":
+        """``values`` are the first few of ``PER_ROW``."""
+        return cls(X, start=start, **dict(zip(PER_ROW, values, strict=False)))
+
+    @property
+    def per_row(self) -> dict[str, Any]:
+        """Those of ``PER_ROW`` that this block has."""
+        return {name: values for name in PER_ROW if (values := getattr(self, name)) is not None}
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -45,4 +64,5 @@ class Block:
         yield task(self, *args)
 
     def take(self, index: slice | NDArray[Any]) -> "Block":
-        return Block(self.X[index], self.y[index], None if self.weights is None else self.weights[index])
+        chosen = {name: values[index] for name, values in self.per_row.items()}
+        return replace(self, X=self.X[index], start=0, **chosen)
