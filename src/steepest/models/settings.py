@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from steepest.models.losses import Loss
+
 Task: TypeAlias = Literal["regression", "binary", "multiclass", "multilabel"]
 
 
@@ -14,8 +16,9 @@ Task: TypeAlias = Literal["regression", "binary", "multiclass", "multilabel"]
 class Penalty:
     """``l1·Σ|sⱼwⱼ| + ½·l2·Σ(sⱼwⱼ)²``, added to the weighted mean loss. The intercept is free.
 
-    The loss is half the squared error or the log-loss. With ``N`` the sum of the row weights, scikit-learn's
-    ``Ridge(alpha)`` is ``l2 = alpha / N``, ``Lasso(alpha)`` is ``l1 = alpha``, and ``C`` is ``1 / (C·N)``.
+    With ``N`` the sum of the row weights, scikit-learn's ``alpha`` is ``l2 = alpha / N`` in ``Ridge`` and
+    ``HuberRegressor``, ``l2`` in ``PoissonRegressor`` and its kin, and ``l1`` in ``Lasso`` and
+    ``QuantileRegressor``. Its ``C`` is a strength of ``1 / (C·N)``.
     """
 
     l1: float = 0.0
@@ -38,3 +41,5 @@ class LinearSettings:
     """The relative gap in the objective at which to stop; 0 runs exactly ``max_iter`` steps."""
     max_iter: int | None = None
     trace: bool = False
+    loss: Loss | None = None
+    """By default the task's usual one. Every other loss belongs to the task ``"regression"``."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from steepest.models.fitted import Layer
 from steepest.models.linear.chunks import Array
-from steepest.models.losses import LOSSES, logistic, softmax, squared
+from steepest.models.losses.codes import LOSSES, logistic, softmax, squared
 from steepest.models.prediction import forward
 from steepest.models.settings import Task
 from steepest.tables.rows import Block, Rows
