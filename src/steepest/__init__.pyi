@@ -14,11 +14,11 @@ from .estimators.linear import Ridge as Ridge
 from .estimators.logistic import LogisticRegression as LogisticRegression
 from .estimators.network import MLPClassifier as MLPClassifier
 from .estimators.network import MLPRegressor as MLPRegressor
-from .functions.minima import find_maxima as find_maxima
-from .functions.minima import find_minima as find_minima
-from .functions.optimize import maximize as maximize
-from .functions.optimize import minimize as minimize
-from .functions.scipy_method import scipy_method as scipy_method
+from .functions.api.minima import find_maxima as find_maxima
+from .functions.api.minima import find_minima as find_minima
+from .functions.api.minimize import maximize as maximize
+from .functions.api.minimize import minimize as minimize
+from .functions.api.scipy_method import scipy_method as scipy_method
 from .report.explain import explain as explain
 from .tables.read import read_table as read_table
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from steepest import minimize
-from steepest.functions.formula import FUNCTIONS, MAX_LENGTH, Formula
+from steepest.functions.problem.formula import FUNCTIONS, MAX_LENGTH, Formula
 
 
 @pytest.mark.parametrize(

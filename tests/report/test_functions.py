@@ -160,7 +160,7 @@ def test_a_slow_function_gets_the_pictures_that_its_time_allows(monkeypatch):
     [
         ("x + y^2", {"x": 0, "y": 1}, {}),
         ("x^2 + y^2", {"x": 0, "y": 0}, {}),
-        ("x^2", {"x": 1}, {"bounds": {"x": (1, 1)}}),
+        ("x^2 + y^2", {"x": 1, "y": 1}, {"bounds": {"x": (1, 1)}}),
         ("x*log(x)", None, {}),
         ("exp(x^2)", {"x": 2}, {"method": "gradient", "learning_rate": 1.0}),
         (lambda w: math.nan, [1.0, 2.0], {}),

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from steepest.cli.terminal import NO_SUCCESS, print_json, tell
 
 if TYPE_CHECKING:
-    from steepest.functions.optimum import Optimum
+    from steepest.functions.api.result import Optimum
 
 
 def command(maximize: bool) -> Callable[..., None]:
@@ -37,7 +37,8 @@ def command(maximize: bool) -> Callable[..., None]:
         report: Annotated[Path | None, Option(help="Write a page that explains the run.")] = None,
         language: Annotated[str, Option(help="The report's language: en or zh.")] = "en",
     ) -> None:
-        from steepest.functions import minima, optimize
+        from steepest.functions.api import minima
+        from steepest.functions.api import minimize as optimize
 
         if report:
             from steepest.report.words import Words

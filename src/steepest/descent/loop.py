@@ -6,7 +6,7 @@ from steepest.descent.directions import Direction
 from steepest.descent.line import Line, Point
 from steepest.descent.result import Result, Trace
 from steepest.descent.steps import Step
-from steepest.descent.verdict import Halt, Status, Verdict
+from steepest.descent.verdict import INTERRUPTED, Halt, Status, Verdict
 from steepest.descent.watch import Watch
 
 
@@ -36,8 +36,12 @@ def descend(
     max_iter: int,
     trace: bool = False,
     watch: Watch | None = None,
+    interruptible: bool = False,
 ) -> Result:
-    """Step from ``start`` until there is a verdict. ``watch`` sees each adopted point, and may give one."""
+    """Step from ``start`` until there is a verdict. ``watch`` sees each adopted point, and may give one.
+
+    If ``interruptible``, Ctrl-C is one more way to stop, and the result holds the last point.
+    """
     here, nit, failed = start, 0, False
     rows = [(start.w, start.value, start.gradient, 0.0, start.problem.calls)] if trace else []
     try:
@@ -67,6 +71,10 @@ def descend(
                 verdict = watch(nit, here) if watch else None
     except Halt as halt:
         verdict = halt.verdict
+    except KeyboardInterrupt:
+        if not interruptible:
+            raise
+        verdict = INTERRUPTED
     result = Result(here.w, here.value, here.gradient, nit, *verdict)
     if trace:
         x, fun, jac, steps, counts = map(np.array, zip(*rows, strict=True))

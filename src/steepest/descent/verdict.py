@@ -35,6 +35,9 @@ class Verdict(NamedTuple):
     """The learning rate that the message suggests."""
 
 
+INTERRUPTED = Verdict(Status.STOPPED, "Stopped by Ctrl-C.")
+
+
 class Halt(Exception):
     """Ends a run from inside an evaluation, as when the calls allowed are used up."""
 

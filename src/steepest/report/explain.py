@@ -11,7 +11,7 @@ from steepest.report.page import Report
 from steepest.report.words import Words
 
 if TYPE_CHECKING:
-    from steepest.functions.optimum import Optimum
+    from steepest.functions.api.result import Optimum
 
 
 def explain(
@@ -60,8 +60,8 @@ def explain(
 
 
 def _result(subject: Any, x0: Any, maximize: bool, options: dict[str, Any]) -> "Optimum":
-    from steepest.functions import optimize
-    from steepest.functions.optimum import Optimum
+    from steepest.functions.api import minimize as optimize
+    from steepest.functions.api.result import Optimum
     from steepest.report.function.framing import telling_start
 
     if isinstance(subject, list) and subject and isinstance(subject[0], Optimum):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steepest.descent.line import Vector
-from steepest.functions.minima import group
-from steepest.functions.optimum import Optimum
+from steepest.functions.api.minima import group
+from steepest.functions.api.result import Optimum
 from steepest.report import drawing as draw
 from steepest.report.function.plane import Plane
 from steepest.report.function.terrain import OutOfTime, Terrain, path_of

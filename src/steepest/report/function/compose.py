@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.functions.optimum import Optimum
+from steepest.functions.api.result import Optimum
 from steepest.report import verdict
 from steepest.report.function import angle, framing, hill, race, rates, starts, tangent
 from steepest.report.function.plane import plane_through

@@ -8,8 +8,8 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.descent.verdict import Status
-from steepest.functions.optimum import Optimum
-from steepest.functions.task import Task
+from steepest.functions.api.result import Optimum
+from steepest.functions.problem.task import Task
 from steepest.report.function.basins import Basins
 from steepest.report.function.plane import Plane
 from steepest.report.function.terrain import Terrain, path_of

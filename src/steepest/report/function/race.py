@@ -7,7 +7,7 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.descent.methods import DIRECTIONS
 from steepest.descent.verdict import Status
-from steepest.functions.optimum import Optimum
+from steepest.functions.api.result import Optimum
 from steepest.report import drawing as draw
 from steepest.report.function.terrain import path_of
 from steepest.report.function.view import View

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.minima import group
-from steepest.functions.optimum import Optimum
+from steepest.functions.api.minima import group
+from steepest.functions.api.result import Optimum
 from steepest.report import drawing as draw
 from steepest.report.choice import Choice, Slider, both
 from steepest.report.function.framing import ran_away

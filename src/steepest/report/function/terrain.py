@@ -14,9 +14,10 @@ from steepest.descent.line import Vector
 from steepest.descent.rates import greatest_curvature
 from steepest.descent.result import Trace
 from steepest.descent.verdict import Status
-from steepest.functions.optimize import solve
-from steepest.functions.optimum import Optimum
-from steepest.functions.task import Task
+from steepest.functions.api.result import Optimum
+from steepest.functions.api.solve import solve
+from steepest.functions.derivatives.differences import differentiable
+from steepest.functions.problem.task import Task
 
 # Points are made this many numbers at a time, and a run keeps no more numbers than a hundred times that.
 BATCH_CELLS = 200_000
@@ -108,7 +109,7 @@ class Terrain:
     def curvature(self, w: Vector, reach: float) -> float:
         """The greatest curvature at ``w``, from gradients this far apart."""
         steps = self.affordable(2, POWER_STEPS, steps=4)
-        return greatest_curvature(self.task.problem(w).evaluate(w), reach, steps)
+        return greatest_curvature(differentiable(self.task, w).evaluate(w), reach, steps)
 
 
 def path_of(run: Optimum) -> Trace:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steepest.descent.line import Vector
 from steepest.descent.result import Trace
-from steepest.functions.optimum import Optimum
+from steepest.functions.api.result import Optimum
 from steepest.report import drawing as draw
 from steepest.report.choice import Slider
 from steepest.report.function.plane import Plane

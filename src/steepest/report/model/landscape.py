@@ -6,8 +6,8 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.descent.result import Trace
-from steepest.functions.optimize import solve
-from steepest.functions.task import Task
+from steepest.functions.api.solve import solve
+from steepest.functions.problem.task import Task
 from steepest.models.fitted import Fitted
 from steepest.models.losses import LOSSES, loss_and_slopes
 from steepest.report.function.compose import draw_run

@@ -1,0 +1,75 @@
+"""``minimize`` and ``maximize``."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict, Unpack
+
+from steepest.descent.directions import Direction
+from steepest.descent.rates import Rate
+from steepest.functions.api.result import Optimum
+from steepest.functions.api.solve import solve
+from steepest.functions.problem.task import Task
+
+
+class Options(TypedDict, total=False):
+    method: str | Direction | None
+    learning_rate: Rate | None
+    tol: float | None
+    max_iter: int | None
+    max_evals: int | None
+    max_time: float | None
+    callback: Callable[..., Any] | None
+    trace: bool
+    progress: bool
+    workers: Any
+    options: Mapping[str, Any] | None
+    constraints: Any
+
+
+def minimize(
+    fun: Callable[..., Any] | str,
+    x0: Any = None,
+    args: Any = (),
+    *,
+    jac: Callable[..., Any] | bool | str | None = None,
+    bounds: Any = None,
+    **options: Unpack[Options],
+) -> Optimum:
+    """Find a local minimum of ``fun``, starting from ``x0``.
+
+    >>> result = minimize("(1-x)^2 + 100*(y-x^2)^2", {"x": -1.2, "y": 1})
+    >>> result.success, round(result.x["x"], 6)
+    (True, 1.0)
+
+    Args:
+        fun: ``fun(x, *args)``, which returns a number; or a formula.
+        x0: A number, an array of any shape or a dict of those. ``fun`` gets ``x`` in the same form.
+        jac: ``jac(x, *args)``, the gradient; or True if ``fun`` returns ``(value, gradient)``. Optional.
+        bounds: A ``(lower, upper)`` pair for each variable or for all, a dict of pairs, or a ``Bounds``.
+        method: ``"auto"``, or one of ``"gradient"``, ``"normalized"``, ``"momentum"``, ``"nesterov"``,
+            ``"adam"``, ``"cg"``, ``"bfgs"`` and ``"lbfgs"``, or a ``Direction`` of your own.
+        learning_rate: The step ``η``, or a function from the step count to it. By default a search finds it.
+        tol: The share of the way from the start that may be left. With 0, exactly ``max_iter`` steps are run.
+        max_iter, max_evals, max_time: Limits on steps, on calls of ``fun`` and on seconds.
+        callback: ``callback(x)`` after each step. It stops the run by returning True.
+        trace: Keep each point, value, gradient and step in ``result.trace``.
+        progress: Print the value on stderr as the run goes.
+        options: SciPy's ``maxiter``, ``maxfun`` and ``disp``.
+    """
+    return solve(Task.of(fun, x0, args, jac, bounds), **options)
+
+
+def maximize(
+    fun: Callable[..., Any] | str,
+    x0: Any = None,
+    args: Any = (),
+    *,
+    jac: Callable[..., Any] | bool | str | None = None,
+    bounds: Any = None,
+    **options: Unpack[Options],
+) -> Optimum:
+    """Find a local maximum of ``fun``, by ascent. The arguments are those of ``minimize``.
+
+    >>> round(maximize("3*ln(p) + 17*ln(1-p)", bounds=(0, 1)).x["p"], 6)
+    0.15
+    """
+    return solve(Task.of(fun, x0, args, jac, bounds, maximize=True), **options)

@@ -1,0 +1,123 @@
+"""The result of minimising or maximising a function."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from steepest.descent.line import Point, Problem, Vector
+from steepest.descent.result import Result, Trace
+from steepest.descent.verdict import Status
+from steepest.functions.api.settings import Settings
+from steepest.functions.optimality.covariance import Curvature, measure_curvature
+from steepest.functions.problem.calls import Budget
+from steepest.functions.problem.messages import Messages
+from steepest.functions.problem.task import Task
+
+
+@dataclass(kw_only=True)
+class Optimum(Result):
+    """``x`` and ``jac`` have the form of the start."""
+
+    task: Task = field(repr=False)
+    w: Vector = field(repr=False)
+    """``x`` as a flat vector."""
+    method: Any = field(repr=False)
+    learning_rate: Any = field(repr=False)
+    path: Trace | None = field(repr=False)
+    """The trace, which for few variables is kept even when it was not asked for."""
+    resolution: float = field(repr=False)
+    """Values closer than this are the same, as far as the run could tell."""
+    starts: list[Any] = field(default_factory=list, repr=False)
+    """From ``find_minima``: the starts that led here."""
+
+    @classmethod
+    def of(
+        cls, task: Task, settings: Settings, budget: Budget, result: Result, resolution: float, **more: Any
+    ) -> Self:
+        """Put a descent's result in the user's form and sign. ``more`` fills a subclass's own fields."""
+        sign, path = task.sign, result.trace
+        if path and task.maximize:
+            path = replace(path, fun=-path.fun, jac=-path.jac)
+        end = Point(Problem(), result.x, result.fun)
+        shown = {
+            "x": task.layout.present(result.x),
+            "fun": sign * result.fun + 0.0,
+            "jac": task.layout.present(sign * result.jac),
+            "message": result.message + Messages(task, end).remarks(result.status),
+            "nfev": budget.nfev,
+            "njev": budget.njev,
+            "trace": path if settings.trace else None,
+        }
+        return cls(
+            **vars(result) | shown | more,
+            task=task,
+            w=result.x,
+            method=settings.method,
+            learning_rate=settings.learning_rate,
+            path=path,
+            resolution=resolution,
+        )
+
+    def __getitem__(self, name: str) -> Any:
+        """``result["x"]``, as in SciPy."""
+        if not (isinstance(name, str) and hasattr(self, name)):
+            raise KeyError(name)
+        return getattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A schedule or a rule of the user's own may not pickle, so only its description is kept.
+        own = {name: getattr(self, name) for name in ("method", "learning_rate")}
+        return vars(self) | {
+            name: repr(it) for name, it in own.items() if not isinstance(it, str | int | float | None)
+        }
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        flat = set(self.variables) if self.status is Status.FLAT else set()
+        return measure_curvature(self.task, self.w, np.array([name in flat for name in self.task.names]))
+
+    @property
+    def hess_inv(self) -> Vector:
+        """The inverse Hessian of ``f`` (of ``−f`` after ``maximize``), measured when first asked for.
+
+        A variable on a bound or in a flat direction has NaN in its row and column.
+        """
+        return self.curvature.inverse
+
+    def stderr(self, kind: str, points: int | None = None) -> Any:
+        """Standard errors in the form of ``x``; NaN for a variable that has none.
+
+        ``kind`` is ``"likelihood"`` if ``f`` is a log-likelihood or its negative, or ``"squares"`` if it is
+        a sum of squared errors over ``points`` points.
+        """
+        return self.task.layout.present(self.errors(kind, points))
+
+    def errors(self, kind: str, points: int | None) -> Vector:
+        if kind not in ("likelihood", "squares"):
+            raise ValueError(f'kind must be "likelihood" or "squares"; got {kind!r}.')
+        if not self.success:
+            raise ValueError(f"There are no standard errors without an optimum. {self.message}")
+        variances = np.diag(self.hess_inv)
+        if kind == "likelihood":
+            return np.sqrt(variances)
+        rank = self.curvature.rank
+        if points is None or not points > rank:
+            raise ValueError(f"A sum of squares needs its number of points, above {rank}: points={points}.")
+        if (squares := self.task.sign * self.fun) < 0:
+            raise ValueError(f"f = {self.fun:.6g} has the wrong sign for a sum of squares.")
+        return np.sqrt(2 * squares / (points - rank) * variances)
+
+    def summary(self, kind: str, points: int | None = None) -> str:
+        """The verdict, and a table of each variable with its standard error. See ``stderr``."""
+        task, errors = self.task, self.errors(kind, points)
+        width = max(map(len, [*task.names, "variable"]))
+        lines = [self.message, "", f"{'variable':<{width}}  {'estimate':>14}  {'std. error':>12}"]
+        for name, value, error, low, high in zip(
+            task.names, self.w, errors, task.lower, task.upper, strict=True
+        ):
+            cause = "fixed" if low == high else "on a bound" if value in (low, high) else "not determined"
+            shown = f"{'none':>12}  ({cause})" if np.isnan(error) else f"{error:>12.5g}"
+            lines.append(f"{name:<{width}}  {value:>14.8g}  {shown}")
+        return "\n".join(lines)

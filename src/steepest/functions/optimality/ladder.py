@@ -1,0 +1,40 @@
+"""The one ladder of verdicts: every test of a point reports its findings, and the gravest decides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from steepest.descent.line import Point
+from steepest.descent.verdict import Verdict
+from steepest.functions.problem.messages import Messages
+from steepest.functions.problem.task import Task
+
+
+@dataclass
+class Findings:
+    """What was learnt at a point with nothing clearly lower nearby. Variables are given by index."""
+
+    resolution: float = 0.0
+    """No point nearby is lower by more than this."""
+    sloping: Sequence[int] = ()
+    """The variables along which ``f`` levels off and does not turn back."""
+    constant: bool = False
+    """Whether ``f`` was the same at every point tried."""
+    walled: Sequence[int] = ()
+    """The variables that lead straight to values that are not finite."""
+    rough: float | None = None
+    """The noise, if it or kinks or jumps kept the point from being confirmed."""
+    flat: Sequence[int] = ()
+    """The variables that other values of do as well."""
+
+
+def verdict_on(task: Task, point: Point, findings: Findings) -> Verdict:
+    say = Messages(task, point)
+    if len(findings.sloping):
+        return say.levels_off(findings.sloping)
+    if findings.constant:
+        return say.constant()
+    if len(findings.walled):
+        return say.edge(findings.walled)
+    if findings.rough is not None:
+        return say.rough(findings.rough)
+    return say.reached(findings.resolution, findings.flat)
