@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from steepest.models.threads import single_threaded_blas, thread_map
+from steepest.models.compiled.threads import single_threaded_blas, thread_map
 from steepest.tables.rows import Matrix
 
 if TYPE_CHECKING:

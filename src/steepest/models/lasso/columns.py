@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.models.compile import inlined, kernel
+from steepest.models.compiled.compile import inlined, kernel
 from steepest.models.lasso.cholesky import Indices
 from steepest.models.lasso.narrowing import gather
 from steepest.models.lasso.quadratic import excess_pull, shrunk

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.models.compile import F, jitable, kernel
+from steepest.models.compiled.compile import F, jitable, kernel
 
 # While a kernel's first array has no more entries than this, Python runs it in a few milliseconds.
 INTERPRETED_ENTRIES = 5000

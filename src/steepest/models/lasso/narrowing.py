@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.models.compile import kernel
+from steepest.models.compiled.compile import kernel
+from steepest.models.compiled.threads import thread_map
 from steepest.models.lasso.cholesky import Indices
 from steepest.models.linear.chunks import Array, Chunk, DenseChunk
 from steepest.models.linear.design import Design, split
 from steepest.models.linear.objective import Objective
 from steepest.models.losses import SQUARED
-from steepest.models.threads import thread_map
 from steepest.tables.rows import Block
 
 # Columns are copied out, to be swept alone, once they are no more than this share.

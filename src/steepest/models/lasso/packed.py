@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.models.compile import kernel
+from steepest.models.compiled.compile import kernel
 from steepest.models.lasso.cholesky import Indices
 from steepest.models.lasso.curvature import CERTAIN
 from steepest.models.lasso.light import add, dot

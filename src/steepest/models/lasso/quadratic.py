@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.models.compile import inlined
+from steepest.models.compiled.compile import inlined
 from steepest.models.lasso.cholesky import Cholesky, Indices, backward, extend, forward, remove
 from steepest.models.lasso.light import add, leaf, light_kernel
 

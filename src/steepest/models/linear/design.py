@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from steepest.models.compiled.threads import single_threaded_blas, thread_map
 from steepest.models.fitted import Layer
 from steepest.models.linear.chunks import Array, Chunk, DenseChunk, SmallChunk, SparseChunk, sparse_view
-from steepest.models.threads import single_threaded_blas, thread_map
 from steepest.tables.rows import Block, Rows
 
 # Up to this size NumPy takes a few milliseconds, and loading Numba would take a hundred times as long.

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.compile import jitable, kernel
+from steepest.models.compiled.compile import jitable, kernel
+from steepest.models.compiled.simd import load, prefetch, spread, store
 from steepest.models.linear.tiles import at
 from steepest.models.losses import SQUARED, loss_and_slopes
-from steepest.models.simd import load, prefetch, spread, store
 
 # A row's duals are moved again while a move shifts its scores by more than this, up to this many times.
 SHIFT, MAX_MOVES = 0.5, 20

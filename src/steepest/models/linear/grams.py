@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.compile import kernel
+from steepest.models.compiled.compile import kernel
+from steepest.models.compiled.simd import differing, load, lowest_bit, onward, prefetch, spread, store
 from steepest.models.linear.tiles import at, borrowing, pack, padded_copy, rows_at, tile_height, workspace
-from steepest.models.simd import differing, load, lowest_bit, onward, prefetch, spread, store
 
 # Columns whose marks fit in one integer.
 WORD = 60

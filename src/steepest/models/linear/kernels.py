@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.compile import kernel
+from steepest.models.compiled.compile import kernel
+from steepest.models.compiled.simd import load, onward, prefetch, spread, store, totals
 from steepest.models.linear.tiles import borrowing, padded_copy, rows_at, workspace
 from steepest.models.losses import loss_and_slopes
-from steepest.models.simd import load, onward, prefetch, spread, store, totals
 
 # Several outputs take this many columns at a time, so that their vectors and the rows stay in level-1 cache.
 SPAN = 96

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steepest.models.compiled.threads import thread_map
 from steepest.models.linear.chunks import Array
 from steepest.models.linear.design import centred_csr
 from steepest.models.linear.factor import factorize
 from steepest.models.linear.geometry import ILL_CONDITIONED
 from steepest.models.linear.objective import Objective
-from steepest.models.threads import thread_map
 
 # Columns centred at a time, and the groups of such slices that threads add up separately.
 SLICE = 1024

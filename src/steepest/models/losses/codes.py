@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.compile import inlined, jitable
-from steepest.models.elementary import exp, log1p
+from steepest.models.compiled.compile import inlined, jitable
+from steepest.models.compiled.elementary import exp, log1p
 
 SQUARED, LOGISTIC, SOFTMAX = range(3)
 LOSSES = {"regression": SQUARED, "binary": LOGISTIC, "multilabel": LOGISTIC, "multiclass": SOFTMAX}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.compile import inlined
+from steepest.models.compiled.compile import inlined
 from steepest.models.losses.base import Loss
 
 # Stands in for a scale of zero, where the loss is the absolute error.

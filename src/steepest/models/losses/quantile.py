@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.compile import inlined
+from steepest.models.compiled.compile import inlined
 from steepest.models.losses.base import Loss
 from steepest.models.losses.huber import NEARLY_ZERO
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.compile import inlined
-from steepest.models.elementary import exp, exponentials, log
+from steepest.models.compiled.compile import inlined
+from steepest.models.compiled.elementary import exp, exponentials, log
 from steepest.models.losses.base import LogLink, Loss
 from steepest.models.losses.gamma import Gamma
 from steepest.models.losses.poisson import Poisson

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.descent.updates import adam, momentum, nesterov
-from steepest.models.compile import inlined, jitable
-from steepest.models.elementary import exp
+from steepest.models.compiled.compile import inlined, jitable
+from steepest.models.compiled.elementary import exp
 from steepest.models.losses import loss_and_slopes
 from steepest.models.network.layout import PANEL, Examples, Floats
 from steepest.models.network.machine import LOWER, UPPER, WHOLE, matrix, multiply

@@ -12,6 +12,7 @@ from steepest.descent.line import Point
 from steepest.descent.loop import descend
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status
+from steepest.models.compiled.threads import single_threaded_blas
 from steepest.models.fitted import Fitted, Layer
 from steepest.models.network.epochs import Epochs, Learner
 from steepest.models.network.feed import Feed
@@ -22,7 +23,6 @@ from steepest.models.network.settings import MAX_WEIGHTS, NetworkSettings
 from steepest.models.network.split import Split, splits_for
 from steepest.models.network.survey import Survey, blocks_of, survey
 from steepest.models.network.trainer import Trainer, batch_size, constant_layer, first_layers
-from steepest.models.threads import single_threaded_blas
 from steepest.tables.rows import Rows
 
 # Without max_iter, a fit may take this many epochs or this many steps, whichever is more.

@@ -12,7 +12,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
-from steepest.models.compile import jitable
+from steepest.models.compiled.compile import jitable
 from steepest.models.network.layout import PANEL, TILE
 
 # Callers leave out an intrinsic's first parameter, which a type checker cannot know.

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.models.compile import kernel
+from steepest.models.compiled.compile import kernel
+from steepest.models.compiled.threads import thread_map
 from steepest.models.fitted import Layer
 from steepest.models.network.layout import Floats
-from steepest.models.threads import thread_map
 from steepest.tables.rows import Matrix
 
 # Threads share the rows in slices of this many cells.

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steepest.models.compile import jitable, kernel
+from steepest.models.compiled.compile import jitable, kernel
+from steepest.models.compiled.threads import thread_count, thread_map
 from steepest.models.network.backprop import Network, Rule, backward, forward, step_panel
 from steepest.models.network.layout import PANEL, TILE, Examples, Floats, zeros
 from steepest.models.network.machine import read, swap
-from steepest.models.threads import thread_count, thread_map
 
 # So many rows of a few hundred units stay in the first-level cache.
 GROUP_ROWS = 8 * TILE

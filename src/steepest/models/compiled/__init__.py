@@ -1,0 +1,1 @@
+"""Running compiled: kernels and their cache, vector instructions, ``exp`` and ``log``, and threads."""
