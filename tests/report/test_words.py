@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steepest import Status
-from steepest.report.drawing import label, spaced
-from steepest.report.words import LANGUAGES, TABLE, number
+from steepest.report.drawing import spaced
+from steepest.report.labels import distinct, label, width
+from steepest.report.words import FILES, LANGUAGES, TABLE, number
 
 
 def fields(text):
@@ -18,6 +19,10 @@ def test_every_string_is_in_every_language_with_the_same_blanks():
     for key, texts in TABLE["strings"].items():
         assert set(texts) == set(LANGUAGES), key
         assert fields(texts["zh"]) == fields(texts["en"]), key
+
+
+def test_no_two_files_define_one_string():
+    assert sum(len(file["strings"]) for file in FILES) == len(TABLE["strings"])
 
 
 @pytest.mark.parametrize("status", Status)
@@ -34,6 +39,12 @@ def test_a_number_reads_back_to_its_digits(value):
 @given(st.text("<>&%$b{};#", max_size=20))
 def test_a_label_holds_no_markup(text):
     assert not re.search(r"[<>%$]|&(?!lt;|gt;|amp;|#3[67];)", label(text))
+
+
+@given(st.lists(st.text("aW 年", max_size=4), unique=True), st.text("a年_", max_size=40), st.integers(10, 60))
+def test_shortened_names_fit_and_stay_distinct(middles, ends, room):
+    short = distinct([ends + middle + ends for middle in middles], room)
+    assert len(set(short)) == len(middles) and all(width(name) <= room + 1e-9 for name in short)
 
 
 @given(st.integers(1, 10**6), st.integers(3, 100))

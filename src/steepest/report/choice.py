@@ -20,6 +20,10 @@ class Slider:
     plays: bool = False
     mark: tuple[int, str] | None = None
     """A position to point out on the track, and what to call it."""
+    menu: bool = False
+    """Whether the positions have no order, like classes, and are shown as a list to pick from."""
+    tied: str = ""
+    """The name of another slider, with the same positions, that moves with this one."""
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steepest.report.labels import distinct
+from steepest.report.labels import label as label
+from steepest.report.labels import labels as labels
 from steepest.report.section import Spec
 from steepest.report.words import number
 
@@ -25,7 +27,8 @@ INK, GREY, RULE = "#1c2733", "#7d8896", "#e6eaef"
 # Wherever colour tells groups apart, a shape or a dash does too.
 SYMBOLS = ("circle", "square", "diamond", "cross", "star", "hourglass", "bowtie")
 FONT = 'system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif'
-LONGEST_LABEL = 28
+# The width of a title in a chart of three dimensions, which cannot make room for a longer one.
+SCENE_TITLE = 16
 # The marker of where a run stands.
 NOW: Spec = {"size": 14, "line": {"color": INK, "width": 2}}
 LOG_RATIO = 30
@@ -33,28 +36,10 @@ LOG_RATIO = 30
 MOST_MARKED = 40
 
 
-def label(text: object) -> str:
-    """A user's text for a Plotly label, where ``<b>``, ``%{x}`` and ``$x$`` would otherwise be markup.
-
-    >>> label("<b>$5")
-    '&lt;b&gt;&#36;5'
-    """
-    return escape(shorten(str(text)), quote=False).replace("%", "&#37;").replace("$", "&#36;")
-
-
-def shorten(text: str) -> str:
-    """Cut from the middle, since names that share a start tend to differ at the end."""
-    half = LONGEST_LABEL // 2
-    return text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
-
-
 def axis(title: str, **settings: Any) -> Spec:
     look = {"gridcolor": RULE, "zeroline": False, "showline": True, "linecolor": GREY, "automargin": True}
-    return (
-        {"title": {"text": title, "standoff": 8}, "exponentformat": "power", "minexponent": 5}
-        | look
-        | settings
-    )
+    heading = {"text": title, "standoff": 8, "font": {"size": 14}}
+    return {"title": heading, "exponentformat": "power", "minexponent": 5} | look | settings
 
 
 def counting_axis(title: str, count: int) -> Spec:
@@ -90,7 +75,7 @@ def layout(x: Any = None, y: Any = None, **settings: Any) -> Spec:
 def scene(names: Sequence[str], ranges: Sequence[Any]) -> Spec:
     """The layout of a chart in three dimensions."""
     # WebGL labels know some tags but no escapes, so a tag is broken with a thin space instead.
-    titles = (shorten(name).replace("<", "<\u2009") for name in names)
+    titles = (name.replace("<", "<\u2009") for name in distinct(names, SCENE_TITLE))
     look = {"gridcolor": "#d0d7df", "zeroline": False, "nticks": 5, "tickfont": {"size": 11}}
     axes = {
         f"{side}axis": {"title": {"text": title, "font": {"size": 13}}, "range": reach, "showspikes": False}

@@ -7,6 +7,7 @@ from string import Template
 from typing import Any
 
 from steepest.report.choice import Choice, Slider
+from steepest.report.labels import LINE, width
 from steepest.report.section import Chart, Section, Summary, Table
 from steepest.report.words import Words
 
@@ -74,20 +75,38 @@ def _summary(summary: Summary, sections: list[Section], words: Words) -> str:
 def _section(section: Section, words: Words) -> str:
     sliders = "".join(_slider(slider, words) for slider in section.sliders if len(slider.labels) > 1)
     readings = _pairs(dict.fromkeys(section.readings, ""), "readings")
+    charts = "".join(_chart(chart, words) for chart in section.charts)
     return f"""<section id="{section.name}">{_tag("h2", section.title)}{_tag("p", section.text)}
-<div class="sliders">{sliders}</div><div class="charts">{"".join(map(_chart, section.charts))}</div>
-{readings}<p class="comment"></p>{_table(section.table) if section.table else ""}
-{"".join(_tag("p", note, "note") for note in section.notes)}</section>"""
+<div class="sliders">{sliders}</div><div class="charts">{charts}</div>
+{readings}<p class="comment"></p>{_tables(section.table)}
+{"".join(_tag("p", note, "note") for note in section.notes)}{_remarks(section.remarks, words)}</section>"""
 
 
-def _chart(chart: Chart) -> str:
+def _remarks(remarks: list[str], words: Words) -> str:
+    """Folded away on a page in another language."""
+    notes = "".join(_tag("p", remark, "note") for remark in remarks)
+    if not notes or words.language == "en":
+        return notes
+    return f'<details>{_tag("summary", words("remarks"))}<div lang="en">{notes}</div></details>'
+
+
+def _chart(chart: Chart, words: Words) -> str:
     shape = "tall" if chart.tall else "solid" if "scene" in chart.layout else "square"
     plot = f'<div id="chart-{chart.name}" class="{shape}" style="height:{chart.height}px"></div>'
-    return f"<figure>{_tag('figcaption', chart.title)}{plot}</figure>"
+    reset = f'<button type="button" class="reset" hidden>{escape(words("reset_view"))}</button>'
+    return f"<figure>{_tag('figcaption', chart.title)}{plot}{reset}</figure>"
 
 
 def _slider(slider: Slider, words: Words) -> str:
     last, title = len(slider.labels) - 1, escape(slider.title)
+    # Without autocomplete, a browser that comes back to the page does not put old positions in the controls.
+    control = f'aria-label="{title}" autocomplete="off"'
+    if slider.menu:
+        options = "".join(
+            f'<option value="{k}">{escape(text)}</option>' for k, text in enumerate(slider.labels)
+        )
+        menu = f"<span>{title}</span><select {control}>{options}</select>"
+        return f'<div class="slider menu" data-slider="{slider.name}">{menu}</div>'
     button = f'<button type="button">{_tag("span", words("play"))}{_tag("span", words("pause"))}</button>'
     mark = ""
     if slider.mark:
@@ -95,12 +114,23 @@ def _slider(slider: Slider, words: Words) -> str:
         mark = f'<span class="mark" style="--at:{position / last:.4f}">{escape(name)}</span>'
     return f"""<div class="slider" data-slider="{slider.name}">
 <span class="name">{title} <output></output></span>{button if slider.plays else ""}
-<span class="track"><input type="range" min="0" max="{last}" aria-label="{title}">{mark}</span></div>"""
+<span class="track"><input type="range" min="0" max="{last}" {control}>{mark}</span></div>"""
+
+
+def _tables(table: Table | Choice | None) -> str:
+    """All the tables of a choice are in the page, and the script shows one."""
+    if not isinstance(table, Choice):
+        return _table(table) if table else ""
+    return f'<div data-choice="{table.slider}">{"".join(map(_table, table.options))}</div>'
 
 
 def _table(table: Table) -> str:
-    def row(cell: str, texts: Any) -> str:
-        return f"<tr>{''.join(f'<{cell}>{escape(text)}</{cell}>' for text in texts)}</tr>"
+    def cell(name: str, text: str) -> str:
+        # A long name may break anywhere, so that the numbers beside it stay in sight.
+        kind = ' class="long"' if width(text) > LINE else ""
+        return f"<{name}{kind}>{escape(text)}</{name}>"
 
-    body = "".join(row("td", texts) for texts in table.rows)
-    return f'<div class="table"><table>{row("th", table.header)}{body}</table></div>'
+    rows = [[cell("th", text) for text in table.header]]
+    rows += [[cell("td", text) for text in texts] for texts in table.rows]
+    body = "".join(f"<tr>{''.join(cells)}</tr>" for cells in rows)
+    return f'<div class="table"><table>{body}</table></div>'

@@ -34,11 +34,13 @@ class Section:
     text: str
     charts: list[Chart] = field(default_factory=list)
     sliders: list[Slider] = field(default_factory=list)
-    readings: dict[str, Choice] = field(default_factory=dict)
+    readings: dict[str, Choice | str] = field(default_factory=dict)
     """Labelled numbers that follow the sliders."""
     comment: Choice | str = ""
-    table: Table | None = None
+    table: Table | Choice | None = None
     notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """The library's own notes, which are always in English."""
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The page's words in each language, from the table in ``assets/words.toml``, and its numbers."""
+"""The page's words in each language, from the files in ``assets/words``, and its numbers."""
 
 import math
 import tomllib
@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 LANGUAGES = ("en", "zh")
-TABLE = tomllib.loads((files("steepest.report") / "assets" / "words.toml").read_text(encoding="utf-8"))
+FILES = [
+    tomllib.loads(file.read_text(encoding="utf-8"))
+    for file in (files("steepest.report") / "assets" / "words").iterdir()
+    if file.name.endswith(".toml")
+]
+TABLE = {
+    part: {key: entry for file in FILES for key, entry in file.get(part, {}).items()}
+    for part in ("terms", "strings")
+}
 # A list in a sentence stops here, so that a thousand variables do not bury the verdict.
 MOST_LISTED = 8
 

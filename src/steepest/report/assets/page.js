@@ -6,11 +6,15 @@ const CONFIG = { responsive: true, displayModeBar: false, showSendToCloud: false
 const PLAY_SECONDS = 6;
 const LONGEST_FRAME_MS = 500;
 // On a touch screen a drag must scroll the page, not zoom a chart.
-const TOUCH = matchMedia("(pointer: coarse)").matches ? { dragmode: false } : {};
+const TOUCH = matchMedia("(pointer: coarse)").matches;
+const RADIANS_A_PIXEL = 0.01;
 
 // A section is drawn only while it is near the screen, so a slider never waits for charts out of sight.
 const visible = new Set();
 const stale = new Set(Object.keys(sections));
+// For each chart: how far a finger has turned it, and how often its view was reset.
+const turns = {};
+const resets = {};
 
 function select(value) {
   if (value === null || typeof value !== "object") return value;
@@ -25,9 +29,48 @@ function draw(name) {
     const element = document.getElementById(`chart-${chart}`);
     const { data, layout } = select(spec);
     const first = !element.data;
-    Plotly.react(element, data, { ...layout, ...TOUCH, uirevision: chart }, CONFIG);
-    if (first) element.on("plotly_click", follow);
+    if (TOUCH) layout.dragmode = false;
+    if (turns[chart]) layout.scene.camera.eye = turned(layout.scene.camera.eye, turns[chart]);
+    // Plotly keeps a zoom for as long as the revision stays the same.
+    Plotly.react(element, data, { ...layout, uirevision: `view ${resets[chart] ?? 0}` }, CONFIG);
+    if (first) listen(element, name, chart, "scene" in layout);
   }
+}
+
+function redraw(name) {
+  stale.add(name);
+  requestAnimationFrame(() => visible.forEach(draw));
+}
+
+function turned({ x, y, z }, angle) {
+  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+  return { x: x * cos - y * sin, y: x * sin + y * cos, z };
+}
+
+function listen(element, name, chart, solid) {
+  const reset = element.nextElementSibling;
+  element.on("plotly_click", follow);
+  element.on("plotly_relayout", (change) => {
+    if (Object.keys(change).some((key) => /range\[|camera/.test(key))) reset.hidden = false;
+  });
+  reset.addEventListener("click", () => {
+    resets[chart] = (resets[chart] ?? 0) + 1;
+    turns[chart] = 0;
+    reset.hidden = true;
+    redraw(name);
+  });
+  if (!(TOUCH && solid)) return;
+  // Plotly's own handlers swallow every touch, so they are shut out and the scene is turned from here.
+  element.classList.add("turnable");
+  let last;
+  element.addEventListener("pointerdown", (event) => (last = event.clientX));
+  element.addEventListener("pointermove", (event) => {
+    if (!event.buttons || event.clientX === last) return;
+    turns[chart] = (turns[chart] ?? 0) - RADIANS_A_PIXEL * (event.clientX - last);
+    last = event.clientX;
+    reset.hidden = false;
+    redraw(name);
+  });
 }
 
 // A trace whose `meta` names a slider holds a position of that slider for each point.
@@ -43,19 +86,22 @@ function write(name) {
   for (const control of element.querySelectorAll(".slider")) {
     const slider = control.dataset.slider;
     const label = sliders[slider].labels[positions[slider]];
-    Object.assign(control.querySelector("input"), { value: positions[slider], ariaValueText: label });
-    control.querySelector("output").textContent = label;
+    Object.assign(control.querySelector("input, select"), { value: positions[slider], ariaValueText: label });
+    control.querySelector("output")?.replaceChildren(label);
+  }
+  for (const { children, dataset } of element.querySelectorAll("[data-choice]")) {
+    [...children].forEach((table, k) => (table.hidden = k !== positions[dataset.choice]));
   }
 }
 
 function move(slider, position) {
-  positions[slider] = position;
+  const moved = [slider, sliders[slider].tied].filter((name) => name in sliders);
+  for (const name of moved) positions[name] = position;
   for (const [name, section] of Object.entries(sections)) {
-    if (!section.sliders.includes(slider)) continue;
-    stale.add(name);
+    if (!section.sliders.some((each) => moved.includes(each))) continue;
     write(name);
+    redraw(name);
   }
-  requestAnimationFrame(() => visible.forEach(draw));
 }
 
 let stop = () => {};
@@ -74,9 +120,9 @@ function play(slider, button) {
 
 for (const control of document.querySelectorAll(".slider")) {
   const slider = control.dataset.slider;
-  control.querySelector("input").addEventListener("input", ({ target }) => {
+  control.querySelector("input, select").addEventListener("input", ({ target }) => {
     stop();
-    move(slider, target.valueAsNumber);
+    move(slider, Number(target.value));
   });
   control.querySelector("button")?.addEventListener("click", ({ currentTarget: button }) => {
     const playing = button.classList.contains("playing");

@@ -57,9 +57,7 @@ def coefficients(fitted: Fitted, sample: Sample | None, words: Words) -> Section
     section = Section("coefficients", words("coefficients_title"), text, [chart])
     if len(outputs) > 1:
         title = words("target" if fitted.task == "regression" else "class")
-        section.sliders = [
-            Slider("coefficients", title, [draw.shorten(terms[0].output) for terms in outputs])
-        ]
+        section.sliders = [Slider("coefficients", title, [terms[0].output for terms in outputs])]
     else:
         section.table = _table(outputs[0][:skip], shown[0], intervals, words)
     penalised = fitted.penalty.l1 or fitted.penalty.l2

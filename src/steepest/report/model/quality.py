@@ -34,7 +34,7 @@ def quality(fitted: Fitted, sample: Sample, words: Words) -> Section:
         section = _classes(fitted, sample, names, each, words)
     if len(outputs) > 1:
         title = words("target" if fitted.task == "regression" else "class")
-        section.sliders = [Slider("output", title, [draw.shorten(names[k]) for k in outputs])]
+        section.sliders = [Slider("output", title, [names[k] for k in outputs])]
     if len(names) > MOST_OUTPUTS:
         section.notes.append(words("first_outputs", count=MOST_OUTPUTS, total=len(names)))
     if sample.source == "training":
