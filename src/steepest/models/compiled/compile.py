@@ -22,6 +22,8 @@ OPTIONS: dict[str, Any] = {
 
 # Each function that kernels may call, with the body that is compiled for it and its Numba options.
 _callees: dict[Callable[..., Any], tuple[Callable[..., Any], dict[str, Any]]] = {}
+# Code that is known only by its address, and so must be kept from being freed.
+_addressed: list[Any] = []
 # Held while compiling. A fork waits for it, or the child would inherit Numba's own lock, taken for ever.
 _compiling = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -59,7 +61,21 @@ class kernel:
         return self.compiled(*args)
 
 
-def _dispatcher(function: Any) -> Any:
+def is_jitable(function: Any) -> bool:
+    return function in _callees
+
+
+def address_of(function: Any, signature: Any, **names: Any) -> int:
+    """The address of ``function``, compiled as C would be, with these values for some of its globals."""
+    with _compiling:
+        copy = FunctionType(function.__code__, function.__globals__ | names)
+        _addressed.append(dispatcher := _dispatcher(copy, no_cfunc_wrapper=False))
+        dispatcher.compile(signature)
+        (compiled,) = dispatcher.overloads.values()
+        return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
+
+
+def _dispatcher(function: Any, **options: Any) -> Any:
     import numba
     from numba.core import event
 
@@ -74,7 +90,7 @@ def _dispatcher(function: Any) -> Any:
     named = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     named.__qualname__ = f"{function.__qualname__}_{digest([function, *OPTIONS.items()])[:12]}"
     with _jit_enabled():
-        dispatcher: Any = numba.njit(named, nogil=True, **OPTIONS)
+        dispatcher: Any = numba.njit(named, nogil=True, **OPTIONS | options)
     with suppress(RuntimeError, OSError):  # There is no folder to write in.
         dispatcher._cache = DiskCache(named, digest)
     compile_signature = dispatcher.compile

@@ -9,6 +9,18 @@ import numpy as np
 FAR, FARTHEST = 30.0, 1e300
 # Where a link is infinite, this score stands in: its exponential is the last that floats can hold.
 LIMIT = 700.0
+# The members that turn shortcuts on.
+PROMISES = (
+    "nonnegative",
+    "quadratic",
+    "of_residual",
+    "scale_free",
+    "fits_mean",
+    "convex",
+    "drift",
+    "sides",
+    "slope_bound",
+)
 
 
 class Loss:
@@ -60,6 +72,8 @@ class Loss:
     """Whether it is half the squared error, so that a Gram matrix can stand in for the rows."""
     of_residual = False
     """Whether it depends on ``score − target`` alone, so that an offset can come off the target."""
+    scale_free = False
+    """Whether its best scores follow the targets into any units, so that a network may standardise them."""
     fits_mean = False
     """Whether the best constant prediction is the targets' mean."""
     coupled = False
@@ -68,6 +82,12 @@ class Loss:
     """Whether the curvature is never negative."""
     drift = math.inf
     """The most that the logarithm of the curvature changes when the score does by 1."""
+
+    def __init_subclass__(cls) -> None:
+        # What was promised of another class's formulas need not hold for new ones.
+        if "terms" in vars(cls) and super(cls, cls).terms is not Loss.terms:
+            for name in set(PROMISES) - set(vars(cls)):
+                setattr(cls, name, vars(Loss)[name])
 
     def sides(self, target: Any) -> Any:
         """−1 or 1 where a row's loss falls for ever as its score goes that way, and 0 where it is least at
@@ -89,9 +109,9 @@ class Loss:
         """A bound on the mean squared slope wherever the mean loss is below ``least``, for screening."""
         return math.inf
 
-    def peak_curvature(self, slope: Any, other: Any, outputs: int) -> Any:
-        """The greatest curvature between the scores that have these slopes, for ascent on the dual."""
-        return math.inf
+    def tuned(self, score: Any, target: Any, weights: Any) -> "Loss":
+        """The loss with any parameter that it leaves to the fit set at its best for these rows."""
+        return self
 
     def deviance(self, score: Any, target: Any) -> Any:
         """Twice the loss beyond that of a perfect prediction."""

@@ -40,7 +40,3 @@ class Binomial(Loss):
     def slope_bound(self, least: float) -> float:
         """Pinsker's inequality."""
         return least / 2
-
-    @inlined
-    def peak_curvature(self, slope: Any, other: Any, outputs: int) -> Any:
-        return 0.25

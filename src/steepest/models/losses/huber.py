@@ -1,6 +1,6 @@
 """Least squares that outliers cannot drag far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,23 @@ class Huber(Loss):
         edge = self.epsilon * scale
         slope = np.minimum(np.maximum(error, -edge), edge) / scale
         return slope * error + 0.5 * scale * (1 - slope * slope), slope, (np.abs(error) <= edge) / scale
+
+    @property
+    def scale_free(self) -> bool:  # type: ignore[override]
+        return not self.scale
+
+    def tuned(self, score: Any, target: Any, weights: Any) -> "Huber":
+        if self.scale:
+            return self
+        # The mean of min(r², ε²σ²) must be σ². Both are straight in σ² while the outliers stay the same.
+        squares, limit = np.square(score - target, dtype=float), self.epsilon**2
+        total, last, variance = len(np.atleast_2d(squares)) * weights.sum(dtype=float), np.inf, np.inf
+        while last == np.inf or 0 < variance < last:
+            inside = squares <= limit * variance
+            room = total - limit * ((~inside) @ weights).sum(dtype=float)
+            last, variance = variance, ((squares * inside) @ weights).sum() / room if room > 0 else 0.0
+            variance = variance if variance < np.inf else 0.0
+        return replace(self, scale=float(np.sqrt(variance)))
 
     def sides(self, target: Any) -> Any:
         return np.zeros(np.shape(target))

@@ -44,5 +44,9 @@ class Quantile(Loss):
         return max(self.quantile, 1 - self.quantile) ** 2
 
     @property
+    def scale_free(self) -> bool:  # type: ignore[override]
+        return not self.width
+
+    @property
     def title(self) -> str:
         return f"Quantile ({self.quantile:g})"

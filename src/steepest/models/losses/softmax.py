@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from steepest.models.compiled.compile import jitable
 from steepest.models.losses.base import Loss
 
 # The share given to a class that no row has, so that its score is finite.
@@ -21,6 +22,7 @@ class Softmax(Loss):
     nonnegative = fits_mean = coupled = convex = True
     needs, ratio, drift = "class indices", "odds ratio", 2.0
 
+    @jitable  # As `loops.softmax`, since this form works on whole arrays.
     def terms(self, score: Any, target: Any) -> tuple[Any, Any, Any]:
         score = score - score.max(axis=0)
         chosen, powers = np.arange(len(score))[:, None] == target, np.exp(score)

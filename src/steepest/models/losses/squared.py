@@ -15,7 +15,7 @@ class Squared(Loss):
     (4.5, 3.0, 1.0)
     """
 
-    nonnegative = quadratic = of_residual = fits_mean = convex = True
+    nonnegative = quadratic = of_residual = scale_free = fits_mean = convex = True
     needs, dispersion, drift = "finite targets", None, 0.0
 
     @inlined
@@ -25,7 +25,3 @@ class Squared(Loss):
 
     def slope_bound(self, least: float) -> float:
         return 2 * least
-
-    @inlined
-    def peak_curvature(self, slope: Any, other: Any, outputs: int) -> Any:
-        return 1.0

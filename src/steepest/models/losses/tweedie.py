@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from steepest.models.compiled.compile import inlined
 from steepest.models.compiled.elementary import exp, exponentials, log
 from steepest.models.losses.base import LogLink, Loss
@@ -50,7 +48,7 @@ class Tweedie(LogLink):
 class IdentityTweedie(Tweedie):
     """The same deviance with ``μ = s``, which must then be positive at every row."""
 
-    ratio = None
+    ratio, fits_mean = None, True
     mean, link = Loss.mean, Loss.link
 
     def __post_init__(self) -> None:
@@ -63,7 +61,7 @@ class IdentityTweedie(Tweedie):
         return value, slope / score, (curvature - slope) / (score * score)
 
     def sides(self, target: Any) -> Any:
-        return np.zeros(np.shape(target))
+        return 0.0 * target
 
 
 def tweedie_loss(power: float, link: str = "auto") -> Loss:

@@ -7,7 +7,7 @@ import numpy as np
 from steepest.descent.updates import adam, momentum, nesterov
 from steepest.models.compiled.compile import inlined, jitable
 from steepest.models.compiled.elementary import exp
-from steepest.models.losses import loss_and_slopes
+from steepest.models.losses.loops import call_loss
 from steepest.models.network.layout import PANEL, Examples, Floats
 from steepest.models.network.machine import LOWER, UPPER, WHOLE, matrix, multiply
 from steepest.models.network.products import single_gradient, single_sums, sparse_gradient, sparse_sums
@@ -28,7 +28,6 @@ class Network(NamedTuple):
 
     layers: Any
     activation: int
-    loss: int
     weights: Floats
     mirror: Floats
     """The weights transposed, for the way back."""
@@ -122,21 +121,26 @@ def forward(net: Network, weights: Floats, values: Floats, data: Examples, rows:
 
 
 @jitable
-def backward(net: Network, found: Floats, data: Examples, rows: Any, first: int, batch: int) -> float:
+def backward(
+    net: Network, loss: Any, found: Floats, data: Examples, rows: Any, first: int, batch: int
+) -> float:
     """From the scores that ``forward`` found, fill in these rows' slopes of the mean loss of ``batch`` rows.
 
-    Returns the sum of their losses.
+    Returns the sum of their losses. ``loss`` is a handle.
     """
     layers, count, last = net.layers, len(rows), net.layers[len(net.layers) - 1]
-    scores = np.empty((last.units, count), np.float32)
-    targets, weights = np.empty((data.targets.shape[1], count), np.float32), np.empty(count, np.float32)
+    room = np.empty((3 * last.units + 1, count))
+    scores, curvatures, weights = room[: last.units], room[last.units : 2 * last.units], room[-1]
+    targets = room[2 * last.units : 2 * last.units + data.targets.shape[1]]
     for i in range(count):
         weights[i] = data.weights[rows[i]] / batch
     for k in range(len(targets)):
         for i in range(count):
             targets[k, i] = data.targets[rows[i], k]
     transpose(found, scores, last.units, count)
-    total = loss_and_slopes(net.loss, scores, targets, weights)
+    for i in range(count if len(data.offset) else 0):
+        scores[0, i] += data.offset[rows[i]]
+    total = call_loss(loss, scores, targets, weights, curvatures, 0.0)
     above = level(net.slopes, layers, last.above, last.end, first, count)
     for k in range(last.units):
         for i in range(count):

@@ -11,7 +11,8 @@ from steepest.descent.line import Line, Point, Problem
 from steepest.descent.steps import Move, Step
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.fitted import History, Layer
-from steepest.models.losses import loss_and_slopes
+from steepest.models.losses import loss_for
+from steepest.models.losses.blocks import block_terms
 from steepest.models.network import team
 from steepest.models.network.feed import Feed
 from steepest.models.network.layout import Examples, Floats
@@ -99,7 +100,8 @@ class Epochs(Step):
         if self.holds_out:
             self.history.held_out.append(found.loss)
             for trainer, _ in self.learners:
-                trainer.overfit = 1 - losses[0] / found.loss if found.loss > losses[0] else 0.0
+                gap = found.loss - losses[0]
+                trainer.overfit = gap / max(abs(found.loss), abs(losses[0])) if gap > 0 else 0.0
         return Move(1.0, self.point())
 
     def adopt(self, found: Checkpoint) -> None:
@@ -110,7 +112,11 @@ class Epochs(Step):
         """The present weights, and their loss."""
         weights = [trainer.weights.copy() for trainer, _ in self.learners]
         scores = np.hstack([team.scores_of(self.trainer.net, weights[i], rows) for i, rows in self.judges])
-        if self.feed.settings.task == "regression" or not (self.trainer.auto and self.holds_out):
+        settings = self.feed.settings
+        tuned = loss_for(settings.task, settings.loss).tuned(scores, self.targets, self.weights)
+        for trainer, _ in self.learners:
+            trainer.loss = tuned
+        if settings.task == "regression" or not (self.trainer.auto and self.holds_out):
             return Checkpoint(epoch, weights, self._loss(scores, self.targets, self.weights))
         loss = self._calibrated_loss(scores)
         return Checkpoint(epoch, weights, loss, SHRINK**self.shrinks)
@@ -138,7 +144,11 @@ class Epochs(Step):
 
     def _loss(self, scores: Floats, targets: Floats, weights: Floats) -> float:
         with np.errstate(all="ignore"):
-            total = loss_and_slopes(self.trainer.net.loss, scores, targets, weights)
+            # An exponential, or a loss's own small constants, would be lost to float32.
+            scores = scores.astype(float) if self.feed.settings.loss else scores
+            total = block_terms(self.trainer.loss, scores, targets.astype(scores.dtype, copy=False), weights)[
+                0
+            ]
         return total / weights.sum(dtype=float).item()
 
     def _go_back(self) -> None:

@@ -116,7 +116,7 @@ class Feed:
         """These rows of these blocks, scaled."""
         count = sum(len(rows) for _, rows in picks)
         dense = np.empty((0 if self.sparse else count, self.columns), np.float32)
-        matrices, targets, weights, first = [], [], [], 0
+        matrices, targets, weights, offsets, first = [], [], [], [], 0
         for index, rows in picks:
             block = self.blocks[index]
             if self.sparse:
@@ -129,14 +129,15 @@ class Feed:
                 )
             targets.append(block.y[rows] if block.y.ndim == 2 else block.y[rows, None])
             weights.append(np.ones(len(rows)) if block.weights is None else block.weights[rows])
+            offsets.append(np.zeros(0) if block.offset is None else block.offset[rows])
             first += len(rows)
         y: Vector = np.concatenate(targets)
         if self.settings.task == "regression":
             y = (y - self.scaling.level) * reciprocal(self.scaling.spread)
         relative = np.concatenate(weights) / self.mean_weight
-        return Examples(
-            dense, *self._cells(matrices), y.astype(np.float32, order="C"), relative.astype(np.float32)
-        )
+        offset = np.concatenate(offsets) * reciprocal(self.scaling.spread)[0]
+        per_row = (values.astype(np.float32, order="C") for values in (y, relative, offset))
+        return Examples(dense, *self._cells(matrices), *per_row)
 
     def _cells(self, matrices: list[Matrix]) -> tuple[Any, Any, Any]:
         if not matrices:

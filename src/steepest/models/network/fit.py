@@ -14,6 +14,7 @@ from steepest.descent.result import Result
 from steepest.descent.verdict import Status
 from steepest.models.compiled.threads import single_threaded_blas
 from steepest.models.fitted import Fitted, Layer
+from steepest.models.losses import check_targets
 from steepest.models.network.epochs import Epochs, Learner
 from steepest.models.network.feed import Feed
 from steepest.models.network.layout import Examples
@@ -49,7 +50,7 @@ def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None
     >>> fitted.result.status, fitted.predict(np.array([[2.0]])).round(-4)
     (<Status.SETTLED: 'settled'>, array([400000.]))
     """
-    _require_room(rows, settings)
+    _require_usable(rows, settings)
     rng, blocks = np.random.default_rng(settings.seed), blocks_of(rows)
     found = survey(blocks)
     with single_threaded_blas():
@@ -73,7 +74,7 @@ def continue_network(
 
     ``before`` and ``pause`` are what the last call returned. A fit's record will do without a pause.
     """
-    _require_room(rows, settings)
+    _require_usable(rows, settings)
     earlier = Survey.from_arrays(before.statistics) if before else None
     steps = int(before.statistics.get("steps", 0)) if before else 0
     rng = np.random.default_rng(None if settings.seed is None else [settings.seed, steps])
@@ -111,7 +112,9 @@ def _is_current(pause: Pause, before: Fitted, settings: NetworkSettings) -> bool
     )
 
 
-def _require_room(rows: Rows, settings: NetworkSettings) -> None:
+def _require_usable(rows: Rows, settings: NetworkSettings) -> None:
+    if settings.loss is not None:
+        check_targets(rows, settings.loss)
     sizes = rows.shape[1], *settings.hidden, settings.outputs
     if not sizes[0]:
         raise ValueError("A network needs at least one input column.")

@@ -45,6 +45,8 @@ class Examples(NamedTuple):
     starts: NDArray[np.int64]
     targets: Floats
     weights: Floats
+    offset: Floats
+    """Added to the scores; empty if there is none."""
 
 
 def plan(sizes: Sequence[int], sparse: bool) -> NDArray[np.void]:

@@ -28,7 +28,7 @@ class Patience(Judge):
         noise = math.sqrt(max(SURE_ROWS / len(epochs.weights), 1)) if epochs.holds_out else 1
         self.tolerance = TOLERANCE * noise if self.settings.tol is None else self.settings.tol
         self.first = self.mark = epochs.best
-        self.floor = FLOOR * noise * self.first.loss
+        self.floor = FLOOR * noise * abs(self.first.loss)
 
     @property
     def end(self) -> float:
@@ -40,7 +40,7 @@ class Patience(Judge):
 
     def check(self, line: Line) -> Verdict | None:
         last = self.epochs.last
-        if last.loss < self.mark.loss - self.tolerance * (self.mark.loss + self.floor):
+        if last.loss < self.mark.loss - self.tolerance * (abs(self.mark.loss) + self.floor):
             self.mark = last
         if last.epoch < self.end:
             return None
@@ -57,11 +57,10 @@ class Patience(Judge):
         best, mark = self.epochs.best.loss, self.mark.loss
         if not self.mark.epoch:
             return "hardly improved on that of the start"
-        if best < mark * (1 - 2 * self.tolerance):
+        if 0 <= best < mark * (1 - 2 * self.tolerance):
             return f"is down to {best / self.first.loss:.2g} of its first value, and little is left to gain"
-        return (
-            f"has stopped improving, with a fall of {1 - best / mark if mark else 0:.1%} in the last {idle}"
-        )
+        fall = abs(1 - best / mark) if mark else 0
+        return f"has stopped improving, with a fall of {fall:.1%} in the last {idle}"
 
     def unfinished(self, line: Line, steps: int) -> Verdict:
         message = f"Unfinished after {steps} epochs: the {self.epochs.subject} may still fall."

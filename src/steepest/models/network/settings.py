@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from steepest.models.losses import Loss, loss_for
 from steepest.models.settings import Task
 
 # In the order of their numbers in the compiled code.
@@ -41,6 +42,12 @@ class NetworkSettings:
     seed: int | None = 0
     progress: bool | None = None
     """By default a long fit shows a bar, if there is a terminal or a notebook to show it in."""
+    loss: Loss | None = None
+    """By default the task's usual one. Every other loss belongs to the task ``"regression"``."""
+
+    @property
+    def scales_targets(self) -> bool:
+        return self.scale and loss_for(self.task, self.loss).scale_free
 
     def __post_init__(self) -> None:
         if self.activation not in ACTIVATIONS:

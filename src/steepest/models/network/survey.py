@@ -1,6 +1,7 @@
 """The first pass over a network's rows, which checks and measures them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -42,9 +43,7 @@ class Survey(NamedTuple):
         scaling = Scaling.none(len(self.inputs.mean), settings.outputs)
         if settings.scale:
             scaling = scaling.of_inputs(self.inputs, self.sparse)
-        return (
-            scaling.of_targets(self.targets) if settings.scale and settings.task == "regression" else scaling
-        )
+        return scaling.of_targets(self.targets) if settings.scales_targets else scaling
 
 
 def blocks_of(rows: Rows) -> Sequence[Block]:
@@ -52,7 +51,7 @@ def blocks_of(rows: Rows) -> Sequence[Block]:
         if not hasattr(rows, "__getitem__"):
             raise TypeError("A network trains on one machine. Pass rows that are in memory or in a file.")
         return rows  # type: ignore[return-value]
-    return [rows if isinstance(rows.X, np.ndarray) else Block(rows.X.tocsr(), rows.y, rows.weights)]
+    return [rows if isinstance(rows.X, np.ndarray) else replace(rows, X=rows.X.tocsr())]
 
 
 def survey(blocks: Sequence[Block], sparse: bool | None = None) -> Survey:

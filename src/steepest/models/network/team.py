@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from steepest.models.compiled.compile import jitable, kernel
 from steepest.models.compiled.threads import thread_count, thread_map
+from steepest.models.losses import Loss
+from steepest.models.losses.blocks import any_handle
 from steepest.models.network.backprop import Network, Rule, backward, forward, step_panel
 from steepest.models.network.layout import PANEL, TILE, Examples, Floats, zeros
 from steepest.models.network.machine import read, swap
@@ -31,6 +33,7 @@ MAX_TASKS = 2**26
 
 def take_steps(
     net: Network,
+    loss: Loss,
     rule: Rule,
     data: Examples,
     order: NDArray[np.intp],
@@ -44,16 +47,18 @@ def take_steps(
     counters = np.zeros((2, 16), np.int64)  # Tasks claimed and tasks done, on different cache lines.
 
     def work(thread: int) -> None:
-        while not _work(net, rule, data, order, batch, rates, taken, losses, counters, thread % 2):
+        while not _work(net, handle, rule, data, order, batch, rates, taken, losses, counters, thread % 2):
             time.sleep(NAP_SECONDS)
 
-    thread_map(work, range(min(_threads(len(net.weights) * batch), len(losses))))
+    with any_handle(loss) as handle:
+        thread_map(work, range(min(_threads(len(net.weights) * batch), len(losses))))
     return float(losses.sum())
 
 
 @kernel
 def _work(
     net: Network,
+    loss: Any,
     rule: Rule,
     data: Examples,
     order: Any,
@@ -89,7 +94,7 @@ def _work(
             group = rows[task * size : (task + 1) * size]
             if len(group):
                 found = forward(net, net.weights, net.values, data, group, task * size)
-                losses[task] += backward(net, found, data, group, task * size, len(rows))
+                losses[task] += backward(net, loss, found, data, group, task * size, len(rows))
         else:
             depth, unit = _find_panel(net.layers, task - groups)
             step_panel(net, rule, data, rows, depth, unit, rates[step], taken + step + 1, room)
@@ -122,7 +127,7 @@ def scores_of(net: Network, weights: Floats, data: Examples) -> Floats:
         _score(net, weights, zeros(GROUP_ROWS * last["end"]), data, rows, GROUP_ROWS, scores)
 
     thread_map(work, range(threads))
-    return scores
+    return scores + data.offset if len(data.offset) else scores
 
 
 def inputs_of(net: Network, data: Examples, rows: NDArray[np.intp]) -> list[Floats]:

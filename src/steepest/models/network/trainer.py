@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steepest.models.fitted import Layer
-from steepest.models.losses import LOSSES
+from steepest.models.losses import loss_for
+from steepest.models.losses.constant import best_constant, first_guess
 from steepest.models.network import backprop, team
 from steepest.models.network.backprop import Network, Rule
 from steepest.models.network.feed import Feed, Index
@@ -55,16 +57,30 @@ def first_layers(sizes: Sequence[int], settings: NetworkSettings, rng: np.random
 
 
 def constant_layer(inputs: int, sample: Examples, settings: NetworkSettings) -> Layer:
-    """A last layer that predicts the sample's mean target, whatever it is given."""
+    """A last layer that gives the sample's best constant, whatever it is given."""
     weights, outputs = sample.weights.astype(np.float64), settings.outputs
     if settings.task == "multiclass":
         bias = np.log(np.bincount(sample.targets[:, 0].astype(int), weights, outputs) + 0.5)
         bias -= bias.mean()
-    else:
+    elif settings.task != "regression":
         sums = (weights[:, None] * sample.targets).sum(axis=0)
-        odds = settings.task != "regression"
-        bias = np.log((sums + 0.5) / (weights.sum() - sums + 0.5)) if odds else sums / weights.sum()
+        bias = np.log((sums + 0.5) / (weights.sum() - sums + 0.5))
+    else:
+        bias = np.array([_best_score(sample, target, settings) for target in sample.targets.T.astype(float)])
     return Layer(np.zeros((inputs, outputs)), bias)
+
+
+@np.errstate(all="ignore")
+def _best_score(sample: Examples, target: Any, settings: NetworkSettings) -> float:
+    loss, weights = loss_for(settings.task, settings.loss), sample.weights.astype(np.float64)
+    offset = sample.offset.astype(np.float64) if len(sample.offset) else np.zeros(len(target))
+    start = first_guess(loss, weights @ target / weights.sum(), float(offset.mean()))
+
+    def sums(score: float) -> list[float]:
+        return [(term * weights).sum() for term in loss.terms(score + offset, target)]
+
+    # A sample of rare counts may hold only zeros, whose best score is infinitely low.
+    return start if abs(loss.sides(target).mean()) == 1 else best_constant(sums, start, 1e-6)
 
 
 def paces(sizes: Sequence[int], sample: Examples) -> list[float]:
@@ -90,6 +106,7 @@ class Trainer:
         self.whitening = Whitening(self.places, self.auto)
         if self.auto:
             self.places["pace"] = paces(sizes, sample)
+        self.loss = loss_for(settings.task, settings.loss)
         self.steps = 0
         self.caution = 1.0
         """The share of the rate that is left after steps that blew up."""
@@ -109,9 +126,8 @@ class Trainer:
         mirror = np.concatenate(
             [zeros(0), *(panels_of(layer.weights.T) for layer in self.layers(weights)[1:])]
         )
-        kinds = ACTIVATIONS.index(self.settings.activation), LOSSES[self.settings.task]
         sizes = len(weights), len(mirror), len(weights), len(weights), len(weights), self.whitening.size, 0, 0
-        self.net = Network(self.places, *kinds, *map(zeros, sizes))
+        self.net = Network(self.places, ACTIVATIONS.index(self.settings.activation), *map(zeros, sizes))
         self.net.weights[:], self.net.average[:], self.net.mirror[:] = weights, weights, mirror
         self.whitening.forget()
         self.age = 0
@@ -139,7 +155,9 @@ class Trainer:
 
     def _take(self, rule: Rule, examples: Examples, order: Index, batch: int) -> float:
         count = math.ceil(len(order) / batch)
-        total = team.take_steps(self.net, rule, examples, order, batch, self.rates(count, batch), self.age)
+        total = team.take_steps(
+            self.net, self.loss, rule, examples, order, batch, self.rates(count, batch), self.age
+        )
         self.steps, self.age = self.steps + count, self.age + count
         return total
 
