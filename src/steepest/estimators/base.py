@@ -104,6 +104,14 @@ class Estimator(BaseEstimator):
 
         return partitioned.apply(method, fitted, X, type(self).__name__)
 
+    def _to_score(self: Any, X: Any, y: Any, sample_weight: Any) -> list[Any]:
+        """The predictions, ``y`` and the weights, in memory."""
+        if not inputs.is_dask(X):
+            return [self.predict(X), targets.shaped(y), _local(sample_weight)]
+        from steepest.estimators import partitioned
+
+        return partitioned.to_score(self.model_, X, y, sample_weight, type(self).__name__)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -121,7 +129,8 @@ class Regressor(RegressorMixin, Estimator):
         """R², the share of the target's variance that the predictions explain."""
         from sklearn.metrics import r2_score
 
-        return r2_score(targets.shaped(y), np.asarray(self.predict(X)), sample_weight=_local(sample_weight))
+        predicted, y, weights = self._to_score(X, y, sample_weight)
+        return r2_score(y, predicted, sample_weight=weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -152,11 +161,12 @@ class Classifier(ClassifierMixin, Estimator):
         """The share of rows whose class is predicted."""
         from sklearn.metrics import accuracy_score
 
-        if np.ndim(y := targets.shaped(y)) == 1:
+        predicted, y, weights = self._to_score(X, y, sample_weight)
+        if np.ndim(y) == 1:
             # scikit-learn's scores refuse some labels that a fit takes, such as numbers held as objects.
             classes, index = targets.classes_of(y)
             y = classes[index]
-        return accuracy_score(y, np.asarray(self.predict(X)), sample_weight=_local(sample_weight))
+        return accuracy_score(y, predicted, sample_weight=weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
