@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 # For a system that does not say how much it has.
 ASSUMED_MEMORY = 8 * 10**9
@@ -44,6 +46,7 @@ class Scratch:
     def __init__(self) -> None:
         self.file = tempfile.TemporaryFile(prefix="steepest-")  # noqa: SIM115
         self.lock = threading.Lock()
+        self.mapping: mmap.mmap | None = None
         self.close = weakref.finalize(self, self.file.close)
 
     def put(self, value: Any) -> "Stored":
@@ -62,6 +65,20 @@ class Scratch:
             ) from None
         return Stored(self, start, spans)
 
+    def view(self, start: int, size: int) -> memoryview:
+        """Bytes that take memory only while they are in use.
+
+        Each mapping costs a file handle, so there is one for the whole file, renewed when that has grown.
+        """
+        with self.lock:
+            if self.mapping is None or len(self.mapping) < start + size:
+                self.mapping = mmap.mmap(self.file.fileno(), 0)
+            mapping = self.mapping
+        region = np.frombuffer(mapping, np.uint8, size, start)
+        if hasattr(mapping, "madvise"):
+            weakref.finalize(region, mapping.madvise, mmap.MADV_DONTNEED, start, size).atexit = False
+        return region.data
+
     def _align(self, multiple: int) -> int:
         self.file.write(bytes(-self.file.tell() % multiple))
         return self.file.tell()
@@ -69,14 +86,13 @@ class Scratch:
 
 @dataclass(frozen=True)
 class Stored:
-    """A value in a scratch file. Its arrays are mapped, not copied, and unmapped once let go."""
+    """A value in a scratch file. Its arrays are mapped, not copied, and must not be changed."""
 
     scratch: Scratch
     start: int
     spans: list[tuple[int, int]]
 
     def get(self) -> Any:
-        size, file = sum(self.spans[-1]), self.scratch.file.fileno()
-        view = memoryview(mmap.mmap(file, size, access=mmap.ACCESS_COPY, offset=self.start))
+        view = self.scratch.view(self.start, sum(self.spans[-1]))
         outline, *arrays = (view[offset : offset + length] for offset, length in self.spans)
         return pickle.loads(outline, buffers=arrays)
