@@ -66,10 +66,16 @@ def test_a_model_fitted_in_python_predicts_from_a_file(steepest, named):
     assert "Linear regression" in steepest("show", "model.npz").out
 
 
-@pytest.mark.parametrize("options", [(), ("--json",)])
-def test_show_prints_what_fit_printed(steepest, plants, options):
-    fitted = steepest("fit", "plants.csv", "--target", "height", "--save", "model.npz", *options)
-    assert steepest("show", "model.npz", *options).out == fitted.out
+def test_show_prints_what_fit_printed_and_the_text_that_the_file_holds(steepest, plants):
+    fit = ("fit", "plants.csv", "--target", "kind", "--save", "model.npz")
+    printed = steepest(*fit).out
+    assert steepest("show", "model.npz").out.startswith(
+        f"{printed}\nText in this file:\n  columns: 'kind', 'height', 'soil'\n"
+    )
+    facts = steepest("show", "model.npz", "--json").json
+    text = facts.pop("text")
+    assert facts == steepest(*fit, "--json").json
+    assert (text["levels of soil"], text["classes"]) == (["clay", "sand"], ["=1+1", "fern", "橡树"])
 
 
 def test_a_foreign_file_is_no_model(steepest, plants):

@@ -13,8 +13,9 @@ from steepest.cli.explain import explain
 from steepest.cli.fit import fit
 from steepest.cli.optimize import maximize, minimize
 from steepest.cli.predict import predict
+from steepest.cli.process import exit_on_signals, whole_output
 from steepest.cli.show import show
-from steepest.cli.terminal import BAD_INPUT, tell
+from steepest.cli.terminal import BAD_INPUT, NO_SUCCESS, tell
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (fit, predict, show):
@@ -44,14 +45,15 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(100_000)
     # And taking the libraries apart at the end would be a sixth of a small fit's time.
     atexit.register(gc.freeze)
-    if hasattr(sys.stdout, "reconfigure"):
-        # Names may be in any script, whatever the system's code page.
-        sys.stdout.reconfigure(encoding="utf-8")
     try:
-        app(arguments, prog_name="steepest")
+        with exit_on_signals(), whole_output():
+            # On Windows, Typer would take the formula x*y for a pattern of files. We expand our own.
+            app(arguments, prog_name="steepest", windows_expand_args=False)
     except MemoryError:
         tell("Error: out of memory. For a table, give a smaller --memory.")
         sys.exit(BAD_INPUT)
+    except BrokenPipeError:
+        sys.exit(NO_SUCCESS)
     except OSError as error:
         tell(
             f"Error: {os.fsdecode(error.filename)}: {error.strerror}."

@@ -14,8 +14,9 @@ WIDTH = 100
 SCORE_NAMES = {"rmse": "RMSE", "r2": "R²", "auc": "AUC", "log_loss": "log-loss", "accuracy": "accuracy"}
 
 
-def print_model(assessment: Assessment, as_json: bool) -> None:
-    facts = assessment.to_dict() | {"advice": list(_advice(assessment.fitted))}
+def print_model(assessment: Assessment, as_json: bool, **more: Any) -> None:
+    """``more`` is added to the JSON."""
+    facts = assessment.to_dict() | {"advice": list(_advice(assessment.fitted))} | more
     if as_json:
         print_json(facts)
         return

@@ -1,6 +1,7 @@
 """The options that say how to read a file, and opening files as the commands do."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -67,15 +68,24 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str]) -> None
     """Refuse, before any long work, a file that cannot be written or that would destroy another."""
     from steepest.tables.reading.sources import expand
 
-    taken = {os.path.realpath(path) for path in expand(_located(inputs))}
+    taken = {_identity(path) for path in expand(_located(inputs))}
     for path in filter(None, outputs):
-        if os.path.realpath(path) in taken:
+        if _identity(path) in taken:
             raise ValueError(f"{path} is already an input or output of this command. Choose another name.")
         if path.is_dir():
             raise ValueError(f"Cannot write {path}: it is a folder. Name a file.")
         if not os.access(path.absolute().parent, os.W_OK):
             raise ValueError(f"Cannot write {path}: its folder does not exist or is read-only.")
-        taken.add(os.path.realpath(path))
+        taken.add(_identity(path))
+
+
+def _identity(path: str | Path) -> object:
+    """The same for a file under any name, or as standard input."""
+    try:
+        status = os.stat(sys.stdin.fileno() if path == "-" else path)
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
 
 
 def _located(files: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Results go to stdout; remarks and progress go to stderr."""
 
 import json
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -24,7 +25,9 @@ def tell(text: str) -> None:
 def print_json(content: Any) -> None:
     """Strict JSON, in which a number that is not finite is null."""
     plain = json.loads(json.dumps(content), parse_constant=lambda _: None)
-    print(json.dumps(plain, indent=2, ensure_ascii=False))
+    text = json.dumps(plain, indent=2, ensure_ascii=False)
+    # JSON escapes only the first 32 control codes, and terminals obey these too.
+    print(re.sub("[\x7f-\x9f]", lambda code: json.dumps(code[0])[1:-1], text))
 
 
 class Bar:

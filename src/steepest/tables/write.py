@@ -8,6 +8,7 @@ from typing import BinaryIO
 import polars as pl
 
 from steepest.tables.atomic import replacing
+from steepest.tables.text import printable
 
 # A spreadsheet runs a cell that starts like this as a formula, unless it is a plain number.
 FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
@@ -24,11 +25,14 @@ def writer_for(path: Path) -> Callable[[Iterable[pl.DataFrame], Path], None]:
 
 
 def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-    """Text that a spreadsheet would run gets a leading apostrophe."""
+    """Text that a spreadsheet would run gets a leading apostrophe, and a terminal gets no control codes."""
     text = pl.col(pl.String)
     runs = text.str.contains(FORMULA_START) & ~text.str.contains(PLAIN_NUMBER)
     for index, frame in enumerate(frames):
+        frame = frame.cast({pl.selectors.enum(): pl.String})
         safe = frame.with_columns(pl.when(runs).then("'" + text).otherwise(text).name.keep())
+        if file.isatty():
+            safe = safe.with_columns(text.map_elements(printable, pl.String)).rename(printable)
         # Through Python's file, so that a closed pipe or a full disk is an ordinary OSError.
         file.write(safe.write_csv(include_header=index == 0).encode())
     file.flush()

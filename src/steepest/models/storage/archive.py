@@ -5,7 +5,8 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from tokenize import TokenError
 from typing import Any, TypeAlias, TypeVar
@@ -85,20 +86,31 @@ def layers_from(header: Header, arrays: Arrays) -> tuple[Fitted, Wrapper]:
 
 def read_as(path: str | os.PathLike[str], builders: Mapping[str, Callable[[Header, Arrays], T]]) -> T:
     """What the builder for the file's kind makes of it. Any error in that is reported as damage."""
-    with open(path, "rb") as file:
+    header, arrays = unpack(path)
+    with _damage_named(path):
+        migrate(header, arrays)
+        if (kind := typed(header["kind"], str)) not in builders:
+            raise ModelFileError(f"{path} holds a model of the kind {kind!r}, which cannot be used here.")
+        return builders[kind](header, arrays)
+
+
+def unpack(path: str | os.PathLike[str]) -> tuple[Header, Arrays]:
+    """The header and the arrays, as the file has them."""
+    with open(path, "rb") as file, _damage_named(path):
         if not b"PK\x03\x04".startswith(start := file.read(4)) or not start:
             raise ModelFileError(f"{path} is {'not a steepest model file' if start else 'empty'}.")
-        try:
-            header, arrays = _unpack(path, file)
-            migrate(header, arrays)
-            if (kind := typed(header["kind"], str)) not in builders:
-                raise ModelFileError(f"{path} holds a model of the kind {kind!r}, which cannot be used here.")
-            return builders[kind](header, arrays)
-        except ModelFileError:
-            raise
-        except DAMAGE as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise ModelFileError(f"{path} is cut off or damaged ({cause}). Copy or save it again.") from error
+        return _members(path, file)
+
+
+@contextmanager
+def _damage_named(path: object) -> Iterator[None]:
+    try:
+        yield
+    except ModelFileError:
+        raise
+    except DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ModelFileError(f"{path} is cut off or damaged ({cause}). Copy or save it again.") from error
 
 
 def _check_size(path: object, total: int, header: int) -> None:
@@ -107,7 +119,7 @@ def _check_size(path: object, total: int, header: int) -> None:
             raise ModelFileError(f"{path}: its {what} take {size:,} bytes; the limit is {limit >> 20:,} MiB.")
 
 
-def _unpack(path: object, file: io.BufferedReader) -> tuple[Header, Arrays]:
+def _members(path: object, file: io.BufferedReader) -> tuple[Header, Arrays]:
     # Twice the limit leaves room for the archive's own index, which ZipFile reads whole.
     if (size := os.fstat(file.fileno()).st_size) > 2 * MAX_BYTES:
         _check_size(path, size, 0)
