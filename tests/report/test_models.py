@@ -1,6 +1,7 @@
 """Reports on fitted models, checked through their figures against peers."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,17 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import steepest
 
+pytestmark = pytest.mark.filterwarnings("error::steepest.report.guard.DrawingWarning")
+
 
 def table(rows, columns=3, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, columns)) * 10.0 ** np.arange(columns)
     return X, X @ 10.0 ** -np.arange(columns) + rng.standard_normal(rows)
+
+
+def section(report, name):
+    return next(each for each in report.sections if each.name == name)
 
 
 def notes(report):
@@ -44,7 +51,9 @@ def test_rows_given_are_scored_as_scikit_learn_scores_them():
     assert float(report.summary.facts["AUC"]) == pytest.approx(auc, abs=1e-4)
     counts = np.array(report.figure("confusion").data[0].text, int)
     assert (counts == metrics.confusion_matrix(labels[400:], model.predict(frame[400:]))).all()
-    assert "all 200 rows given" in notes(report) and "penalty" in notes(report)
+    assert "all 200 rows given" in notes(report) and "penalty" in section(report, "coefficients").remarks[0]
+    loss = metrics.log_loss(labels[400:], model.predict_proba(frame[400:]))
+    assert report.figure("loss").data[1].y[-1] == pytest.approx(loss)
 
 
 def test_held_out_predictions_are_used_in_place_of_the_training_rows():
@@ -92,7 +101,9 @@ def test_a_network_shows_both_losses_and_ends_on_the_model_kept():
     y = np.sin(x[:, 0]) + np.random.default_rng(0).normal(0, 0.3, 1500)
     model = steepest.MLPRegressor(hidden_layer_sizes=(16,), random_state=0).fit(x, y)
     report, history = steepest.explain(model), model.model_.history
-    training, held_out = report.figure("loss").data
+    training, held_out, kept = report.figure("loss").data
+    assert kept.y[0] == min(history.held_out) and f"epoch {kept.x[0]}," in model.result_.message
+    assert report.summary.facts["Epoch kept"] == str(kept.x[0])
     assert (list(training.y), list(held_out.y)) == (history.training, history.held_out)
     line = report.figure("fit").data[1]
     assert line.y == pytest.approx(model.predict(line.x[:, None]), abs=1e-4)
@@ -144,3 +155,68 @@ def test_bad_rows_are_named():
     ):
         with pytest.raises(ValueError, match=message):
             steepest.explain(model, *arguments)
+
+
+@pytest.mark.parametrize("rows", [60, 40_000])
+@pytest.mark.parametrize("model", [steepest.LinearRegression(), steepest.MLPRegressor((4,), random_state=0)])
+def test_rows_that_were_changed_after_the_fit_are_refused(model, rows):
+    X, y = table(rows)
+    kept = X.copy()
+    model.fit(X, y)
+    X[:, 1] *= 3
+    with pytest.raises(ValueError, match="changed after the fit"):
+        steepest.explain(model)
+    report = steepest.explain(model, kept, y)
+    assert float(report.summary.facts["R²"]) == pytest.approx(model.score(kept, y), abs=1e-3)
+
+
+def test_assigned_coefficients_do_not_get_the_fits_verdict():
+    model = steepest.LinearRegression().fit(*table(50))
+    model.coef_ = 2 * model.coef_
+    report = steepest.explain(model)
+    assert not report.summary.success and "loss" not in report.figures
+
+
+def test_plain_descent_is_shown_beside_the_single_step_and_takes_the_textbook_steps():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, (200, 1))
+    y = 4 + 3 * x[:, 0] + rng.standard_normal(200)
+    model = steepest.LinearRegression().fit(x, y)
+    report = steepest.explain(model)
+    comment = section(report, "learning").comment
+    assert comment.startswith("The fit took a single step.") and "standardised" not in comment
+    rate, w = float(re.search(r"η = (\S+)\. ", comment)[1]), np.array([0, y.mean()])
+    design = np.column_stack([x, np.ones(200)])
+    for step in range(4):
+        line = report.figure("fit", epoch=step).data[-1]
+        assert line.y == pytest.approx(w[0] * line.x + w[1], abs=1e-3)
+        w = w - rate * design.T @ (design @ w - y) / 200
+    assert report.figure("fit", epoch=1).data[1].y == pytest.approx(model.predict(line.x[:, None]), abs=1e-3)
+
+
+@pytest.mark.parametrize(("centre", "unit"), [(2000, 1), (0, 1e-6), (1.7e9, 600)])
+def test_a_line_is_seen_to_learn_in_any_units(centre, unit):
+    k = np.arange(50.0)
+    model = steepest.LinearRegression().fit((centre + unit * k)[:, None], 1e5 + 20 * k + 50 * np.sin(k))
+    report = steepest.explain(model)
+    assert "standardised" in section(report, "learning").comment
+    goal = report.figure("fit").data[1].y
+    gaps = [np.abs(report.figure("fit", epoch=step).data[-1].y - goal).max() for step in (0, 1, 2, -1)]
+    assert gaps[0] > gaps[1] > gaps[2] > 0.1 * gaps[0] > 10 * gaps[3]
+
+
+def test_the_hill_of_many_rows_has_its_bottom_at_the_model():
+    X, y = table(30_000, 1)
+    model = steepest.LogisticRegression().fit(X, y > 2)
+    readings = section(steepest.explain(model), "hill").readings
+    assert float(readings["f"].options[-1]) == pytest.approx(model.result_.fun, rel=1e-5)
+    assert float(readings["Steepness ‖∇f‖"].options[-1].replace("−", "-")) < 1e-5
+
+
+def test_several_targets_each_have_their_scores():
+    X, y = table(80)
+    targets = np.column_stack([y, X[:, 0] ** 2])
+    model = steepest.Ridge().fit(X, targets)
+    tables = section(steepest.explain(model), "quality").table.options
+    expected = metrics.r2_score(targets, model.predict(X), multioutput="raw_values")
+    assert [float(each.rows[1][1]) for each in tables] == pytest.approx(expected, rel=1e-3)

@@ -39,6 +39,11 @@ def both(slider: str, points: Sequence[Any]) -> tuple[Choice, Choice]:
     return Choice(slider, [x for x, _ in points]), Choice(slider, [y for _, y in points])
 
 
+def options_of(slider: str, options: Sequence[Any]) -> Any:
+    """A choice, or the option itself if there is only one, for which no slider is made."""
+    return Choice(slider, options) if len(options) > 1 else options[0]
+
+
 def select(value: Any, positions: Mapping[str, int]) -> Any:
     """``value`` with each choice in it made.
 

@@ -29,6 +29,8 @@ SYMBOLS = ("circle", "square", "diamond", "cross", "star", "hourglass", "bowtie"
 FONT = 'system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif'
 # The width of a title in a chart of three dimensions, which cannot make room for a longer one.
 SCENE_TITLE = 16
+# The width of a name that shares its label with a word or two.
+NAME_IN_PHRASE = 38
 # The marker of where a run stands.
 NOW: Spec = {"size": 14, "line": {"color": INK, "width": 2}}
 LOG_RATIO = 30
@@ -95,6 +97,13 @@ def line(x: Any, y: Any, colour: Any, name: str = "", *, width: float = 2.5, das
 def dots(x: Any, y: Any, colour: Any, name: str = "", **marker: Any) -> Spec:
     look = {"color": colour, "size": 10, "line": {"color": "white", "width": 1}}
     return _scatter(x, y, name) | {"mode": "markers", "marker": look | marker}
+
+
+def sizes(weights: NDArray[Any], usual: float) -> Any:
+    """Diameters for dots whose areas show their weights, as far as a dot stays visible and no larger."""
+    if not np.ptp(weights):
+        return usual
+    return (usual * np.sqrt(weights / weights.mean())).clip(usual / 2, 3 * usual).round(1)
 
 
 def path(x: Any, y: Any, colour: Any = VERMILION, name: str = "") -> Spec:

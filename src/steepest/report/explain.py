@@ -3,8 +3,6 @@
 import time
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from steepest.models.assessment import Assessment
 from steepest.models.fitted import Fitted
 from steepest.report.page import Report
@@ -32,7 +30,8 @@ def explain(
     of its ``options``. ``explain(result)`` draws a run already made. ``window`` is a (low, high) pair for
     each variable to draw, and ``max_time`` the seconds to spend on calling the function for the pictures.
 
-    ``explain(model)`` draws a fit from its training rows, and ``explain(model, X, y)`` scores it on others.
+    ``explain(model)`` draws a fit from its training rows, and ``explain(model, X, y)`` scores it on others,
+    which may have a ``sample_weight`` and an ``offset``.
     ``held_out`` gives such rows' targets, as numbers or class indices, and the predictions made for them.
     """
     words = Words(language)
@@ -40,16 +39,14 @@ def explain(
         raise ValueError(f"max_time must be a positive number of seconds, not {max_time!r}.")
     # Asked of the class, since an estimator that is not fitted raises its own clear error for `model_`.
     subject = subject.model_ if hasattr(type(subject), "model_") else subject
-    if isinstance(subject, Assessment):
-        folds = subject.held_out.folds if subject.held_out else []
-        pairs = [(fold.y, fold.predicted) for fold in folds]
-        subject, held_out = subject.fitted, tuple(map(np.concatenate, zip(*pairs, strict=True))) or None
-    if isinstance(subject, Fitted):
+    if isinstance(subject, Fitted | Assessment):
         from steepest.report.model.compose import model_report
 
-        X = options.pop("X", x0)
+        given = {"X": options.pop("X", x0), "y": y}
+        given |= {name: options.pop(name, None) for name in ("sample_weight", "offset")}
         _refuse("a model", maximize=maximize or None, window=window, max_time=max_time, **options)
-        return model_report(subject, X, y, held_out, words)
+        assessment = subject if isinstance(subject, Assessment) else Assessment.of(subject)
+        return model_report(assessment, given, held_out, words)
 
     from steepest.report.function.compose import function_report
 

@@ -7,7 +7,7 @@ from string import Template
 from typing import Any
 
 from steepest.report.choice import Choice, Slider
-from steepest.report.labels import LINE, width
+from steepest.report.labels import LINE, distinct, width
 from steepest.report.section import Chart, Section, Summary, Table
 from steepest.report.words import Words
 
@@ -64,11 +64,13 @@ def _pairs(pairs: dict[str, str], kind: str) -> str:
 
 def _summary(summary: Summary, sections: list[Section], words: Words) -> str:
     links = "".join(f'<a href="#{section.name}">{escape(section.title)}</a>' for section in sections)
+    # It has the particulars of a failure.
+    unfolded = " open" * (not summary.success and words.language == "en")
     return f"""<header>{_tag("h1", summary.title)}{_tag("p", summary.subject, "subject")}</header>
 <section id="verdict" class="{"success" if summary.success else "failure"}">
 {_tag("h2", summary.headline)}{_tag("p", summary.finding)}
 <p>{_tag("strong", words("next"))} {escape(summary.advice)}</p>{_pairs(summary.facts, "facts")}
-<details>{_tag("summary", words("message"))}<p lang="en">{escape(summary.message)}</p></details>
+<details{unfolded}>{_tag("summary", words("message"))}<p lang="en">{escape(summary.message)}</p></details>
 </section><nav>{links}</nav>"""
 
 
@@ -103,7 +105,7 @@ def _slider(slider: Slider, words: Words) -> str:
     control = f'aria-label="{title}" autocomplete="off"'
     if slider.menu:
         options = "".join(
-            f'<option value="{k}">{escape(text)}</option>' for k, text in enumerate(slider.labels)
+            f'<option value="{k}">{escape(text)}</option>' for k, text in enumerate(distinct(slider.labels))
         )
         menu = f"<span>{title}</span><select {control}>{options}</select>"
         return f'<div class="slider menu" data-slider="{slider.name}">{menu}</div>'

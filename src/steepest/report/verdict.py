@@ -8,13 +8,24 @@ from steepest.report.words import TABLE, Words, number
 
 
 def summary(
-    result: Result, values: Sequence[float], words: Words, *, title: str, subject: str, model: bool = False
+    result: Result,
+    values: Sequence[float],
+    words: Words,
+    *,
+    title: str,
+    subject: str,
+    model: bool = False,
+    kind: str = "",
 ) -> Summary:
-    """``values`` starts with the value at the start, and ends with the value at the end."""
+    """``values`` starts with the value at the start, and ends with the value at the end.
+
+    A string whose key begins with ``kind``, such as ``network_advice_stalled``, replaces the general one.
+    """
 
     def phrase(part: str) -> str:
         key = f"{part}_{result.status.name.lower()}"
-        return words(f"model_{key}" if model and f"model_{key}" in TABLE["strings"] else key)
+        keys = f"{kind}_{key}", f"model_{key}" if model else key, key
+        return words(next(key for key in keys if key in TABLE["strings"]))
 
     sentences = [phrase("finding")]
     if len(values) > 1:

@@ -13,6 +13,7 @@ from steepest.report.function.plane import plane_through
 from steepest.report.function.relief import Relief
 from steepest.report.function.terrain import Allowance, OutOfTime, Terrain
 from steepest.report.function.view import View
+from steepest.report.guard import Guard
 from steepest.report.page import Report
 from steepest.report.section import Section, Summary
 from steepest.report.words import Words, number
@@ -43,14 +44,16 @@ def function_report(
     usual = FORMULA_SECONDS if result.task.formula else FUNCTION_SECONDS
     usual = usual._replace(aim=max(usual.aim - spent, usual.aim / 2))
     seconds = Allowance(max_time / 2, max_time) if max_time else usual
-    view, sections = draw_run(result, words, seconds, window=window)
-    return Report(_summary(result, view, words), sections, words)
+    guard = Guard(words)
+    view, sections = draw_run(result, words, seconds, guard, window=window)
+    return Report(_summary(result, view, words), sections + guard.sections(), words)
 
 
 def draw_run(
     result: Optimum,
     words: Words,
     seconds: Allowance,
+    guard: Guard,
     *,
     window: Any = None,
     wanted: Sequence[str] = PAGE_ORDER,

@@ -1,70 +1,76 @@
 """The report on a fitted model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from steepest.models import scoring
-from steepest.models.fitted import Fitted
-from steepest.report import verdict
+from steepest.models.assessment import Assessment
+from steepest.models.fitted import Fitted, History
+from steepest.report.guard import Guard
 from steepest.report.model.coefficients import coefficients
+from steepest.report.model.given import encode, encode_predicted
+from steepest.report.model.headline import headline
 from steepest.report.model.landscape import landscape
-from steepest.report.model.learning import learning
+from steepest.report.model.learning import kept_step, learning
 from steepest.report.model.quality import quality
-from steepest.report.model.sample import Sample, encode, held_out_sample, sample_rows
+from steepest.report.model.sample import Sample, predictions, rows_intact, training_sample
+from steepest.report.model.scored import Scored
 from steepest.report.page import Report
-from steepest.report.section import Section, Summary
-from steepest.report.words import Words, number
+from steepest.report.section import Section
+from steepest.report.words import Words
+
+# Coefficients that were rounded to single precision are still the fit's.
+ROUNDING = 1e-6
 
 
-def model_report(fitted: Fitted, X: Any, y: Any, held_out: tuple[Any, Any] | None, words: Words) -> Report:
-    if (X is None) != (y is None):
+def model_report(
+    assessment: Assessment, given: dict[str, Any], predicted: tuple[Any, Any] | None, words: Words
+) -> Report:
+    """``given`` holds the arguments of `encode`, which are all None if the user gave no rows.
+
+    ``predicted`` holds some rows' targets and the predictions made for them, to be judged in their place.
+    """
+    fitted, held_out, guard = assessment.fitted, assessment.held_out, Guard(words)
+    has_rows = any(value is not None for value in given.values())
+    if has_rows and (given["X"] is None or given["y"] is None):
         raise ValueError("Give both X and y, as explain(model, X, y), or neither.")
-    training = sample_rows(fitted, fitted.rows, "training") if fitted.rows is not None else None
-    given = sample_rows(fitted, encode(fitted, X, y), "given") if X is not None else None
-    tested = held_out_sample(*held_out) if held_out else given or training
-    sections = [learning(fitted, training or given, words)]
-    if len(fitted.layers) == 1:
-        sections.append(coefficients(fitted, training or given, words))
-    summary = _summary(fitted, words)
-    if tested and np.isfinite(tested.predicted).all():
-        sections.append(quality(fitted, tested, words))
-        summary.facts |= _scores(fitted, tested, words)
-    else:
+    if edited := _edited(fitted):
+        fitted = replace(fitted, history=History())
+    other = Sample.of(encode(fitted, **given), "given") if has_rows else None
+    training = None if other and not rows_intact(fitted) else training_sample(fitted)
+    scored = None if other or edited else Scored.held_out(assessment)
+    if predicted:
+        scored = Scored.on(fitted, *encode_predicted(fitted, *predicted), training)
+    elif not scored and (sample := other or training):
+        scored = Scored.on(fitted, sample, predictions(fitted, sample.rows.X, sample.rows.offset), training)
+    if held_out and held_out.rows is not None and not other:
+        other = Sample.of(held_out.rows, "held_out")
+
+    sections: list[Section | None] = []
+    with guard(words("learning_title")):
+        sections.append(learning(fitted, training, other, words))
+    if assessment.summary:
+        with guard(words("coefficients_title")):
+            sections.append(coefficients(fitted, assessment.summary, training or other, words))
+    with guard(words("quality_title")):
+        why_not = words("not_finite_rows" if training or other else "no_rows")
         sections.append(
-            Section("quality", words("quality_title"), words("not_finite_rows" if tested else "no_rows"))
+            quality(fitted, scored, words) if scored else Section("quality", words("quality_title"), why_not)
         )
-    if training and len(fitted.layers) == 1:
-        sections += landscape(fitted, training, words)
-    return Report(summary, [section for section in sections if section], words)
-
-
-def _summary(fitted: Fitted, words: Words) -> Summary:
-    network, result, history = len(fitted.layers) > 1, fitted.result, fitted.history
-    # A linear model's curve with a held-out loss is another fit's, and would misstate this one's loss.
-    losses = history.training if network or not history.held_out else []
-    title = words(
-        "title_network" if network else "title_linear" if fitted.task == "regression" else "title_logistic"
+    if training:
+        with guard(words("hill_title")):
+            sections += landscape(fitted, training, words, guard)
+    return Report(
+        headline(fitted, scored, edited, words), [*filter(None, sections), *guard.sections()], words
     )
-    subject = words(
-        "model_subject",
-        target=fitted.target,
-        names=words.listed(fitted.encoder.columns if fitted.encoder else fitted.column_names),
-    )
-    summary = verdict.summary(result, losses, words, title=title, subject=subject, model=True)
-    summary.facts[words("epochs" if network else "steps")] = f"{result.nit:,}"
-    if network:
-        sizes = [len(fitted.column_names), *(len(layer.bias) for layer in fitted.layers)]
-        summary.facts[words("layers")] = " → ".join(map(str, sizes))
-    return summary
 
 
-def _scores(fitted: Fitted, sample: Sample, words: Words) -> dict[str, str]:
-    """The scores of a model with one target; several would each need their own."""
-    if sample.y.ndim > 1:
-        return {}
-    predicted = sample.predicted[:, 0] if fitted.task == "regression" else sample.predicted
-    scores = scoring.measure(fitted.task, sample.y, predicted, sample.weights)
-    return {words(name): number(score) for name, score in scores.items()} | {
-        words("scored_on"): sample.describe(words)
-    }
+def _edited(fitted: Fitted) -> bool:
+    """Whether the weights are not those that the run ended on, as after an assignment to ``coef_``."""
+    ended = fitted.history.snapshots.get(kept_step(fitted))
+    then = np.concatenate([np.vstack(layer).ravel() for layer in ended]) if ended else fitted.result.x
+    now = np.concatenate([np.vstack(layer).ravel() for layer in fitted.layers])
+    if then is None or np.shape(then) != now.shape:
+        return False
+    return not np.allclose(now, then, rtol=ROUNDING, atol=0, equal_nan=True)

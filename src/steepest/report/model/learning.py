@@ -1,76 +1,120 @@
-"""A model as it learns: its loss and, with one or two inputs, its fitted line or decision boundary."""
+"""A model as it learns: its own loss at each step and, with one or two inputs, its fit."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steepest.models.fitted import Fitted
+from steepest.models.losses import Binomial, Softmax
+from steepest.models.losses.base import LogLink
 from steepest.report import drawing as draw
 from steepest.report.choice import Choice, Slider
-from steepest.report.model.sample import Sample, output_names, predictions
-from steepest.report.section import Chart, Section, Spec
+from steepest.report.model.fit import FitPicture, drawn_columns
+from steepest.report.model.objective import Objective, PlainDescent, is_smooth, mean_loss, plain_descent
+from steepest.report.model.sample import Sample, loss_of
+from steepest.report.section import Chart, Section
 from steepest.report.words import Words, number
 
 MOST_FRAMES = 30
 MOST_LOSSES = 1000
-CURVE_POINTS = 150
-# Probabilities and surfaces are smooth between grid points; the edges between classes are not.
-SMOOTH_GRID, CLASS_GRID = 45, 130
+# A run of fewer steps is over before one can see it learn, and gets plain gradient descent beside it.
+QUICK_STEPS = 15
 
 
-def learning(fitted: Fitted, sample: Sample | None, words: Words) -> Section | None:
+class Curve(NamedTuple):
+    """A loss at some steps."""
+
+    name: str
+    losses: dict[int, float]
+    colour: str
+    dash: str = "solid"
+
+    def at(self, step: int) -> str:
+        """A run that has ended stays where it ended."""
+        return number(self.losses.get(min(step, max(self.losses)), np.nan), 6)
+
+
+def kept_step(fitted: Fitted) -> int:
+    """The step whose weights the model has. A network keeps its best epoch, which need not be its last."""
+    return int(fitted.statistics.get("kept_epoch", len(fitted.history.training) - 1))
+
+
+def learning(fitted: Fitted, training: Sample | None, other: Sample | None, words: Words) -> Section | None:
+    """``other`` holds rows that are not known to be the training rows."""
     history, network = fitted.history, len(fitted.layers) > 1
     if not history.training:
         return None
-    unit = words("epoch" if network else "step")
-    loss = _loss(fitted, unit, words)
-    section = Section("learning", words("learning_title"), words("learning_text"), [loss])
-    source = "loss_held_out" if network else "loss_scored_fit"
-    section.notes = [words(source if history.held_out else "loss_training")]
-    if network and fitted.task == "regression":
-        section.notes.append(words("loss_scaled"))
-    if not (sample and history.snapshots and _drawable(fitted)):
-        section.charts += [] if network else _gap(history.training, unit, words)
-        return section
-    saved = sorted(history.snapshots)
-    steps = [saved[k] for k in draw.spaced(len(saved), MOST_FRAMES)]
-    stages, labels = [replace(fitted, layers=history.snapshots[k]) for k in steps], list(map(str, steps))
-    # A network keeps its best weights, which need not be its last. The slider ends on the model itself.
-    if not all(map(np.array_equal, stages[-1].layers[-1], fitted.layers[-1])):
-        stages, labels = [*stages, fitted], [*labels, words("kept")]
-    spare = len(stages) - len(steps)
-    section.sliders = [Slider("epoch", unit, labels, len(labels) - 1, plays=True)]
-    section.charts.insert(0, _fit(stages, sample, words))
-    loss.layout["shapes"] = Choice("epoch", [[draw.upright(k)] for k in steps] + [[]] * spare)
-    for name, losses in (("training_loss", history.training), ("held_out_loss", history.held_out)):
-        if len(losses) > steps[-1] and not spare:
-            section.readings[words(name)] = Choice("epoch", [number(losses[k], 6) for k in steps])
-    section.notes.append(words("dots_are", rows=sample.describe(words, len(sample.dots()))))
+    unit, kept, sample = words("epoch" if network else "step"), kept_step(fitted), training or other
+    drawn = bool(sample and history.snapshots and drawn_columns(fitted))
+    plain = None
+    if drawn and training and is_smooth(fitted) and fitted.result.success and kept < QUICK_STEPS:
+        plain = plain_descent(fitted, Objective(fitted, training))
+    curves = _curves(fitted, other, plain, words)
+    known = sorted({*(history.snapshots or curves[0].losses), *range(len(plain.losses) if plain else 0)})
+    steps = sorted({kept, *(known[k] for k in draw.spaced(len(known), MOST_FRAMES))})
+    labels = [words("kept", step=step) if network and step == kept else str(step) for step in steps]
+    loss = _loss(fitted, curves, unit, words)
+    loss.layout["shapes"] = Choice("epoch", [[draw.upright(step)] for step in steps])
+    section = Section(
+        "learning",
+        words("learning_title"),
+        words("learning_text") + (words("space") + words("learning_noise")) * bool(history.held_out),
+        [loss],
+        [Slider("epoch", unit, labels, steps.index(kept) if network else len(steps) - 1, plays=True)],
+        {curve.name: Choice("epoch", [curve.at(step) for step in steps]) for curve in curves},
+        _comparison(kept, plain, words) if plain else "",
+        notes=_notes(fitted, other, words),
+    )
+    if sample and drawn:
+        last = max(history.snapshots)
+        stages = [replace(fitted, layers=history.snapshots[min(step, last)], rows=None) for step in steps]
+        others = [plain.stages[min(step, len(plain.stages) - 1)] for step in steps] if plain else []
+        picture = FitPicture(stages, others, sample.thinned(), words)
+        section.charts.insert(0, picture.chart())
+        section.notes += _picture_notes(picture, words)
+    elif not network:
+        section.charts += _gap(history.training, unit, words)
     return section
 
 
-def _drawable(fitted: Fitted) -> bool:
-    inputs, outputs = len(fitted.layers[0].weights), len(fitted.layers[-1].bias)
-    return inputs in (1, 2) and (
-        outputs == 1 or (fitted.task == "multiclass" and outputs <= len(draw.PALETTE))
-    )
+def _curves(fitted: Fitted, other: Sample | None, plain: PlainDescent | None, words: Words) -> list[Curve]:
+    history = fitted.history
+    curves = [Curve(words("training_loss"), dict(enumerate(history.training)), draw.BLUE)]
+    if history.held_out:
+        curves.append(
+            Curve(words("held_out_loss"), dict(enumerate(history.held_out)), draw.VERMILION, "dash")
+        )
+    elif other and len(fitted.layers) == 1 and history.snapshots:
+        loss, steps = loss_of(fitted), sorted(history.snapshots)
+        losses = {step: mean_loss(other.rows, loss, history.snapshots[step][0])[0] for step in steps}
+        curves.append(Curve(words(f"{other.source}_loss"), losses, draw.VERMILION, "dash"))
+    if plain:
+        curves.append(Curve(words("plain_descent"), dict(enumerate(plain.losses)), draw.GREEN, "dot"))
+    return curves
 
 
-def _loss(fitted: Fitted, unit: str, words: Words) -> Chart:
-    history, traces = fitted.history, []
-    for name, losses, colour, dash in (
-        ("training_loss", history.training, draw.BLUE, "solid"),
-        ("held_out_loss", history.held_out, draw.VERMILION, "dash"),
-    ):
-        if losses:
-            at = draw.spaced(len(losses), MOST_LOSSES)
-            traces.append(draw.curve(at, np.asarray(losses)[at], colour, words(name), dash))
-    scale = draw.log_scale([*history.training, *history.held_out])
-    title = words("squared_loss" if fitted.task == "regression" else "log_loss")
-    axes = draw.counting_axis(unit, len(history.training)), draw.axis(title, **scale)
+def _loss(fitted: Fitted, curves: list[Curve], unit: str, words: Words) -> Chart:
+    traces, every = [], []
+    for name, losses, colour, dash in curves:
+        steps, values = np.array(list(losses)), np.array(list(losses.values()))
+        at = draw.spaced(len(steps), MOST_LOSSES)
+        traces.append(draw.curve(steps[at], values[at], colour, name, dash))
+        every += losses.values()
+    if len(fitted.layers) > 1 and "kept_epoch" in fitted.statistics:
+        kept = kept_step(fitted)
+        point = [kept], [curves[-1].losses[kept]]
+        traces.append(draw.dots(*point, draw.INK, words("kept_epoch"), symbol="star", size=14))
+    count = max(max(curve.losses) for curve in curves) + 1
+    axes = draw.counting_axis(unit, count), draw.axis(words(_loss_name(fitted)), **draw.log_scale(every))
     return Chart("loss", words("chart_loss"), traces, draw.layout(*axes))
+
+
+def _loss_name(fitted: Fitted) -> str:
+    loss = loss_of(fitted)
+    if isinstance(loss, Binomial | Softmax):
+        return "log_loss"
+    return "squared_loss" if loss.quadratic else "half_deviance" if isinstance(loss, LogLink) else "mean_loss"
 
 
 def _gap(losses: list[float], unit: str, words: Words) -> list[Chart]:
@@ -84,83 +128,31 @@ def _gap(losses: list[float], unit: str, words: Words) -> list[Chart]:
     return [Chart("gap", words("chart_gap"), [draw.curve(at, gaps[at], draw.BLUE)], draw.layout(*axes))]
 
 
-def _fit(stages: list[Fitted], sample: Sample, words: Words) -> Chart:
-    shown = sample.dots()
-    X = np.column_stack([draw.rounded(column) for column in sample.inputs(shown).T])
-    regression = stages[0].task == "regression"
-    make = _curve if X.shape[1] == 1 else _surface if regression else _regions
-    with np.errstate(all="ignore"):
-        traces, layout = make(stages, X, sample.y[shown], words)
-    return Chart("fit", words("chart_boundary" if make is _regions else "chart_fit"), traces, layout)
-
-
-def _curve(stages: list[Fitted], X: NDArray[Any], y: NDArray[Any], words: Words) -> tuple[list[Spec], Spec]:
-    model, x = stages[0], np.linspace(*draw.span(X), CURVE_POINTS)
-    curves, names = [predictions(stage, x[:, None]) for stage in stages], output_names(model)
-
-    def fitted_line(k: int, colour: str, name: str) -> Spec:
-        return draw.line(
-            x, Choice("epoch", [draw.rounded(each[:, k]) for each in curves]), colour, name, width=3
-        )
-
-    if model.task == "regression":
-        rows = draw.dots(X[:, 0], draw.rounded(y), draw.BLUE, words("rows"), size=6, opacity=0.6)
-        traces = [rows, fitted_line(0, draw.VERMILION, words("model"))]
-        up = draw.axis(draw.label(model.target), range=draw.span(y, 0.15))
-    elif model.task == "binary":
-        traces = [*_classes(X[:, 0], y, y, names), fitted_line(1, draw.INK, words("model"))]
-        up = draw.axis(words("probability_of", name=draw.label(names[1])), range=[-0.08, 1.08])
-    else:
-        # Each class's rows stand on a shelf of their own, under the curves.
-        traces = _classes(X[:, 0], -0.05 * (y + 1), y, names)
-        traces += [fitted_line(k, draw.PALETTE[k], "") for k in range(len(names))]
-        up = draw.axis(words("probability"), range=[-0.05 * (len(names) + 1), 1.05], tickvals=[0, 0.5, 1])
-    return traces, draw.layout(draw.axis(draw.label(model.column_names[0]), range=[x[0], x[-1]]), up)
-
-
-def _surface(stages: list[Fitted], X: NDArray[Any], y: NDArray[Any], words: Words) -> tuple[list[Spec], Spec]:
-    model, (across, up, heights) = stages[0], _over_plane(stages, X, SMOOTH_GRID)
-    surface = {"type": "surface", "x": across, "y": up, "showscale": False, "opacity": 0.75}
-    surface["z"] = Choice("epoch", [draw.rounded(each[..., 0], 4) for each in heights])
-    surface["colorscale"] = [[0, draw.YELLOW], [1, draw.VERMILION]]
-    rows = draw.in_space(draw.dots(X[:, 0], X[:, 1], draw.BLUE, size=2.5, line={"width": 0}), draw.rounded(y))
-    ranges = draw.span(X[:, 0]), draw.span(X[:, 1]), draw.span(y, 0.15)
-    return [surface, rows], draw.scene([*model.column_names, model.target], ranges)
-
-
-def _regions(stages: list[Fitted], X: NDArray[Any], y: NDArray[Any], words: Words) -> tuple[list[Spec], Spec]:
-    model, names = stages[0], output_names(stages[0])
-    across, up, chances = _over_plane(stages, X, SMOOTH_GRID if model.task == "binary" else CLASS_GRID)
-    grid = {"x": across, "y": up, "hoverinfo": "skip", "showscale": False}
-    if model.task == "binary":
-        grid["z"] = Choice("epoch", [each[..., 1].round(3) for each in chances])
-        scale = [[0, draw.tint(draw.BLUE, 0.35)], [0.5, "white"], [1, draw.tint(draw.ORANGE, 0.45)]]
-        half = {"type": "constraint", "operation": "=", "value": 0.5}
-        edge = {"contours": half, "line": {"color": draw.INK, "width": 2.5}, "name": words("boundary")}
-        traces = [
-            grid | {"type": "heatmap", "zsmooth": "best", "zmin": 0, "zmax": 1, "colorscale": scale},
-            grid | {"type": "contour", "showlegend": True, "zorder": 1} | edge,
-        ]
-    else:
-        grid["z"] = Choice("epoch", [each.argmax(axis=-1) for each in chances])
-        colours = [draw.tint(colour, 0.3) for colour in draw.PALETTE[: len(names)]]
-        traces = [grid | {"type": "heatmap"} | draw.bands(colours)]
-    sides = zip(model.column_names, (across, up), strict=True)
-    axes = (draw.axis(draw.label(name), range=[side[0], side[-1]], showgrid=False) for name, side in sides)
-    return traces + _classes(X[:, 0], X[:, 1], y, names), draw.layout(*axes)
-
-
-def _over_plane(stages: list[Fitted], X: NDArray[Any], side: int) -> tuple[Any, Any, list[NDArray[Any]]]:
-    """A grid over the two inputs, and each stage's predictions on it."""
-    across, up = (np.linspace(*draw.span(column), side) for column in X.T)
-    points = np.column_stack([part.ravel() for part in np.meshgrid(across, up)])
-    return across, up, [predictions(stage, points).reshape(side, side, -1) for stage in stages]
-
-
-def _classes(across: NDArray[Any], up: NDArray[Any], y: NDArray[Any], names: list[str]) -> list[Spec]:
-    return [
-        draw.dots(
-            across[y == k], up[y == k], draw.PALETTE[k], draw.label(name), size=7, symbol=draw.SYMBOLS[k]
-        )
-        for k, name in enumerate(names)
+def _comparison(steps: int, plain: PlainDescent, words: Words) -> str:
+    figures: dict[str, Any] = {"rate": plain.rate, "count": len(plain.stages) - 1}
+    sentences = [
+        words("took_one_step") if steps == 1 else words("took_steps", count=steps),
+        words("plain_arrived" if plain.arrived else "plain_unfinished", **figures),
+        words("plain_standardised" if plain.standardised else "plain_own_units"),
     ]
+    return words("space").join(sentences)
+
+
+def _notes(fitted: Fitted, other: Sample | None, words: Words) -> list[str]:
+    if len(fitted.layers) == 1:
+        followed = (
+            [words("loss_other", rows=other.describe(words))] if other and fitted.history.snapshots else []
+        )
+        return [words("loss_training"), *followed]
+    source = "loss_folds" if fitted.statistics.get("loss_from_folds") else "loss_held_out"
+    notes = [words("loss_epochs"), words(source if fitted.history.held_out else "loss_none_held_out")]
+    return notes + [words("loss_scaled")] * (fitted.task == "regression" and loss_of(fitted).of_residual)
+
+
+def _picture_notes(picture: FitPicture, words: Words) -> list[str]:
+    notes = [words("dots_are", rows=picture.sample.describe(words))]
+    notes += [words("dots_gaps", count=picture.gaps)] * bool(picture.gaps)
+    notes += [words("dots_offset")] * (picture.sample.rows.offset is not None)
+    solid = len(picture.columns) == 2 and picture.model.task == "regression"
+    notes += [words("dots_weighted")] * bool(np.ptp(picture.weights) and not solid)
+    return notes + [words("plain_mesh")] * bool(picture.plain and solid)

@@ -1,12 +1,14 @@
-"""The rows behind a model's pictures: a seeded sample of bounded size, with the model's predictions."""
+"""The rows behind a model's pictures: a seeded sample of bounded size."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steepest.models.checksum import checksum
 from steepest.models.fitted import Fitted
+from steepest.models.losses import Loss, loss_for
 from steepest.report.words import Words
 from steepest.tables.rows import Block, Rows
 
@@ -16,61 +18,77 @@ MOST_CELLS = 10_000_000
 FEWEST_ROWS = 2_000
 # More dots than this hide each other.
 MOST_DOTS = 1_000
-# A slider through classes or targets stops here.
+# A list of classes or targets stops here.
 MOST_OUTPUTS = 30
+
+Source: TypeAlias = Literal["training", "given", "held_out"]
 
 
 @dataclass
 class Sample:
-    source: Literal["training", "given", "held_out"]
+    source: Source
     total: int
     """The number of rows that the sample was drawn from."""
-    y: NDArray[Any]
-    predicted: NDArray[Any]
-    """Numbers, one column for each target, or probabilities."""
-    weights: NDArray[Any] | None = None
-    X: Any = None
+    rows: Block
 
-    def dots(self) -> NDArray[np.intp]:
-        """The rows to plot one by one: the only rows whose values reach the page."""
-        return _draw(len(self.y), MOST_DOTS, seed=0)
+    @classmethod
+    def of(cls, rows: Rows, source: Source) -> "Sample | None":
+        """None if no row that was drawn has any weight."""
+        from scipy import sparse
 
-    def inputs(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        X = self.X[rows]
-        return np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), float)
+        total, columns = rows.shape
+        share = min(MOST_ROWS, max(MOST_CELLS // max(columns, 1), FEWEST_ROWS)) / total
+        blocks = list(rows.map(_thin, share))
+        stack = sparse.vstack if sparse.issparse(blocks[0].X) else np.concatenate
+        per_row = {name: np.concatenate([b.per_row[name] for b in blocks]) for name in blocks[0].per_row}
+        joined = Block(stack([block.X for block in blocks]), **per_row)
+        # Where all the rows were looked at, those of no weight count as absent.
+        return cls(source, len(joined.y) if share >= 1 else total, joined) if len(joined.y) else None
 
-    def describe(self, words: Words, count: int | None = None) -> str:
-        """Which rows a picture uses, if it uses ``count`` of these."""
-        count = count or len(self.y)
-        key = "rows_all" if count == self.total else "rows_some"
-        return words(key, count=f"{count:,}", total=f"{self.total:,}", rows=words(f"rows_{self.source}"))
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        return np.ones(len(self.rows.y)) if self.rows.weights is None else self.rows.weights
+
+    def thinned(self, most: int = MOST_DOTS) -> "Sample":
+        """Fewer rows, and dense. By default, those to plot: the only ones whose values reach the page."""
+        rows = self.rows.take(some_of(len(self.rows.y), most))
+        X = rows.X if isinstance(rows.X, np.ndarray) else rows.X.toarray()
+        return replace(self, rows=replace(rows, X=np.asarray(X, float)))
+
+    def describe(self, words: Words) -> str:
+        return describe_rows(self.source, len(self.rows.y), self.total, words)
 
 
-def sample_rows(fitted: Fitted, rows: Rows, source: Literal["training", "given"]) -> Sample | None:
-    from scipy import sparse
+def describe_rows(source: Source, count: int, total: int, words: Words) -> str:
+    key = "rows_all" if count == total else "rows_some"
+    return words(key, count=f"{count:,}", total=f"{total:,}", rows=words(f"rows_{source}"))
 
-    total, columns = rows.shape
-    share = min(MOST_ROWS, max(MOST_CELLS // max(columns, 1), FEWEST_ROWS)) / total
-    blocks = list(rows.map(_thin, share))
-    stack = sparse.vstack if sparse.issparse(blocks[0].X) else np.concatenate
-    X, y = stack([block.X for block in blocks]), np.concatenate([block.y for block in blocks])
-    if not len(y):
+
+def training_sample(fitted: Fitted) -> Sample | None:
+    if fitted.rows is None:
         return None
-    weights = None if blocks[0].weights is None else np.concatenate([block.weights for block in blocks])
+    if not rows_intact(fitted):
+        raise ValueError(
+            "X, y or the weights were changed after the fit, so the model's training rows are lost. Pass the "
+            "rows to score it on, as explain(model, X, y), or fit again."
+        )
+    return Sample.of(fitted.rows, "training")
+
+
+def rows_intact(fitted: Fitted) -> bool:
+    return fitted.rows is None or fitted.checksum in (None, checksum(fitted.rows))
+
+
+def loss_of(fitted: Fitted) -> Loss:
+    return loss_for(fitted.task)
+
+
+def predictions(fitted: Fitted, X: Any, offset: Any = None) -> NDArray[Any]:
+    """Numbers, one column for each target, or probabilities."""
     with np.errstate(all="ignore"):
-        predicted = predictions(fitted, X)
-    return Sample(source, total, y, predicted, weights, X)
-
-
-def held_out_sample(y: Any, predicted: Any) -> Sample:
-    y, predicted = np.asarray(y, float), np.asarray(predicted, float)
-    if len(y) != len(predicted):
-        raise ValueError(f"held_out has {len(y)} targets but {len(predicted)} predictions.")
-    return Sample("held_out", len(y), y, predicted.reshape(len(y), -1))
-
-
-def predictions(fitted: Fitted, X: Any) -> NDArray[Any]:
-    return fitted.scores(X) if fitted.task == "regression" else fitted.probabilities(X)
+        if fitted.task != "regression":
+            return fitted.probabilities(X)
+        return loss_of(fitted).mean(fitted.scores(X) + (0 if offset is None else offset[:, None]))
 
 
 def output_names(fitted: Fitted) -> list[str]:
@@ -83,41 +101,13 @@ def output_names(fitted: Fitted) -> list[str]:
     return [fitted.target] if count == 1 else [f"{fitted.target}[{k}]" for k in range(count)]
 
 
-def encode(fitted: Fitted, X: Any, y: Any) -> Block:
-    """Rows as a user holds them, in the form that the model was fitted on."""
-    from narwhals.dependencies import is_into_dataframe
-    from scipy import sparse
-
-    if fitted.encoder and is_into_dataframe(X):
-        X = fitted.encoder.transform(X)
-    X, y = X.tocsr() if sparse.issparse(X) else np.asarray(X), np.asarray(y)
-    if X.ndim != 2 or not X.shape[0] or y.shape[:1] != X.shape[:1]:
-        raise ValueError(f"X must be a table with a row for each of y; got shapes {X.shape} and {y.shape}.")
-    X = X if X.dtype.kind == "f" else X.astype(float)
-    if fitted.task in ("binary", "multiclass") and fitted.classes is not None:
-        y = _class_indices(y.ravel(), fitted.classes)
-    y, outputs = y.astype(float), 1 if fitted.task == "multiclass" else len(fitted.layers[-1].bias)
-    if y.size != X.shape[0] * outputs:
-        raise ValueError(f"y has shape {y.shape}, but the model has {outputs} target(s) for each row.")
-    if not np.isfinite(y).all():
-        raise ValueError("y contains NaN or infinity. Drop or fill those rows.")
-    return Block(X, y.ravel() if outputs == 1 else y)
-
-
-def _class_indices(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
-    index = {label: k for k, label in enumerate(classes.tolist())}
-    try:
-        return np.array([index[label] for label in labels.tolist()])
-    except KeyError as unknown:
-        raise ValueError(f"y holds {unknown}, which is not one of the model's classes.") from None
-
-
 def _thin(block: Block, share: float) -> Block:
-    """This share of a block, less the rows of no weight, which count as absent."""
+    """This share of a block, less the rows of no weight."""
     rows = block.shape[0]
-    chosen = _draw(rows, max(round(share * rows), 1), seed=rows)
+    chosen = some_of(rows, max(round(share * rows), 1), seed=rows)
+    block = replace(block, groups=None)
     return block.take(chosen if block.weights is None else chosen[block.weights[chosen] > 0])
 
 
-def _draw(rows: int, most: int, seed: int) -> NDArray[np.intp]:
+def some_of(rows: int, most: int = MOST_DOTS, seed: int = 0) -> NDArray[np.intp]:
     return np.sort(np.random.default_rng(seed).choice(rows, min(most, rows), replace=False))

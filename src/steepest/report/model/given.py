@@ -1,0 +1,59 @@
+"""Rows that a user passes to ``explain``, in the form that the model was fitted on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steepest.models.fitted import Fitted
+from steepest.report.model.sample import Sample, output_names
+from steepest.tables.rows import Block
+
+
+def encode(fitted: Fitted, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Block:
+    from narwhals.dependencies import is_into_dataframe
+    from scipy import sparse
+
+    if fitted.encoder and is_into_dataframe(X):
+        X = fitted.encoder.transform(X)
+    X, y = X.tocsr() if sparse.issparse(X) else np.asarray(X), np.asarray(y)
+    if X.ndim != 2 or not X.shape[0] or y.shape[:1] != X.shape[:1]:
+        raise ValueError(f"X must be a table with a row for each of y; got shapes {X.shape} and {y.shape}.")
+    X = X if X.dtype.kind == "f" else X.astype(float)
+    if fitted.task in ("binary", "multiclass") and fitted.classes is not None:
+        y = _class_indices(y.ravel(), fitted.classes)
+    y, outputs = y.astype(float), 1 if fitted.task == "multiclass" else len(fitted.layers[-1].bias)
+    if y.size != X.shape[0] * outputs:
+        raise ValueError(f"y has shape {y.shape}, but the model has {outputs} target(s) for each row.")
+    if not np.isfinite(y).all():
+        raise ValueError("y contains NaN or infinity. Drop or fill those rows.")
+    weights, offset = _per_row("sample_weight", sample_weight, len(y)), _per_row("offset", offset, len(y))
+    if weights is not None and not weights.max() > 0 <= weights.min():
+        raise ValueError("sample_weight must be zero or more in every row, and above zero in some.")
+    return Block(X, y.ravel() if outputs == 1 else y, weights, offset=offset)
+
+
+def encode_predicted(fitted: Fitted, y: Any, predicted: Any) -> tuple[Sample, NDArray[np.float64]]:
+    """Targets, as rows with no inputs, and a table of the predictions that were made for them."""
+    y, predicted = np.asarray(y, float), np.asarray(predicted, float)
+    if len(y) != len(predicted) or predicted.size != len(y) * (columns := len(output_names(fitted))):
+        raise ValueError(f"held_out has {len(y)} targets but predictions of shape {predicted.shape}.")
+    rows = Block(np.empty((len(y), 0)), y.ravel() if y.size == len(y) else y)
+    return Sample("held_out", len(y), rows), predicted.reshape(-1, columns)
+
+
+def _class_indices(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+    index = {label: k for k, label in enumerate(classes.tolist())}
+    try:
+        return np.array([index[label] for label in labels.tolist()])
+    except KeyError as unknown:
+        raise ValueError(f"y holds {unknown}, which is not one of the model's classes.") from None
+
+
+def _per_row(name: str, values: Any, rows: int) -> NDArray[np.float64] | None:
+    if values is None:
+        return None
+    values = np.asarray(values, float)
+    if values.shape != (rows,) or not np.isfinite(values).all():
+        raise ValueError(f"{name} must hold a finite number for each of the {rows:,} rows.")
+    return values
