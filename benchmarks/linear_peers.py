@@ -44,6 +44,9 @@ class Case:
     l1: float = 0.0
     l2: float = 0.0
 
+    def solvers(self) -> dict[str, Solver]:
+        return solvers(self)
+
     def objective(self, weights: np.ndarray, bias: Any) -> float:
         weights = np.reshape(weights, (self.X.shape[1], -1))
         scores = self.X @ weights + bias
@@ -75,7 +78,7 @@ def solvers(case: Case) -> dict[str, Solver]:
     return {name: found[name] for name in likeliest if name in found} | found
 
 
-def _fitter(case: Case, build: Callable[[float], Any]) -> Solver:
+def fitter(case: Case, build: Callable[[float], Any]) -> Solver:
     def fit(tol: float) -> tuple[np.ndarray, np.ndarray]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -114,7 +117,7 @@ def _scikit_learn(case: Case) -> Iterator[tuple[str, Solver]]:
             builds[name] = lambda tol, name=name: Ridge(case.l2 * rows, solver=name, tol=tol, max_iter=STEPS)
         if not case.l2:
             builds["lstsq"] = lambda tol: LinearRegression(tol=tol)
-    return ((f"scikit-learn {name}", _fitter(case, build)) for name, build in builds.items())
+    return ((f"scikit-learn {name}", fitter(case, build)) for name, build in builds.items())
 
 
 def _glum(case: Case) -> dict[str, Solver]:
@@ -125,7 +128,7 @@ def _glum(case: Case) -> dict[str, Solver]:
     common = {"alpha": strength, "l1_ratio": case.l1 / (strength or 1), "family": family, "max_iter": STEPS}
     names = ["irls-cd"] if case.l1 else ["auto"] * (case.X.shape[1] < 10_000) + ["lbfgs"]
     return {
-        f"glum {name}": _fitter(
+        f"glum {name}": fitter(
             case, lambda tol, name=name: GeneralizedLinearRegressor(solver=name, gradient_tol=tol, **common)
         )
         for name in names
@@ -140,7 +143,7 @@ def _skglm(case: Case) -> dict[str, Solver]:
     model = ElasticNet if case.task == "regression" else SparseLogisticRegression
     strength = case.l1 + case.l2
     return {
-        "skglm": _fitter(
+        "skglm": fitter(
             case, lambda tol: model(strength, l1_ratio=case.l1 / strength, tol=tol, max_iter=1000)
         )
     }
@@ -169,7 +172,7 @@ def fastest(
     if path.exists():
         return json.loads(path.read_text())
     search: dict[str, Any] = {"optimum": optimum(), "peers": [], "limit": seconds}
-    for name, solver in solvers(case).items():
+    for name, solver in case.solvers().items():
         if among is not None and name not in among:
             continue
         if name in ("skglm", "LIBLINEAR"):

@@ -12,7 +12,7 @@ from sklearn import linear_model
 import steepest
 from benchmarks import datasets
 from benchmarks.linear_peers import MAX_SECONDS, Case, fastest, solvers
-from benchmarks.suites.linear import NEVER_WIN, is_large, reached, read_time, sources, time_peers
+from benchmarks.suites.linear import NEVER_WIN, is_large, overall, reached, read_time, sources, time_peers
 from benchmarks.timing import best_time
 
 SHARES = 0.1, 0.01
@@ -85,11 +85,7 @@ def run(only: str) -> Iterator[dict[str, Any]]:
             "one read, ms": read_time(case) if is_large(case) else "",
         }
     if ratios:
-        yield {
-            "rows": len(ratios),
-            "least ratio": min(ratios),
-            "geometric mean": np.exp(np.log(ratios).mean()),
-        }
+        yield overall(ratios)
     yield from cross_validations(only)
 
 

@@ -77,31 +77,34 @@ def search(case: Case) -> dict[str, Any]:
     return fastest(case, lambda: reached(case, fit(case, tol=1e-10)), among=among)
 
 
+def compare(case: Case, found: dict[str, Any], fit: Callable[[Case], Any] = fit) -> dict[str, Any]:
+    """Our time beside that of the fastest peer that the search found."""
+    start, model = time.perf_counter(), fit(case)
+    ours = best_time(partial(fit, case), 0.1, at_least=1 if time.perf_counter() - start > SLOW else 3)
+    name, theirs = time_peers(case, found["peers"], found["limit"])
+    return {
+        "case": case.name,
+        "ms": 1e3 * ours,
+        "passes": model.result_.nfev,
+        "gap": f"{max(case.gap(reached(case, model), found['optimum']), 0):.0e}",
+        "fastest peer": name,
+        "peer ms": 1e3 * theirs,
+        "ratio": theirs / ours,
+    }
+
+
 def run(only: str) -> Iterator[dict[str, Any]]:
     ratios = []
     for case in cases(only):
-        found = search(case)
-        start, model = time.perf_counter(), fit(case)
-        ours = best_time(partial(fit, case), 0.1, at_least=1 if time.perf_counter() - start > SLOW else 3)
-        name, theirs = time_peers(case, found["peers"], found["limit"])
-        ratios.append(theirs / ours)
-        yield {
-            "case": case.name,
-            "ms": 1e3 * ours,
-            "passes": model.result_.nfev,
-            "gap": f"{max(case.gap(reached(case, model), found['optimum']), 0):.0e}",
-            "fastest peer": name,
-            "peer ms": 1e3 * theirs,
-            "ratio": ratios[-1],
-            **limits(case),
-        }
+        yield (row := compare(case, search(case)) | limits(case))
+        ratios.append(row["ratio"])
     if ratios:
-        yield {
-            "rows": len(ratios),
-            "least ratio": min(ratios),
-            "geometric mean": np.exp(np.log(ratios).mean()),
-        }
+        yield overall(ratios)
     yield from forms(only)
+
+
+def overall(ratios: list[float]) -> dict[str, Any]:
+    return {"rows": len(ratios), "least ratio": min(ratios), "geometric mean": np.exp(np.log(ratios).mean())}
 
 
 def forms(only: str) -> Iterator[dict[str, Any]]:
@@ -141,7 +144,7 @@ def time_peers(case: Case, peers: list[dict[str, Any]], limit: float = MAX_SECON
     times = []
     for peer in peers:
         if peer["seconds"] <= CLOSE * peers[0]["seconds"] + (QUICK if peer["seconds"] < QUICK / 10 else 0):
-            job, slow = partial(solvers(case)[peer["name"]], peer["tol"]), peer["seconds"] > SLOW
+            job, slow = partial(case.solvers()[peer["name"]], peer["tol"]), peer["seconds"] > SLOW
             times.append((best_time(job, 0 if slow else 0.05, at_least=1 if slow else 2), peer["name"]))
             # A slow run is not repeated on one thread, since the search has timed that.
             with threadpool_limits(1):
@@ -149,7 +152,7 @@ def time_peers(case: Case, peers: list[dict[str, Any]], limit: float = MAX_SECON
     return min(times)[::-1]
 
 
-def limits(case: Case) -> dict[str, Any]:
+def limits(case: Case, fit: Callable[[Case], Any] = fit) -> dict[str, Any]:
     """For a large dense X: our peak extra memory, and the time to read X once."""
     if not is_large(case):
         return {"memory, % of X": "", "one read, ms": ""}
