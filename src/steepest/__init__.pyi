@@ -7,6 +7,12 @@ from .estimators.cross_validated import LogisticRegressionCV as LogisticRegressi
 from .estimators.cross_validated import RidgeCV as RidgeCV
 from .estimators.files import load as load
 from .estimators.files import save as save
+from .estimators.generalized import GammaRegressor as GammaRegressor
+from .estimators.generalized import HuberRegressor as HuberRegressor
+from .estimators.generalized import LinearModel as LinearModel
+from .estimators.generalized import PoissonRegressor as PoissonRegressor
+from .estimators.generalized import QuantileRegressor as QuantileRegressor
+from .estimators.generalized import TweedieRegressor as TweedieRegressor
 from .estimators.linear import ElasticNet as ElasticNet
 from .estimators.linear import Lasso as Lasso
 from .estimators.linear import LinearRegression as LinearRegression
@@ -19,6 +25,7 @@ from .functions.api.minima import find_minima as find_minima
 from .functions.api.minimize import maximize as maximize
 from .functions.api.minimize import minimize as minimize
 from .functions.api.scipy_method import scipy_method as scipy_method
+from .models.losses import Loss as Loss
 from .report.explain import explain as explain
 from .tables.read import read_table as read_table
 

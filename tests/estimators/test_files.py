@@ -46,7 +46,7 @@ def public(model):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_estimator_comes_back_whole(kind, rows, path):
     model = getattr(steepest, kind)()
-    model.fit(rows, labels if is_classifier(model) else y)
+    model.fit(rows, labels if is_classifier(model) else y + 5)
     steepest.save(model, path)
     loaded = steepest.load(path)
     assert type(loaded) is type(model)
@@ -101,7 +101,7 @@ def test_assigned_coefficients_are_what_is_saved(path):
     ids=repr,
 )
 def test_a_bare_record_loads_as_the_estimator_that_would_fit_it(model, path):
-    storage.save(model.fit(X, labels if is_classifier(model) else y).model_, path)
+    storage.save(model.fit(X, labels if is_classifier(model) else y + 5).model_, path)
     loaded = steepest.load(path)
     assert type(loaded) is type(model)
     assert loaded.get_params() == pytest.approx(model.get_params())
@@ -147,8 +147,9 @@ def test_a_version_1_file_still_predicts_as_it_did(name):
         assert_allclose([term.error for term in model.summary().terms], then["errors"], rtol=1e-10)
 
 
-def test_every_kind_has_a_version_1_file():
-    assert {type(steepest.load(path)).__name__ for path in FIXTURES.glob("*.npz")} == set(KINDS)
+def test_every_kind_of_that_time_has_a_version_1_file():
+    kinds = KINDS[: KINDS.index("MLPClassifier") + 1]
+    assert {type(steepest.load(path)).__name__ for path in FIXTURES.glob("*.npz")} == set(kinds)
 
 
 def test_labels_in_numpys_variable_width_strings(path):

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from steepest.estimators import inputs, targets
 from steepest.estimators.training import Reading, Training, read
 from steepest.models.checksum import checksum
 from steepest.models.fitted import Fitted, Layer
+from steepest.models.losses import Loss, loss_for
 from steepest.tables.encode import Encoder
 from steepest.tables.rows import Matrix
 
@@ -26,6 +29,7 @@ class Estimator(BaseEstimator):
 
     _fitted: Fitted
     _multilabel: ClassVar[bool] = False
+    _one_target: ClassVar[bool] = False
     _distributed: ClassVar[bool] = False
 
     @property
@@ -53,11 +57,17 @@ class Estimator(BaseEstimator):
     def _match_column(self) -> None:
         """Give the attributes the shapes that scikit-learn gives them for a ``y`` of shape ``(n, 1)``."""
 
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Store the ``locals()`` of a constructor, each under its own name."""
+        self.__dict__.update((name, value) for name, value in parameters.items() if name != "self")
+
     def _read(
         self,
         X: Any,
         y: Any,
         sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
         *,
         reference: bool = False,
         encoder: Encoder | None = None,
@@ -69,13 +79,16 @@ class Estimator(BaseEstimator):
         how = Reading(
             isinstance(self, Classifier), self._multilabel, class_weight, categorical, reference, encoder
         )
-        if not inputs.is_dask(X):
-            return read(X, y, sample_weight, how)
-        if not self._distributed:
-            raise TypeError(f"{type(self).__name__} does not fit Dask collections. Pass X.compute().")
-        from steepest.estimators import partitioned
-
-        return partitioned.read(X, y, sample_weight, how)
+        if self._one_target:
+            y = targets.flat_labels(y if inputs.is_dask(y) else targets.shaped(y))
+        reader = read
+        if inputs.is_dask(X):
+            if not self._distributed:
+                raise TypeError(f"{type(self).__name__} does not fit Dask collections. Pass X.compute().")
+            from steepest.estimators.partitioned import read as reader
+        data = reader(X, y, sample_weight, how, offset, groups)
+        data.offset = offset is not None
+        return data
 
     def _adopt(self, fitted: Fitted, data: Training) -> Self:
         """Complete and keep the record, and warn with the cause if its verdict is not a success."""
@@ -83,6 +96,10 @@ class Estimator(BaseEstimator):
         fitted.encoder, fitted.rows, fitted.output_names = data.encoder, data.rows, data.output_names
         fitted.checksum = checksum(data.rows)
         fitted.statistics.setdefault("weight", np.array(data.weight))
+        if data.offset:
+            fitted.notes["offset"] = True
+        if data.class_weights is not None and (data.class_weights != 1).any():
+            fitted.statistics["class_weights"] = data.class_weights
         self._publish(fitted)
         if data.column:
             self._match_column()
@@ -95,22 +112,25 @@ class Estimator(BaseEstimator):
         fitted = self._fitted
         return inputs.encode(X, fitted.encoder, len(fitted.layers[0].weights), type(self).__name__)
 
-    def _apply(self, method: Callable[[Fitted, Matrix], Any], X: Any) -> Any:
+    def _apply(self, method: Callable[..., Any], X: Any, **per_row: Any) -> Any:
         """A method of the record on new rows, lazily if they are Dask's."""
         fitted = self.model_
+        if per_row := {name: values for name, values in per_row.items() if values is not None}:
+            method = partial(_with_checked, method)
         if not inputs.is_dask(X):
-            return method(fitted, self._encode(X))
+            return method(fitted, self._encode(X), **per_row)
         from steepest.estimators import partitioned
 
-        return partitioned.apply(method, fitted, X, type(self).__name__)
+        return partitioned.apply(method, fitted, X, type(self).__name__, **per_row)
 
-    def _to_score(self: Any, X: Any, y: Any, sample_weight: Any) -> list[Any]:
-        """The predictions, ``y`` and the weights, in memory."""
+    def _to_score(self, X: Any, y: Any, sample_weight: Any, **per_row: Any) -> list[Any]:
+        """The predictions, ``y`` and the weights, in memory and with their rows in step."""
         if not inputs.is_dask(X):
-            return [self.predict(X), targets.shaped(y), _local(sample_weight)]
+            weights = None if sample_weight is None else np.asarray(sample_weight)
+            return [self.predict(X, **per_row), targets.shaped(y), weights]
         from steepest.estimators import partitioned
 
-        return partitioned.to_score(self.model_, X, y, sample_weight, type(self).__name__)
+        return partitioned.to_score(self.model_, X, y, sample_weight, type(self).__name__, **per_row)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -134,7 +154,51 @@ class Regressor(RegressorMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = not self._one_target
+        return tags
+
+
+class LossRegressor(Regressor):
+    """A regressor whose loss is a choice, and whose scores may have an offset."""
+
+    _scores_by_deviance: ClassVar[bool] = True
+
+    def _loss(self) -> Loss:
+        """The one that the parameters ask for."""
+        raise NotImplementedError
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """The prediction for each row. With no ``offset``, a rate is that for an exposure of 1."""
+        return self._apply(Fitted.predict, X, offset=offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of a constant guess's deviance that the model explains, D².
+
+        For Huber and quantile regression and for networks it is R², as in scikit-learn.
+        """
+        from sklearn.metrics import r2_score
+
+        from steepest.models.scoring import explained_deviance
+
+        if offset is None and self.model_.notes.get("offset"):
+            raise ValueError(
+                "The model was fitted with an offset, so score needs one too. In a search, turn on metadata "
+                "routing, and call set_fit_request(offset=True) and set_score_request(offset=True)."
+            )
+        given = {} if offset is None else {"offset": offset}
+        predicted, y, weights = self._to_score(X, y, sample_weight, **given)
+        loss = loss_for("regression", self.model_.loss)
+        if loss.quadratic or not self._scores_by_deviance:
+            return r2_score(y, predicted, sample_weight=weights)
+        y = targets.numbers(y, None).y
+        if y.shape != predicted.shape:
+            raise ValueError(f"y has shape {y.shape}, but X has {len(predicted)} rows.")
+        return explained_deviance(loss, y, predicted, targets.row_weights(weights, len(y)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        with suppress(ValueError):  # It is for fit to refuse a bad parameter.
+            tags.target_tags.positive_only = not np.all(self._loss().allows(np.array([-1.0])))
         return tags
 
 
@@ -174,5 +238,6 @@ class Classifier(ClassifierMixin, Estimator):
         return tags
 
 
-def _local(weights: Any) -> Any:
-    return None if weights is None else np.asarray(weights)
+def _with_checked(method: Callable[..., Any], fitted: Fitted, X: Matrix, **per_row: Any) -> Any:
+    checks = {"offset": targets.row_offsets, "weights": targets.row_weights}
+    return method(fitted, X, **{name: checks[name](values, X.shape[0]) for name, values in per_row.items()})

@@ -11,11 +11,14 @@ import steepest
 from steepest.estimators.base import Estimator
 from steepest.models import storage
 from steepest.models.fitted import Fitted
+from steepest.models.losses import Loss, describe, loss_for, restore
 
 # A file names its estimator, and only these are ever built from that name.
 KINDS = (
     *("LinearRegression", "Ridge", "Lasso", "ElasticNet", "LogisticRegression"),
     *("RidgeCV", "LassoCV", "ElasticNetCV", "LogisticRegressionCV", "MLPRegressor", "MLPClassifier"),
+    *("PoissonRegressor", "GammaRegressor", "TweedieRegressor", "HuberRegressor", "QuantileRegressor"),
+    "LinearModel",
 )
 
 
@@ -78,7 +81,8 @@ def _equivalent(fitted: Fitted) -> Estimator:
     if len(fitted.layers) > 1:
         network = steepest.MLPRegressor if fitted.task == "regression" else steepest.MLPClassifier
         hidden = tuple(len(layer.bias) for layer in fitted.layers[:-1])
-        return network(hidden_layer_sizes=hidden, activation=fitted.activation)
+        loss: dict[str, Any] = {"loss": fitted.loss} if fitted.loss else {}
+        return network(hidden_layer_sizes=hidden, activation=fitted.activation, **loss)
     l1, l2, intercept = fitted.penalty.l1, fitted.penalty.l2, fitted.fit_intercept
     weight = float(fitted.statistics.get("weight", 1))
     share = l1 / (l1 + l2) if l1 else 0.0
@@ -88,6 +92,8 @@ def _equivalent(fitted: Fitted) -> Estimator:
             C=1 / strength if strength else np.inf, l1_ratio=share, fit_intercept=intercept
         )
     shared: dict[str, Any] = {"fit_intercept": intercept, "positive": fitted.penalty.positive}
+    if not loss_for(fitted.task, fitted.loss).quadratic:
+        return steepest.LinearModel(fitted.loss, alpha=l1 + l2, l1_ratio=share, **shared)
     if l1:
         return steepest.ElasticNet(l1 + l2, l1_ratio=share, **shared) if l2 else steepest.Lasso(l1, **shared)
     return steepest.Ridge(l2 * weight, **shared) if l2 else steepest.LinearRegression(**shared)
@@ -133,6 +139,8 @@ def _pack(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return {"tuple": _pack(list(value), arrays)}
     if isinstance(value, dict):
         return {"dict": [_pack(list(pair), arrays) for pair in value.items()]}
+    if isinstance(value, Loss) or (isinstance(value, type) and issubclass(value, Loss)):
+        return {"loss": describe(loss_for("regression", value))}
     if not hasattr(value, "__array__"):
         raise TypeError(f"a {type(value).__name__} is not plain data")
     if (array := np.asarray(value)).dtype.hasobject:
@@ -147,6 +155,8 @@ def _unpack(value: Any, arrays: list[NDArray[Any]]) -> Any:
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
+    if kind == "loss":
+        return restore(content)
     build: dict[str, Any] = {
         "tuple": tuple,
         "dict": dict,

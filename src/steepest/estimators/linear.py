@@ -1,5 +1,6 @@
 """Least squares, with no penalty or with L2, L1 or both."""
 
+import sys
 from dataclasses import replace
 from typing import Any, Self
 
@@ -84,6 +85,13 @@ class LinearRegression(LinearRegressor):
         settings = self._settings(data, Penalty(positive=flag("positive", self.positive)))
         start = self._start(data, coef_init, intercept_init)
         return self._adopt(fit_linear(data.rows, settings, start=start, names=data.names), data)
+
+    def __sklearn_clone__(self) -> Self:
+        # RANSACRegressor knows how many rows a fit needs only for instances of scikit-learn's class. It
+        # clones first, with that module loaded; a real subclass would make every user wait for the import.
+        if peers := sys.modules.get("sklearn.linear_model"):
+            peers.LinearRegression.register(LinearRegression)
+        return super().__sklearn_clone__()
 
     def _match_column(self) -> None:
         super()._match_column()

@@ -8,10 +8,11 @@ from scipy import sparse
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status
 from steepest.estimators import targets
-from steepest.estimators.base import Classifier, Estimator, Regressor
+from steepest.estimators.base import Classifier, Estimator, LossRegressor, Regressor
 from steepest.estimators.parameters import flag, number
 from steepest.estimators.training import Training
 from steepest.models.fitted import Fitted, Layer
+from steepest.models.losses import Loss
 from steepest.models.settings import LinearSettings, Penalty
 
 if TYPE_CHECKING:
@@ -36,7 +37,9 @@ class Linear(Estimator):
             given = Result(
                 None, np.nan, None, 0, Status.STOPPED, "The coefficients were assigned, not fitted."
             )
-            self._fitted = Fitted("regression", [], given)
+            self._fitted = Fitted(
+                "regression", [], given, loss=self._loss() if isinstance(self, LossRegressor) else None
+            )
         return super().model_
 
     def _publish(self, fitted: Fitted) -> None:
@@ -54,7 +57,9 @@ class Linear(Estimator):
         bias[:] = self.intercept_
         return [Layer(weights, bias)]
 
-    def _settings(self, data: Training, penalty: Penalty, *, caps_steps: bool = True) -> LinearSettings:
+    def _settings(
+        self, data: Training, penalty: Penalty, *, caps_steps: bool = True, loss: Loss | None = None
+    ) -> LinearSettings:
         """``caps_steps`` is false where ``max_iter`` was meant for a solver with longer steps, or none."""
         tol = None if self.tol is None else number("tol", self.tol)
         max_iter = None if self.max_iter is None else number("max_iter", self.max_iter, whole=True)
@@ -66,7 +71,9 @@ class Linear(Estimator):
             flag("fit_intercept", self.fit_intercept),
             flag("trace", getattr(self, "trace", False)),
         )
-        return LinearSettings(data.task, data.outputs, penalty, intercept, method, rate, tol, max_iter, trace)
+        return LinearSettings(
+            data.task, data.outputs, penalty, intercept, method, rate, tol, max_iter, trace, loss=loss
+        )
 
     def _start(self, data: Training, coef_init: Any, intercept_init: Any) -> Layer | None:
         """Where the run begins: at the given coefficients, or at the last fit's under ``warm_start``."""

@@ -4,14 +4,36 @@ import math
 import warnings
 from typing import Any, Self
 
+import numpy as np
+
+from steepest.descent.result import Result
+from steepest.descent.verdict import Status
 from steepest.estimators.linear_base import LinearClassifier
 from steepest.estimators.parameters import choice, number
+from steepest.estimators.training import Training
+from steepest.models.fitted import Fitted, Layer
 from steepest.models.linear import fit_linear
-from steepest.models.settings import Penalty
+from steepest.models.settings import LinearSettings, Penalty
 
 SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 # "deprecated" is scikit-learn's default, which leaves the choice to l1_ratio; "none" is the older None.
 PENALTIES = ("deprecated", "l2", "l1", "elasticnet", "none", None)
+# Log-odds at which the other classes' probability is lost to rounding.
+CERTAIN = 40.0
+
+
+def certain(data: Training, settings: LinearSettings) -> Fitted | None:
+    """Where one class has all the weight, as in a draw for bagging, the model that always predicts it."""
+    if data.class_weights is None or np.count_nonzero(data.class_weights) > 1 or not settings.fit_intercept:
+        return None
+    bias = CERTAIN * (data.class_weights > 0)
+    layer = Layer(np.zeros((data.rows.shape[1], data.outputs)), bias if data.outputs > 1 else np.diff(bias))
+    message = (
+        f"There is no minimum, because only the class {np.ravel(data.classes).tolist()[bias.argmax()]!r} "
+        "carries weight. The model always predicts it."
+    )
+    result = Result(np.vstack(layer).ravel(), 0.0, None, 0, Status.UNBOUNDED, message)
+    return Fitted(data.task, [layer], result, penalty=settings.penalty)
 
 
 class LogisticRegression(LinearClassifier):
@@ -85,7 +107,8 @@ class LogisticRegression(LinearClassifier):
         penalty = Penalty(strength * share / data.weight, strength * (1 - share) / data.weight)
         settings = self._settings(data, penalty, caps_steps=self.solver == "lbfgs")
         start = self._start(data, coef_init, intercept_init)
-        return self._adopt(fit_linear(data.rows, settings, start=start, names=data.names), data)
+        fitted = certain(data, settings) or fit_linear(data.rows, settings, start=start, names=data.names)
+        return self._adopt(fitted, data)
 
     def _penalty(self) -> tuple[float, float]:
         """``1 / C``, and the share of it that is L1. Where ``penalty`` is given, it decides."""

@@ -11,10 +11,12 @@ from sklearn.utils import check_random_state
 
 from steepest.descent.verdict import Status
 from steepest.estimators import inputs, targets
-from steepest.estimators.base import Classifier, Estimator, Regressor
+from steepest.estimators.base import Classifier, Estimator, LossRegressor
 from steepest.estimators.parameters import choice, flag, number
 from steepest.estimators.training import Reading, Training, read
 from steepest.models.fitted import Fitted, Layer
+from steepest.models.losses import Loss, loss_for
+from steepest.models.losses.base import LogLink
 
 if TYPE_CHECKING:
     from steepest.models.network import NetworkSettings
@@ -43,62 +45,20 @@ class Network(Estimator):
     intercepts_: list[Any]
     _pause: "Pause | None" = None
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = (100,),
-        activation: str = "relu",
-        *,
-        solver: str = "adam",
-        alpha: float = 1e-4,
-        batch_size: int | str = "auto",
-        learning_rate: Any = None,
-        learning_rate_init: float | None = None,
-        max_iter: int | None = None,
-        shuffle: bool = True,
-        random_state: Any = None,
-        tol: float | None = None,
-        verbose: bool | None = None,
-        warm_start: bool = False,
-        momentum: float = 0.9,
-        early_stopping: bool = True,
-        validation_fraction: float | None = None,
-        n_iter_no_change: int | None = None,
-        method: str = "auto",
-        scale: bool = True,
-        categorical: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.solver = solver
-        self.alpha = alpha
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.learning_rate_init = learning_rate_init
-        self.max_iter = max_iter
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.tol = tol
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.momentum = momentum
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.method = method
-        self.scale = scale
-        self.categorical = categorical
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train until the held-out loss stops improving. Ctrl-C keeps the best weights so far."""
+        return self._adopt(*self._train(X, y, sample_weight))
+
+    def _train(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> tuple[Fitted, Training]:
         from steepest.models.network import fit_network
 
         before = self.model_ if flag("warm_start", self.warm_start) and "_fitted" in vars(self) else None
-        data = self._read(X, y, sample_weight, encoder=before.encoder if before else None)
+        data = self._read(X, y, sample_weight, offset, encoder=before.encoder if before else None)
         if before:
             self._require_same_shape(before, data)
         fitted = fit_network(data.rows, self._settings(data), before.layers if before else None)
         self._pause = None
-        return self._adopt(fitted, data)
+        return fitted, data
 
     def _continue(self, data: Training) -> Self:
         from steepest.models.network import continue_network
@@ -114,11 +74,11 @@ class Network(Estimator):
             warnings.warn(fitted.result.message, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _read_more(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _read_more(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Training:
         """Further rows, encoded as the first were, with ``y`` as numbers."""
         if "_fitted" not in vars(self):
-            return read(X, y, sample_weight, Reading(False, categorical=self.categorical))
-        data = read(inputs.matrix(self._encode(X)), y, sample_weight, Reading(False))
+            return read(X, y, sample_weight, Reading(False, categorical=self.categorical), offset)
+        data = read(inputs.matrix(self._encode(X)), y, sample_weight, Reading(False), offset)
         return replace(data, encoder=self._fitted.encoder)
 
     def _require_same_shape(self, before: Fitted, data: Training) -> None:
@@ -165,7 +125,12 @@ class Network(Estimator):
             if isinstance(seed, Integral)
             else int(check_random_state(seed).randint(2**31 - 1)),
             progress=None if self.verbose is None else bool(self.verbose),
+            loss=self._other_loss(),
         )
+
+    def _other_loss(self) -> Loss | None:
+        """None for the task's usual loss."""
+        return None
 
     def _rate(self, initial: float | None) -> Any:
         """scikit-learn's ``learning_rate_init`` and named schedules were chosen for a textbook rule."""
@@ -188,13 +153,17 @@ class Network(Estimator):
         self.out_activation_ = {"regression": "identity", "multiclass": "softmax"}.get(
             fitted.task, "logistic"
         )
+        if fitted.loss and not fitted.loss.of_residual:
+            self.out_activation_ = "exp" if isinstance(fitted.loss, LogLink) else fitted.loss.title
         self.loss_curve_, self.validation_losses_ = fitted.history.training[1:], fitted.history.held_out[1:]
         self.loss_ = fitted.history.training[-1] if fitted.history.training else np.nan
         self.best_loss_, self.n_iter_ = fitted.result.fun, fitted.result.nit
 
 
-class MLPRegressor(Regressor, Network):
+class MLPRegressor(LossRegressor, Network):
     """A network that minimises the squared error of one or several targets, in any units.
+
+    ``loss`` takes scikit-learn's ``"squared_error"`` and ``"poisson"``, and all that `LinearModel` does.
 
     >>> x = np.linspace(0, 4, 200)[:, None]
     >>> model = MLPRegressor(random_state=0).fit(x, 3e5 + 5e4 * x[:, 0])
@@ -204,9 +173,48 @@ class MLPRegressor(Regressor, Network):
 
     __doc__ = f"{__doc__}\n    {Network.__doc__}"
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    _scores_by_deviance = False
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (100,),
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 1e-4,
+        batch_size: int | str = "auto",
+        learning_rate: Any = None,
+        learning_rate_init: float | None = None,
+        max_iter: int | None = None,
+        shuffle: bool = True,
+        random_state: Any = None,
+        tol: float | None = None,
+        verbose: bool | None = None,
+        warm_start: bool = False,
+        momentum: float = 0.9,
+        early_stopping: bool = True,
+        validation_fraction: float | None = None,
+        n_iter_no_change: int | None = None,
+        method: str = "auto",
+        scale: bool = True,
+        categorical: Any = None,
+        loss: Any = "squared_error",
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Train until the held-out loss stops improving. ``offset`` is added to each row's score."""
+        return self._adopt(*self._train(X, y, sample_weight, offset))
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """One more epoch, on these rows."""
-        return self._continue(self._read_more(X, y, sample_weight))
+        return self._continue(self._read_more(X, y, sample_weight, offset))
+
+    def _loss(self) -> Loss:
+        return loss_for("regression", None if self.loss == "squared_error" else self.loss)
+
+    def _other_loss(self) -> Loss | None:
+        return None if (loss := self._loss()).quadratic else loss
 
 
 class MLPClassifier(Classifier, Network):
@@ -218,7 +226,6 @@ class MLPClassifier(Classifier, Network):
 
     __doc__ = f"{__doc__}\n    {Network.__doc__}"
     _multilabel = True
-    class_weight: Any
 
     def __init__(
         self,
@@ -245,8 +252,8 @@ class MLPClassifier(Classifier, Network):
         categorical: Any = None,
         class_weight: Any = None,
     ) -> None:
-        # scikit-learn reads the parameters from this signature, so it repeats the base's.
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+        # scikit-learn reads the parameters from this signature, so it repeats the regressor's.
+        self._keep(locals())
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """One more epoch, on these rows. The first call needs all the ``classes`` that will ever occur."""

@@ -39,13 +39,14 @@ def read(
         codes = inputs.code_columns(example, how.categorical)
         encoder = Encoder.learn_pieces(joined, example, categorical=codes, all_levels=not how.reference)
     width = len(encoder.names) if encoder else X.shape[1]
-    classes = None
+    classes = class_weights = None
     if how.classify:
         found = cluster.on_each(_class_totals, joined.parts)
         labels, index = targets.classes_of(np.concatenate([labels for labels, _ in found]))
         totals = np.bincount(index, np.concatenate([totals for _, totals in found]))
         factors, kept = targets.weigh_classes(labels, totals, how.class_weight)
         classes, (task, outputs) = labels[kept], targets.task_for(labels[kept])
+        class_weights = factors[kept]
         response: Callable[..., Any] = partial(_labels, classes=labels, factors=factors, kept=kept)
     else:
         task, outputs = "regression", np.shape(y)[1] if np.ndim(y) > 1 else 1
@@ -53,7 +54,9 @@ def read(
     blocks = cluster.derive(_fields, joined.parts, joined.starts, shared=(response, encoder, width))
     rows = cluster.Partitioned(blocks, (len(joined), width))
     targets.require_weight(weight := sum(rows.map(_weight)))
-    return Training(rows, task, outputs, weight, classes, encoder, *targets.names_of(y), _is_column(y))
+    return Training(
+        rows, task, outputs, weight, classes, encoder, *targets.names_of(y), _is_column(y), class_weights
+    )
 
 
 def apply(method: Callable[..., Any], fitted: Fitted, X: Any, owner: str, **per_row: Any) -> da.Array:
@@ -128,7 +131,7 @@ def _labels(y: Any, weights: Any, classes: NDArray[Any], factors: Any, kept: Any
 def _fields(part: Part, start: int, response: Any, encoder: Encoder | None, width: int) -> dict[str, Any]:
     X = inputs.canonical(inputs.encode(part["X"], encoder, width, "the model"))
     y, weights = response(part["y"], part["sample_weight"])[:2]
-    offset = np.ascontiguousarray(part["offset"], np.float64) if "offset" in part else None
+    offset = targets.row_offsets(part.get("offset"), X.shape[0])
     groups = np.asarray(part["groups"]) if "groups" in part else None
     return vars(Block(X, y, weights, start, offset, groups))
 

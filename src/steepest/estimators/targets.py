@@ -22,6 +22,8 @@ class Target(NamedTuple):
     task: Task
     outputs: int
     classes: NDArray[Any] | None = None
+    class_weights: NDArray[np.float64] | None = None
+    """The factors in ``weights`` that are due to each class."""
 
 
 def shaped(y: Any) -> Any:
@@ -39,16 +41,36 @@ def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     """One weight for each row, none of them negative."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    weights = np.full(rows, weights) if weights.ndim == 0 else np.ascontiguousarray(weights)
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
+    weights = _per_row("sample_weight", sample_weight, rows)
     if not np.isfinite(weights).all():
         raise ValueError("sample_weight contains NaN or infinity.")
     if weights.min(initial=0) < 0:
         row = weights.argmin()
         raise ValueError(f"Negative values in sample_weight: row {row} has {weights[row]:g}. Use 0 or more.")
     return weights
+
+
+def row_offsets(offset: Any, rows: int) -> NDArray[np.float64] | None:
+    """One finite number for each row, to be added to its score."""
+    if offset is None:
+        return None
+    offsets = _per_row("offset", offset, rows)
+    if not (finite := np.isfinite(offsets)).all():
+        row = finite.argmin()
+        cause = " That is the logarithm of no exposure." if offsets[row] == -np.inf else ""
+        raise ValueError(f"offset is {offsets[row]} in row {row}.{cause} Drop those rows.")
+    return offsets
+
+
+def _per_row(name: str, given: Any, rows: int) -> NDArray[np.float64]:
+    try:
+        values = np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a number for each row: {error}") from error
+    values = np.full(rows, values) if values.ndim == 0 else np.ascontiguousarray(values)
+    if values.shape != (rows,):
+        raise ValueError(f"{name} has shape {values.shape}, but X has {rows} rows.")
+    return values
 
 
 def numbers(y: Any, weights: NDArray[np.float64] | None) -> Target:
@@ -71,14 +93,16 @@ def labels(y: Any, weights: NDArray[np.float64] | None, class_weight: Any, multi
     if weights is None and class_weight is None:
         return Target(index.astype(np.float64), None, *task_for(classes), classes)
     factors, kept = weigh_classes(classes, np.bincount(index, weights), class_weight)
-    return Target(*weigh_rows(index, weights, factors, kept), *task_for(classes[kept]), classes[kept])
+    return Target(
+        *weigh_rows(index, weights, factors, kept), *task_for(classes[kept]), classes[kept], factors[kept]
+    )
 
 
 def flat_labels(y: Any) -> Any:
     if len(y.shape) == 1:
         return y
     if y.shape[1:] != (1,):
-        raise ValueError(f"y should be a 1d array of labels, but has shape {y.shape}.")
+        raise ValueError(f"y should be a 1d array, but has shape {y.shape}.")
     message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead."
     warnings.warn(message, DataConversionWarning, stacklevel=6)
     return np.asarray(y)[:, 0]
@@ -102,14 +126,14 @@ def task_for(classes: NDArray[Any]) -> tuple[Task, int]:
     """The task, and its number of scores for each row."""
     if len(classes) < 2:
         found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
-        raise ValueError(f"y has {found}, among the rows that carry weight. A classifier needs at least two.")
+        raise ValueError(f"y has {found}. A classifier needs at least two.")
     return ("binary", 1) if len(classes) == 2 else ("multiclass", len(classes))
 
 
 def weigh_classes(
     classes: NDArray[Any], totals: NDArray[Any], class_weight: Any
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Each class's factor, given the total weight of its rows, and whether the class then has weight."""
+    """Each class's factor, given the total weight of its rows, and whether the model has the class."""
     if class_weight is None:
         factors = np.ones(len(classes))
     elif isinstance(class_weight, dict):
@@ -125,7 +149,9 @@ def weigh_classes(
         factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
     else:
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
-    return factors, factors * totals > 0
+    kept = factors * totals > 0
+    # Bagging weighs rows by a random draw, which may miss all classes but one and still wants a model.
+    return (factors * kept, np.ones_like(kept)) if kept.sum() == 1 else (factors, kept)
 
 
 def weigh_rows(
@@ -133,7 +159,7 @@ def weigh_rows(
 ) -> tuple[NDArray[np.float64], Any]:
     """Each row's index among the kept classes, and its weight times its class's factor.
 
-    Rows of no weight count as absent, and so does a class that has no others.
+    Rows of no weight count as absent, and so does a class that is not kept.
     """
     if (factors != 1).any():
         weights = factors[index] if weights is None else weights * factors[index]

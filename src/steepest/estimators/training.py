@@ -38,13 +38,18 @@ class Training:
     output_names: tuple[str, ...] = ()
     column: bool = False
     """Whether ``y`` came with shape ``(n, 1)``."""
+    class_weights: NDArray[Any] | None = None
+    offset: bool = False
+    """Whether the rows have one."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return self.encoder.names if self.encoder else ()
 
 
-def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
+def read(
+    X: Any, y: Any, sample_weight: Any, how: Reading, offset: Any = None, groups: Any = None
+) -> Training:
     """Data in memory. Floats in C or Fortran order, CSR and CSC are not copied."""
     encoder = how.encoder
     tabular = encoder is not None or inputs.is_frame(X) or how.categorical is not None
@@ -68,9 +73,19 @@ def read(X: Any, y: Any, sample_weight: Any, how: Reading) -> Training:
         if how.classify
         else targets.numbers(y, weights)
     )
-    block = Block(inputs.canonical(X), target.y, target.weights)
+    block = Block(
+        inputs.canonical(X), target.y, target.weights, offset=targets.row_offsets(offset, rows), groups=groups
+    )
     weight = float(rows if target.weights is None else target.weights.sum())
     column = y.shape[1:] == (1,)
     return Training(
-        block, target.task, target.outputs, weight, target.classes, encoder, *targets.names_of(y), column
+        block,
+        target.task,
+        target.outputs,
+        weight,
+        target.classes,
+        encoder,
+        *targets.names_of(y),
+        column,
+        target.class_weights,
     )

@@ -21,7 +21,7 @@ def checksum(rows: Rows) -> int | None:
     if not isinstance(rows, Block):
         return None
     total = 0
-    for cells in rows.X if isinstance(rows.X, np.ndarray) else rows.X.data, rows.y, rows.weights:
+    for cells in rows.X if isinstance(rows.X, np.ndarray) else rows.X.data, rows.y, rows.weights, rows.offset:
         if cells is not None:
             total = zlib.crc32(cells[:: cells.size // MOST_CELLS + 1].tobytes("A"), total)
     return total

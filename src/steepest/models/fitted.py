@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from steepest.descent.result import Result
 from steepest.models import prediction
+from steepest.models.losses import Loss
 from steepest.models.settings import Penalty, Task
 from steepest.tables.rows import Block, Matrix, Rows
 
@@ -42,6 +43,8 @@ class Fitted:
     activation: str = "identity"
     penalty: Penalty = field(default_factory=Penalty)
     fit_intercept: bool = True
+    loss: Loss | None = None
+    """None for the task's usual one."""
     history: History = field(default_factory=History)
     statistics: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """Sums over the training rows that outlive them, such as what standard errors need."""
@@ -73,9 +76,9 @@ class Fitted:
         """``names``, or ``x0, x1, …`` for a bare array."""
         return self.names or tuple(f"x{column}" for column in range(len(self.layers[0].weights)))
 
-    def scores(self, X: Matrix) -> NDArray[Any]:
+    def scores(self, X: Matrix, offset: NDArray[Any] | None = None) -> NDArray[Any]:
         """Raw scores of encoded rows, shape ``(n, outputs)``."""
-        return prediction.forward(X, self.layers, self.activation)
+        return prediction.forward(X, self.layers, self.activation, offset=offset)
 
     def probabilities(self, X: Matrix) -> NDArray[Any]:
         """One column for each class, or for each label of a multi-label task."""
@@ -83,13 +86,14 @@ class Fitted:
             raise ValueError("A regression predicts numbers, so it has no probabilities.")
         return prediction.forward(X, self.layers, self.activation, prediction.PROBABILITIES[self.task])
 
-    def predict(self, X: Matrix) -> NDArray[Any]:
+    def predict(self, X: Matrix, offset: NDArray[Any] | None = None) -> NDArray[Any]:
         """Numbers or class labels; shape ``(n,)`` for one target."""
-        return prediction.forward(X, self.layers, self.activation, self._decide)
+        return prediction.forward(X, self.layers, self.activation, self._decide, offset)
 
     def _decide(self, scores: NDArray[Any]) -> NDArray[Any]:
         if self.task == "regression":
-            return scores[:, 0] if scores.shape[1] == 1 else scores
+            scores = scores[:, 0] if scores.shape[1] == 1 else scores
+            return scores if self.loss is None else self.loss.mean(scores)
         if self.task == "multilabel":
             return (scores > 0).astype(int)
         index = (scores[:, 0] > 0).astype(np.intp) if self.task == "binary" else scores.argmax(axis=1)

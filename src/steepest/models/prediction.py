@@ -66,8 +66,9 @@ def forward(
     layers: Sequence["Layer"],
     activation: str = "identity",
     finish: Callable[[Array], Array] = ACTIVATIONS["identity"],
+    offset: Array | None = None,
 ) -> Array:
-    """``finish`` of the last layer's scores, which are float64 whatever the type of ``X``."""
+    """``finish`` of the last layer's scores plus ``offset``. They are float64 whatever the type of ``X``."""
     (rows, columns), weights = X.shape, layers[0].weights
     if columns != len(weights):
         raise ValueError(f"X has {columns} columns where the model has {len(weights)}.")
@@ -75,7 +76,7 @@ def forward(
     widest = max(columns if dense else 2, *(len(layer.bias) for layer in layers))
     step = max(SLICE_CELLS // widest, MIN_SLICE_ROWS)
     if rows <= 2 * step:
-        return np.ascontiguousarray(finish(_onward(_product(X, weights), layers, activation)))
+        return np.ascontiguousarray(finish(_onward(_product(X, weights), layers, activation, offset)))
     # Slicing a sparse matrix costs more than its product with a linear model's weights.
     whole = None if dense or len(layers) > 1 else _product(X, weights)
     X = X if dense or whole is not None else X.tocsr()
@@ -83,7 +84,7 @@ def forward(
     def fill(start: int) -> None:
         span = slice(start, start + step)
         scores = _product(X[span], weights) if whole is None else whole[span]
-        answers[span] = finish(_onward(scores, layers, activation))
+        answers[span] = finish(_onward(scores, layers, activation, None if offset is None else offset[span]))
 
     like = finish(np.zeros((1, len(layers[-1].bias))))
     answers = np.empty((rows, *like.shape[1:]), like.dtype)
@@ -101,11 +102,13 @@ def _product(X: Matrix, weights: Array) -> Array:
     return scores
 
 
-def _onward(scores: Array, layers: Sequence["Layer"], activation: str) -> Array:
+def _onward(scores: Array, layers: Sequence["Layer"], activation: str, offset: Array | None) -> Array:
     scores += layers[0].bias
     for weights, bias in layers[1:]:
         scores = ACTIVATIONS[activation](scores) @ weights
         scores += bias
+    if offset is not None:
+        scores += offset[:, None]
     return scores
 
 

@@ -8,9 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from steepest.models.losses import Loss, Quantile
+from steepest.models.losses.base import LIMIT
+from steepest.models.losses.constant import best_constant, first_guess
 from steepest.models.settings import Task
+from steepest.tables.rows import Block, Rows
 
 Array = NDArray[Any]
+
+# The share of its loss that the best constant may leave to gain.
+CONSTANT_TOL = 1e-12
 
 
 class Roc(NamedTuple):
@@ -65,11 +72,16 @@ def confusion(y: Array, predicted: Array, weights: Array | None = None) -> Array
     return np.bincount(cell, weights, minlength=classes**2).reshape(classes, classes)
 
 
-def measure(task: Task, y: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
+def measure(
+    task: Task, y: Array, predicted: Array, weights: Array | None = None, loss: Loss | None = None
+) -> dict[str, float]:
     """RMSE and R², or AUC, log-loss and accuracy. A score that these rows cannot define is NaN.
 
+    A regression with another ``loss`` than the squared error gets the scores that suit it.
     With more than two classes, AUC is the mean over the classes present of each against the rest.
     """
+    if task == "regression" and loss and not loss.quadratic:
+        return _measure_by(loss, y, predicted, weights)
     if task == "regression":
         error = np.average((y - predicted) ** 2, weights=weights)
         spread = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
@@ -83,3 +95,60 @@ def measure(task: Task, y: Array, predicted: Array, weights: Array | None = None
         "log_loss": float(-np.average(np.log(likelihood), weights=weights)),
         "accuracy": float(np.average(predicted.argmax(axis=1) == y, weights=weights)),
     }
+
+
+def _measure_by(loss: Loss, y: Array, predicted: Array, weights: Array | None) -> dict[str, float]:
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=weights))
+
+    if isinstance(loss, Quantile):
+        own = {"pinball": mean(loss.terms(predicted, y)[0]), "below": mean(y <= predicted)}
+    elif loss.of_residual:
+        return {"mae": mean(np.abs(y - predicted)), **measure("regression", y, predicted, weights)}
+    else:
+        own = {"deviance": mean(_deviance(loss, y, predicted))}
+    return own | {"d2": explained_deviance(loss, y, predicted, weights), "mae": mean(np.abs(y - predicted))}
+
+
+def explained_deviance(loss: Loss, y: Array, predicted: Array, weights: Array | None = None) -> float:
+    """D², which for the squared error is R². NaN if a constant leaves nothing to explain.
+
+    >>> round(explained_deviance(Quantile(), np.array([1.0, 2, 9]), np.array([1.0, 2, 7])), 9)
+    0.75
+    """
+    if not np.ptp(y if weights is None else y[weights > 0]):
+        return np.nan
+    constant = np.full(len(y), constant_score(Block(y[:, None], y, weights), loss))
+    null = np.average(loss.deviance(constant, y), weights=weights)
+    return float(1 - np.average(_deviance(loss, y, predicted), weights=weights) / null)
+
+
+@np.errstate(all="ignore")
+def _deviance(loss: Loss, y: Array, predicted: Array) -> Array:
+    # A mean that has underflowed to the edge of its range has an infinite score.
+    return loss.deviance(np.nan_to_num(loss.link(predicted), posinf=LIMIT, neginf=-LIMIT), y)
+
+
+def constant_score(rows: Rows, loss: Loss) -> float:
+    """The one score that, with the rows' offsets, has the least loss. ``X`` is not read."""
+    weight, target, offset, moved, sides = np.sum([*rows.map(_totals, loss)], axis=0)
+    start = first_guess(loss, target / weight, offset / weight)
+    # Counts that are all zero have a best score that is infinitely low.
+    if (loss.fits_mean and not moved) or abs(sides) == rows.shape[0]:
+        return start
+    return best_constant(lambda score: sum(rows.map(_constant_terms, loss, score)), start, CONSTANT_TOL)
+
+
+def _totals(block: Block, loss: Loss) -> Array:
+    weights = np.ones(len(block.y)) if block.weights is None else block.weights
+    offset = 0.0 if block.offset is None else block.offset @ weights
+    return np.array(
+        [weights.sum(), block.y @ weights, offset, block.offset is not None, loss.sides(block.y).sum()]
+    )
+
+
+@np.errstate(all="ignore")
+def _constant_terms(block: Block, loss: Loss, score: float) -> Array:
+    weights = np.ones(len(block.y)) if block.weights is None else block.weights
+    scores = np.full(len(block.y), score) + (0.0 if block.offset is None else block.offset)
+    return np.array([(term * weights).sum() for term in loss.terms(scores, block.y)])

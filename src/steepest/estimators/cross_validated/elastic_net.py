@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steepest.estimators.base import Training
-from steepest.estimators.cross_validated.search import numbers, search_grid
+from steepest.estimators.cross_validated.search import CrossValidated, numbers, search_grid
 from steepest.estimators.linear_base import LinearRegressor
 from steepest.estimators.parameters import choice, flag, number
 from steepest.models.fitted import Fitted
@@ -19,14 +19,12 @@ from steepest.models.settings import LinearSettings, Penalty
 TINY_ALPHA = 1e-15
 
 
-class ElasticNetCV(LinearRegressor):
+class ElasticNetCV(CrossValidated, LinearRegressor):
     """`ElasticNet` with the ``alpha`` and ``l1_ratio`` whose held-out squared error is least.
 
     ``alphas`` is a list, or how many to try from the one that zeroes every coefficient down to ``eps`` times
     that. The parameters and attributes are scikit-learn's, with ``categorical`` and ``result_`` added.
     """
-
-    _distributed = False
 
     def __init__(
         self,
@@ -63,15 +61,16 @@ class ElasticNetCV(LinearRegressor):
         self.selection = selection
         self.categorical = categorical
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Choose ``alpha_`` and ``l1_ratio_``, then fit all the rows. ``groups`` goes to the splitter."""
         choice("selection", self.selection, ("cyclic", "random"))
         shares = numbers("l1_ratio", self.l1_ratio, 1).tolist()
+        routed = self._route("fit", sample_weight, groups=groups, **params)
         data = self._read(X, y, sample_weight)
         settings = self._settings(data, Penalty(positive=flag("positive", self.positive)))
         grid = Grid(shares, self._alphas(data, settings, shares))
         search = search_grid(
-            self.cv, groups, data, settings, grid, lambda *path: -mean_losses(data.task, *path)
+            self.cv, routed, data, settings, grid, lambda *path: -mean_losses(data.task, *path)
         )
         path, place = best_of(search.scores)
         self.alpha_, self.l1_ratio_ = float(grid.strengths[path, place]), shares[path]

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -13,10 +12,15 @@ from sklearn.metrics import get_scorer
 
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status
-from steepest.estimators import targets
-from steepest.estimators.cross_validated.search import numbers, score_path, search_grid
+from steepest.estimators.cross_validated.search import (
+    CrossValidated,
+    numbers,
+    score_path,
+    scored_folds,
+    search_grid,
+)
 from steepest.estimators.linear_base import LinearClassifier
-from steepest.estimators.logistic import SOLVERS
+from steepest.estimators.logistic import SOLVERS, certain
 from steepest.estimators.parameters import choice, flag, number
 from steepest.models.fitted import Fitted, Layer
 from steepest.models.selection.paths import Grid, Search, best_of, refit
@@ -27,7 +31,7 @@ from steepest.models.settings import LinearSettings, Penalty
 C_EXPONENTS = (-4, 4)
 
 
-class LogisticRegressionCV(LinearClassifier):
+class LogisticRegressionCV(CrossValidated, LinearClassifier):
     """`LogisticRegression` with the ``C`` and ``l1_ratio`` whose held-out score is best.
 
     ``Cs`` is a list, or how many to try from 1e-4 to 1e4; ``alphas`` gives their inverses instead. The score
@@ -35,7 +39,6 @@ class LogisticRegressionCV(LinearClassifier):
     ``categorical`` and ``result_`` added.
     """
 
-    _distributed = False
     C_: Any
     l1_ratio_: Any
     scores_: Any
@@ -84,29 +87,28 @@ class LogisticRegressionCV(LinearClassifier):
         self.use_legacy_attributes = use_legacy_attributes
         self.categorical = categorical
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Choose ``C_`` and ``l1_ratio_``, then fit all the rows. ``groups`` goes to the splitter."""
         if choice("solver", self.solver, SOLVERS) == "liblinear" and self.fit_intercept:
             warnings.warn("LIBLINEAR penalises the intercept; this fit leaves it free.", stacklevel=2)
         Cs, shares = self._Cs(), self._shares()
+        routed = self._route("fit", sample_weight, groups=groups, **params)
         data = self._read(X, y, sample_weight)
         settings = self._settings(data, Penalty(), caps_steps=self.solver == "lbfgs")
         grid = Grid(shares, np.tile(1 / Cs, (len(shares), 1)), summed=True)
         score: Any = accuracies
         if self.scoring not in (None, "accuracy"):
-            score = partial(score_path, get_scorer(self.scoring), data.classes)
-        # Class weights shape the fit, but not its score.
-        block: Any = data.rows
-        scored = replace(block, weights=targets.row_weights(sample_weight, block.shape[0]))
-        search = search_grid(self.cv, groups, data, settings, grid, score, scored, keep=True)
+            score = partial(score_path, get_scorer(self.scoring), data, routed)
+        search = search_grid(self.cv, routed, data, settings, grid, score, keep=True)
+        folds = np.flatnonzero(scored_folds(search.scores))
         # Of equal scores the earliest C wins, and then the earliest ratio.
-        by_C = search.scores.swapaxes(1, 2)
+        by_C = search.scores[folds].swapaxes(1, 2)
         if flag("refit", self.refit):
             place, path = best_of(by_C)
-            fitted = refit(data.rows, settings, grid, (path, place), data.names)
+            fitted = certain(data, settings) or refit(data.rows, settings, grid, (path, place), data.names)
         else:
             place, path = np.transpose([best_of(fold[None]) for fold in by_C])
-            fitted = _averaged(search, settings, path, place)
+            fitted = _averaged(search, settings, folds, path, place)
         self.Cs_, self.C_, self.l1_ratio_ = (
             Cs,
             float(np.mean(Cs[place])),
@@ -160,15 +162,15 @@ class LogisticRegressionCV(LinearClassifier):
         self.coefs_paths_ = dict(zip(classes, np.moveaxis(paths, -1, 0), strict=True))
         self.C_, self.l1_ratio_ = np.full(len(classes), self.C_), np.full(len(classes), self.l1_ratio_)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The score by which the penalty was chosen."""
-        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return get_scorer(self.scoring or "accuracy")(self, X, y, **weighted)
+        routed = self._route("score", sample_weight, **params)
+        return get_scorer(self.scoring or "accuracy")(self, X, y, **routed.score)
 
 
-def _averaged(search: Search, settings: LinearSettings, paths: Any, places: Any) -> Fitted:
+def _averaged(search: Search, settings: LinearSettings, folds: Any, paths: Any, places: Any) -> Fitted:
     """The mean of each fold's best fit."""
-    layer = Layer(*(part[np.arange(len(paths)), paths, places].mean(axis=0) for part in search.layers))
+    layer = Layer(*(part[folds, paths, places].mean(axis=0) for part in search.layers))
     message = (
         f"The mean of the best fits to {len(paths)} folds, each at its own minimum; not a fit to all rows."
     )

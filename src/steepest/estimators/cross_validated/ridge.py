@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 from sklearn.metrics import get_scorer
 
 from steepest.estimators.base import Training
-from steepest.estimators.cross_validated.search import numbers, score_path, score_predictions, search_grid
+from steepest.estimators.cross_validated.search import (
+    CrossValidated,
+    Routed,
+    numbers,
+    score_path,
+    score_predictions,
+    search_grid,
+)
 from steepest.estimators.linear import Ridge
 from steepest.estimators.linear_base import LinearRegressor
 from steepest.estimators.parameters import choice, flag
@@ -17,7 +24,7 @@ from steepest.models.selection.paths import Grid
 from steepest.models.settings import Penalty
 
 
-class RidgeCV(LinearRegressor):
+class RidgeCV(CrossValidated, LinearRegressor):
     """`Ridge` with the best of ``alphas``, by exact leave-one-out unless ``cv`` says otherwise.
 
     The parameters and attributes are scikit-learn's, with ``categorical`` and ``result_`` added.
@@ -26,7 +33,6 @@ class RidgeCV(LinearRegressor):
     0.01
     """
 
-    _distributed = False
     tol = max_iter = None
 
     def __init__(
@@ -50,7 +56,7 @@ class RidgeCV(LinearRegressor):
         self.alpha_per_target = alpha_per_target
         self.categorical = categorical
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Choose ``alpha_``, then fit all the rows. ``groups`` goes to the splitter."""
         choice("gcv_mode", self.gcv_mode, (None, "auto", "svd", "eigen"))
         alphas = numbers("alphas", self.alphas)
@@ -59,13 +65,14 @@ class RidgeCV(LinearRegressor):
                 raise ValueError(f"cv!=None and {name}=True are incompatible: it needs leave-one-out.")
         if self.cv is None and (groups is not None or not alphas.all()):
             raise ValueError("Leave-one-out takes no groups, and needs every alpha above 0. Or give a cv.")
+        routed = self._route("fit", sample_weight, groups=groups, **params)
         data = self._read(X, y, sample_weight)
         if self.cv is None:
-            scores = self._left_out_scores(data, alphas)
+            scores = self._left_out_scores(data, alphas, routed)
         else:
-            score = partial(score_path, get_scorer(self.scoring or "r2"), None)
+            score = partial(score_path, get_scorer(self.scoring or "r2"), data, routed)
             grid, settings = Grid([0.0], alphas[None], summed=True), self._settings(data, Penalty())
-            scores = search_grid(self.cv, groups, data, settings, grid, score).scores.mean(axis=0)[0]
+            scores = search_grid(self.cv, routed, data, settings, grid, score).scores.mean(axis=0)[0]
         if np.isnan(scores).all(axis=0).any():
             raise ValueError("No alpha could be scored. Use fewer folds, or another score.")
         scores = np.where(np.isnan(scores), -np.inf, scores)
@@ -75,7 +82,7 @@ class RidgeCV(LinearRegressor):
             self.alpha_ = float(self.alpha_)
         return self._adopt(fitted, data)
 
-    def _left_out_scores(self, data: Training, alphas: NDArray[Any]) -> NDArray[Any]:
+    def _left_out_scores(self, data: Training, alphas: NDArray[Any], routed: Routed) -> NDArray[Any]:
         """A score for each alpha, or for each alpha and target."""
         block: Any = data.rows
         errors = left_out_errors(block, alphas, flag("fit_intercept", self.fit_intercept))
@@ -89,7 +96,7 @@ class RidgeCV(LinearRegressor):
             scores = -results.mean(axis=2 if separate else (1, 2))
         else:
             results = np.subtract(block.y.T, errors, out=errors)
-            rate = partial(score_predictions, get_scorer(self.scoring), block.weights)
+            rate = partial(score_predictions, get_scorer(self.scoring), routed)
             scores = np.array(
                 [
                     list(map(rate, guesses, block.y.T))

@@ -50,6 +50,7 @@ class Epochs(Step):
 
     def __init__(self, learners: list[Learner], sample: Examples, whole_table: bool = True) -> None:
         """``sample`` holds training rows, which judge the fit where none are held out."""
+        self.sample = sample
         self.learners, (self.trainer, self.feed) = learners, learners[0]
         held = [(i, feed.held_out) for i, (_, feed) in enumerate(learners) if feed.held_out]
         self.holds_out, self.judges = bool(held), held or [(0, sample)]
@@ -111,8 +112,7 @@ class Epochs(Step):
     def measure(self, epoch: int) -> Checkpoint:
         """The present weights, and their loss."""
         weights = [trainer.weights.copy() for trainer, _ in self.learners]
-        scores = np.hstack([team.scores_of(self.trainer.net, weights[i], rows) for i, rows in self.judges])
-        settings = self.feed.settings
+        scores, settings = self.scores(weights), self.feed.settings
         tuned = loss_for(settings.task, settings.loss).tuned(scores, self.targets, self.weights)
         for trainer, _ in self.learners:
             trainer.loss = tuned
@@ -120,6 +120,10 @@ class Epochs(Step):
             return Checkpoint(epoch, weights, self._loss(scores, self.targets, self.weights))
         loss = self._calibrated_loss(scores)
         return Checkpoint(epoch, weights, loss, SHRINK**self.shrinks)
+
+    def scores(self, weights: list[Floats]) -> Floats:
+        """Of the rows that judge, each under the weights of the learner that holds it out."""
+        return np.hstack([team.scores_of(self.trainer.net, weights[i], rows) for i, rows in self.judges])
 
     def layers(self, checkpoint: Checkpoint) -> list[Layer]:
         """In the data's own units."""

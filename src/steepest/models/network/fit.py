@@ -15,13 +15,14 @@ from steepest.descent.verdict import Status
 from steepest.models.compiled.threads import single_threaded_blas
 from steepest.models.fitted import Fitted, Layer
 from steepest.models.losses import check_targets
+from steepest.models.network.baseline import Gain, gain_of, noise_penalty
 from steepest.models.network.epochs import Epochs, Learner
 from steepest.models.network.feed import Feed
 from steepest.models.network.layout import Examples
 from steepest.models.network.patience import Patience
 from steepest.models.network.progress import Bar
 from steepest.models.network.settings import MAX_WEIGHTS, NetworkSettings
-from steepest.models.network.split import Split, splits_for
+from steepest.models.network.split import ENOUGH_HELD_OUT, Split, splits_for
 from steepest.models.network.survey import Survey, blocks_of, survey
 from steepest.models.network.trainer import Trainer, batch_size, constant_layer, first_layers
 from steepest.tables.rows import Rows
@@ -32,6 +33,17 @@ MAX_EPOCHS, MAX_STEPS = 1000, 20_000
 START_ROWS, JUDGED_ROWS = 1000, 20_000
 # A report can draw a network of one or two inputs, from snapshots about a tenth of the epochs apart.
 MAX_DRAWN_INPUTS, MAX_DRAWN_WEIGHTS, SNAPSHOT_SPACING = 2, 200_000, 1.1
+# A gain on a constant of fewer standard errors than this calls for a second attempt, with a penalty. So faint
+# a gain shows only on many rows, which a table of up to JUDGED_ROWS finds by cross-validation.
+CLEAR_GAIN, FAINT_HELD_OUT = 3, 6000
+# A success needs this many. Noise often gives one, since the epoch that is kept is the best of many.
+LEAST_GAIN = 2
+
+
+class Attempt(NamedTuple):
+    epochs: Epochs
+    result: Result
+    gain: Gain
 
 
 class Pause(NamedTuple):
@@ -53,18 +65,54 @@ def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None
     _require_usable(rows, settings)
     rng, blocks = np.random.default_rng(settings.seed), blocks_of(rows)
     found = survey(blocks)
-    with single_threaded_blas():
-        splits = splits_for(found.rows, settings, int(rng.integers(2**63)))
+
+    def attempt(settings: NetworkSettings, enough: int) -> Attempt:
+        splits = splits_for(found.rows, settings, int(rng.integers(2**63)), enough)
         feeds = [Feed(blocks, found, settings, split, rng) for split in splits]
         sample = feeds[0].sample(START_ROWS if feeds[-1].held_out else JUDGED_ROWS)
         layers = feeds[0].scaling.unfold(start) if start else _fresh_layers(feeds[0], sample)
         epochs = Epochs([Learner(Trainer(layers, settings, sample), feed) for feed in feeds], sample)
-        result = _run(epochs)
+        return Attempt(epochs, _run(epochs), gain_of(epochs))
+
+    with single_threaded_blas():
+        kept = attempt(settings, ENOUGH_HELD_OUT)
+        if _is_doubtful(kept) and not start:
+            l2 = noise_penalty(kept.gain, kept.epochs.sample, found.rows)
+            enough = FAINT_HELD_OUT if found.rows <= JUDGED_ROWS else ENOUGH_HELD_OUT
+            kept = _better(kept, attempt(replace(settings, least_l2=l2), enough))
+    epochs, result, gain = kept
+    if result.success and not gain.exceeds(LEAST_GAIN if epochs.holds_out else 0):
+        result.status = Status.STALLED
+        result.message = (
+            f"Learnt nothing in {result.nit} epochs: the {epochs.subject}, {result.fun:.4g}, is no clear "
+            f"gain on a constant prediction's {gain.constant:.4g}. The columns may say too little "
+            "of the target for so few rows. Try a linear model, more rows, or other columns."
+        )
     fitted = _record(epochs, epochs.layers(epochs.kept), result, found)
     fitted.statistics["kept_epoch"] = np.array(float(epochs.kept.epoch))
     # On a small table the held-out loss is that of other networks, each trained without one fold.
     fitted.statistics["loss_from_folds"] = np.array(float(epochs.holds_out and not epochs.feed.held_out))
     return fitted
+
+
+def _is_doubtful(first: Attempt) -> bool:
+    """Whether a default fit may have learnt the noise before it could find a faint signal."""
+    epochs = first.epochs
+    free = epochs.trainer.auto and epochs.holds_out and epochs.feed.settings.learning_rate is None
+    return free and first.result.success and not first.gain.exceeds(CLEAR_GAIN)
+
+
+def _better(first: Attempt, second: Attempt) -> Attempt:
+    """The first one's gain is the best of many noisy tries, so it must lead by a margin."""
+    if second.result.status is Status.STOPPED:
+        return first._replace(result=replace(second.result, fun=first.result.fun, nit=first.result.nit))
+    if not second.gain.exceeds(1) or first.gain.size - 2 * first.gain.error > second.gain.size:
+        return first
+    second.result.message += (
+        " A first attempt hardly beat a constant, so this one has an L2 penalty of "
+        f"{second.epochs.feed.settings.least_l2:.2g} on the scaled weights."
+    )
+    return second
 
 
 def continue_network(
@@ -170,5 +218,11 @@ def _record(epochs: Epochs, layers: list[Layer], result: Result, found: Survey) 
     settings = epochs.trainer.settings
     statistics = {**found.as_arrays(), "steps": np.array(float(epochs.trainer.steps))}
     return Fitted(
-        settings.task, layers, result, settings.activation, history=epochs.history, statistics=statistics
+        settings.task,
+        layers,
+        result,
+        settings.activation,
+        loss=settings.loss,
+        history=epochs.history,
+        statistics=statistics,
     )

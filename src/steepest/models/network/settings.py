@@ -25,6 +25,8 @@ class NetworkSettings:
     activation: str = "relu"
     alpha: float = 1e-4
     """scikit-learn's penalty, on the weights of the scaled network."""
+    least_l2: float = 0.0
+    """A floor under that penalty, on the scale of the mean loss."""
     method: str = "auto"
     learning_rate: float | Callable[[int], float] | None = None
     momentum: float = 0.9

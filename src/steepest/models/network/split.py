@@ -36,8 +36,10 @@ class Split(NamedTuple):
         return np.sort(order[1:][(np.diff(counted)[1:] > 0) & follows_its_class])
 
 
-def splits_for(rows: int, settings: NetworkSettings, seed: int) -> list[Split]:
+def splits_for(rows: int, settings: NetworkSettings, seed: int, enough: int = ENOUGH_HELD_OUT) -> list[Split]:
     """One for each network to train. The first is the one to keep; any others only judge it.
+
+    Folds take the place of a held-out share that would not have ``enough`` rows.
 
     >>> [round(split.share, 2) for split in splits_for(400, NetworkSettings("binary"), seed=0)]
     [0.0, 0.33, 0.33]
@@ -47,7 +49,7 @@ def splits_for(rows: int, settings: NetworkSettings, seed: int) -> list[Split]:
     if not settings.early_stopping or rows < MIN_ROWS:
         return [Split()]
     share = min(0.1, HELD_PER_ROOT / math.sqrt(rows))
-    if share * rows >= ENOUGH_HELD_OUT:
+    if share * rows >= enough:
         return [Split(share, 0, seed)]
-    folds = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / rows))
+    folds = min(FOLDS, math.ceil(enough * FOLDS / rows))
     return [Split(), *(Split(1 / FOLDS, fold, seed) for fold in range(folds))]

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from steepest.models.fitted import Layer
 from steepest.models.losses import loss_for
-from steepest.models.losses.constant import best_constant, first_guess
 from steepest.models.network import backprop, team
 from steepest.models.network.backprop import Network, Rule
 from steepest.models.network.feed import Feed, Index
 from steepest.models.network.layout import Examples, Floats, pack, panels_of, plan, unpack, zeros
 from steepest.models.network.settings import ACTIVATIONS, RATES, NetworkSettings
 from steepest.models.network.whitening import Whitening
+from steepest.models.scoring import constant_score
+from steepest.tables.rows import Block
 
 UPDATES = {"auto": backprop.NADAM, "adam": backprop.ADAM, "nesterov": backprop.NESTEROV}
 # scikit-learn's batch, which also sets the meaning of its alpha.
@@ -70,17 +71,10 @@ def constant_layer(inputs: int, sample: Examples, settings: NetworkSettings) -> 
     return Layer(np.zeros((inputs, outputs)), bias)
 
 
-@np.errstate(all="ignore")
 def _best_score(sample: Examples, target: Any, settings: NetworkSettings) -> float:
-    loss, weights = loss_for(settings.task, settings.loss), sample.weights.astype(np.float64)
-    offset = sample.offset.astype(np.float64) if len(sample.offset) else np.zeros(len(target))
-    start = first_guess(loss, weights @ target / weights.sum(), float(offset.mean()))
-
-    def sums(score: float) -> list[float]:
-        return [(term * weights).sum() for term in loss.terms(score + offset, target)]
-
-    # A sample of rare counts may hold only zeros, whose best score is infinitely low.
-    return start if abs(loss.sides(target).mean()) == 1 else best_constant(sums, start, 1e-6)
+    offset = sample.offset.astype(float) if len(sample.offset) else None
+    rows = Block(target[:, None], target, sample.weights.astype(float), offset=offset)
+    return constant_score(rows, loss_for(settings.task, settings.loss))
 
 
 def paces(sizes: Sequence[int], sample: Examples) -> list[float]:
@@ -164,6 +158,7 @@ class Trainer:
     def rule(self, feed: Feed) -> Rule:
         settings = self.settings
         l2 = settings.alpha / (min(settings.batch_size or TEXTBOOK_BATCH, feed.seen) * feed.mean_weight)
+        l2 = max(l2, settings.least_l2)
         update, beta1 = UPDATES.get(settings.method, backprop.MOMENTUM), float(settings.momentum)
         if self.auto:
             return Rule(update, beta1, AUTO_BETA2, l2, DECAY_PER_GAP * self.overfit, MEMORY)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 def _from_version_1(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
     header["kind"] = "layers"
+    header["loss"] = None
 
 
 # In order. Each changes the header and arrays of one version, in place, into those of the next.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status
 from steepest.models.fitted import Fitted, History, Layer
+from steepest.models.losses import describe, restore
 from steepest.models.settings import Penalty
 from steepest.models.storage.checks import check_agreement, numbers, texts, typed
 from steepest.models.storage.notes import checked_notes
@@ -19,6 +20,7 @@ def header_of(fitted: Fitted) -> dict[str, Any]:
     result, penalty, classes = fitted.result, fitted.penalty, fitted.classes
     return {
         "task": fitted.task,
+        "loss": fitted.loss and describe(fitted.loss),
         "layers": len(fitted.layers),
         "activation": fitted.activation,
         "fit_intercept": bool(fitted.fit_intercept),
@@ -81,6 +83,7 @@ def record_from(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Fitt
             typed(penalty["positive"], bool),
         ),
         fit_intercept=typed(header["fit_intercept"], bool),
+        loss=None if header["loss"] is None else restore(header["loss"]),
         history=History(
             *(numbers(arrays[f"history/{part}"], 1).tolist() for part in ("training", "held_out"))
         ),
