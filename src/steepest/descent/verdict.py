@@ -12,6 +12,7 @@ class Status(Enum):
     FLAT = "flat"
     SETTLED = "settled"
     UNBOUNDED = "unbounded"
+    INFEASIBLE = "infeasible"
     DIVERGED = "diverged"
     NOT_FINITE = "not finite"
     WRONG_GRADIENT = "wrong gradient"

@@ -1,74 +1,86 @@
-"""Jacobians of functions with many values, given or from differences."""
+"""Jacobians of functions with many values, from differences inside the bounds."""
 
-import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import EPSILON, SAMPLES, mixture, scatter
-from steepest.functions.problem.vector import VectorFunction
 
-# A step is taken again if the change that it made is this far from the one intended.
-MISSED = 1e3
-# Each retry changes the step by up to this factor, so that a few cover the whole range of floats.
-RETRIES, RESCALE = 12, 1e8
+# Variables that are differenced at once. Each takes a copy of the point, so this keeps memory linear.
+BATCH = 128
+# Values that come in steps, as in float32, show their noise only at one of the wider spacings.
+SPACINGS = (1e-9, 1e-7, 1e-5, 1e-4)
 
 
-class Jacobian:
-    """The given Jacobian, or differences inside the bounds.
+@dataclass
+class Differences:
+    """``values`` gives a row of values for each row of points."""
 
-    Each variable's step is kept at the length that changes the values well above their noise, so neither
-    its units nor its size matter.
-    """
+    values: Callable[[Vector], Vector]
+    lower: Vector
+    upper: Vector
+    precision: float = EPSILON
+    """The noise of the values, as a share of their size."""
 
-    def __init__(self, function: VectorFunction, start: Vector, lower: Vector, upper: Vector) -> None:
-        self.function, self.lower, self.upper = function, lower, upper
-        self.scales = np.where(start == 0, 1.0, abs(start))
-        """For each variable, the move that would change the values by their own size."""
-        self.precision = EPSILON
-        """The noise of the values, as a share of their size."""
+    def columns(self, w: Vector, at: Vector, scales: Vector, central: bool = False) -> Iterator[Vector]:
+        """The Jacobian at ``w``, where the values are ``at``, in blocks of columns."""
+        return self.secants(w, at, scales * self.precision ** (1 / 3 if central else 1 / 2), central)
 
-    def __call__(self, w: Vector, values: Vector, central: bool = False) -> Any:
-        """A row for each of ``values``, which are those at ``w``. A fixed variable's column is zero."""
-        if self.function.jac:
-            return self.function.given_jacobian(w)
-        matrix = np.zeros((len(values), len(w)))
-        size, share = float(np.linalg.norm(values)), self.precision ** (1 / 3 if central else 1 / 2)
-        pending = np.flatnonzero(self.lower < self.upper)
-        for _ in range(RETRIES):
-            before = self.scales[pending]
-            matrix[:, pending] = self.columns(w, values, pending, share * before, central)
-            slopes = np.linalg.norm(matrix[:, pending], axis=0)
-            # A variable's own size is a safe scale wherever a step of that share shows above the noise.
-            wanted = np.maximum(abs(w[pending]), np.minimum(size / slopes, MISSED * abs(w[pending])))
-            wanted = np.where((wanted * slopes * MISSED > size), wanted, (size or 1.0) / slopes / MISSED)
-            wanted = np.where(np.isfinite(slopes), wanted, 0.0).clip(before / RESCALE, before * RESCALE)
-            self.scales[pending] = wanted = np.minimum(wanted, (self.upper - self.lower)[pending] / share)
-            if not len(pending := pending[(wanted > MISSED * before) | (wanted < before / MISSED)]):
-                break
-        return matrix
+    def secants(self, w: Vector, at: Vector, steps: Vector, central: bool = False) -> Iterator[Vector]:
+        """The same with given steps. A fixed variable's column is zero."""
+        for first in range(0, len(w), BATCH):
+            movable = self.lower[first : first + BATCH] < self.upper[first : first + BATCH]
+            chosen, block = first + movable.nonzero()[0], np.zeros((len(movable), len(at)))
+            if len(chosen):
+                block[movable] = self.slopes(w, at, chosen, steps[chosen], central)
+            yield block.T
 
-    def columns(self, w: Vector, values: Vector, chosen: Any, steps: Vector, central: bool) -> Vector:
-        """Slopes of the line, or if ``central`` the parabola, through points inside the bounds."""
-        here, above, below = w[chosen], (self.upper - w)[chosen], (w - self.lower)[chosen]
+    def slopes(self, w: Vector, at: Vector, chosen: Any, steps: Vector, central: bool) -> Vector:
+        ahead, behind = self.moves(w, chosen, steps)
+        slopes = self.parabolas(w, at, chosen, steps)[0] if central else self.chords(w, at, chosen, ahead)
+        # Beside the edge of a function's domain, one side has to do.
+        for moves in behind, ahead:
+            if (undefined := ~np.isfinite(slopes).all(axis=1)).any():
+                slopes[undefined] = self.chords(w, at, chosen[undefined], moves[undefined])
+        return slopes
+
+    def parabolas(self, w: Vector, at: Vector, chosen: Any, steps: Vector) -> tuple[Vector, Vector]:
+        """The slopes, and half the curvatures, along each chosen variable."""
+        ahead, behind = self.moves(w, chosen, steps)
+        first, second = self.chords(w, at, chosen, ahead), self.chords(w, at, chosen, behind)
+        halves = (first - second) / (ahead - behind)[:, None]
+        return first - halves * ahead[:, None], halves
+
+    def moves(self, w: Vector, chosen: Any, steps: Vector) -> tuple[Vector, Vector]:
+        """Two moves for each variable: to either side if there is room, and else both to one side."""
+        here = w[chosen]
+        above, below = self.upper[chosen] - here, here - self.lower[chosen]
         steps = np.minimum(np.maximum(steps, 4 * EPSILON * abs(here)), np.maximum(above, below) / 2)
-        first = np.where(above >= 2 * steps, steps, -steps)
-        second = np.where(np.minimum(above, below) >= steps, -first, 2 * first)
-        moves = np.array([first, second] if central else [first]) + here - here
-        points = np.tile(w, (moves.size, 1))
-        points[np.arange(moves.size), np.tile(chosen, len(moves))] += moves.ravel()
-        changes = self.function.values(points.clip(self.lower, self.upper)) - values
-        slopes = changes.reshape(*moves.shape, -1) / moves[..., None]
-        if not central:
-            return slopes[0].T
-        return (slopes[0].T * moves[1] - slopes[1].T * moves[0]) / (moves[1] - moves[0])
+        ahead = np.where(above >= 2 * steps, steps, -steps)
+        behind = np.where(np.minimum(above, below) >= steps, -ahead, 2 * ahead)
+        return here + ahead - here, here + behind - here
 
-    def measure_noise(self, w: Vector, values: Vector) -> Vector:
-        """The noise of each value near ``w``, from seven calls. Later steps are fitted to it."""
-        spacing = math.sqrt(self.precision) * self.scales * abs(mixture(len(w)))
-        spacing *= np.where(self.upper - w < w - self.lower, -1, 1)
-        noise = scatter(self.function.values((w + SAMPLES[:, None] * spacing).clip(self.lower, self.upper)))
-        if 0 < (share := float(np.linalg.norm(noise) / np.linalg.norm(values))) < 1:
-            self.precision = max(share, EPSILON)
-        return noise
+    def chords(self, w: Vector, at: Vector, chosen: Any, moves: Vector) -> Vector:
+        points = np.repeat(w[None], len(chosen), axis=0)
+        points[np.arange(len(chosen)), chosen] += moves
+        return (self.values(points.clip(self.lower, self.upper)) - at) / moves[:, None]
+
+    def inward(self, w: Vector, lengths: Vector, draw: int = 0) -> Vector:
+        """A move of every variable by about its length, which stays inside the bounds."""
+        above, below = self.upper - w, w - self.lower
+        move = np.minimum(lengths, np.maximum(above, below) / 2) * mixture(len(w), draw)
+        return np.where((move > above) | (-move > below), -move, move)
+
+    def noise(self, w: Vector, scales: Vector) -> Vector:
+        """The noise of each value near ``w``."""
+        noise: Any = np.nan
+        for spacing in SPACINGS:
+            values = self.values(w + np.outer(SAMPLES / SAMPLES[-1], self.inward(w, spacing * scales)))
+            varied = np.count_nonzero(np.diff(values, axis=0), axis=0) >= len(SAMPLES) // 2
+            noise = np.where(np.isnan(noise) & varied, scatter(values), noise)
+            if np.isfinite(noise).all():
+                break
+        return np.where(np.isfinite(noise), noise, 0.0)

@@ -4,7 +4,7 @@ import ast
 import math
 import operator
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,20 +72,26 @@ class Formula:
     """Arithmetic on named variables, with its exact gradient.
 
     ``names`` fixes the variables and their order, and may claim ``e`` or ``pi``. By default they are the
-    formula's other names and those ``claimed``, in alphabetical order.
+    formula's other names and those ``claimed``, in alphabetical order. The ``shared`` names, which are those
+    of its constraints, count as its own.
 
     >>> formula = Formula("x^2 + 10*y^2")
     >>> formula.names, float(formula(np.array([3.0, 1.0]))), formula.gradient(np.array([3.0, 1.0]))
     (('x', 'y'), 19.0, array([ 6., 20.]))
     """
 
-    def __init__(self, text: str, names: Sequence[str] | None = None, claimed: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        text: str,
+        names: Sequence[str] | None = None,
+        claimed: Sequence[str] = (),
+        shared: Iterable[str] = (),
+    ) -> None:
         self.text = text
         nodes = arithmetic(parse(text))
-        used = {node.id for node in nodes if isinstance(node, ast.Name)}
+        used = {node.id for node in nodes if isinstance(node, ast.Name)} | set(shared)
         self.names = tuple(sorted(used - (set(CONSTANTS) - set(claimed))) if names is None else names)
-        # Python's parser reads names in this normal form, so that the two ways to type µ are one name.
-        slots = {unicodedata.normalize("NFKC", str(name)): i for i, name in enumerate(self.names)}
+        slots = {normal(name): i for i, name in enumerate(self.names)}
         check_names(used, set(slots))
         self.constants = sorted(used - set(slots))
         """The names that are read as constants."""
@@ -122,7 +128,7 @@ class Formula:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Formula, (self.text, self.names)
+        return Formula, (self.text, self.names, (), tuple(map(normal, self.names)))
 
     def forward(self, w: Vector) -> list[Any]:
         values = self.blank.copy()
@@ -146,6 +152,15 @@ class Formula:
                 for i, partial in zip(inputs, partials, strict=True):
                     slopes[i] += slope * partial
         return np.array(slopes[: len(w)])
+
+
+def names_in(text: str) -> set[str]:
+    return {node.id for node in arithmetic(parse(text)) if isinstance(node, ast.Name)}
+
+
+def normal(name: Any) -> str:
+    """Python's parser reads names in this form, so that the two ways to type µ are one name."""
+    return unicodedata.normalize("NFKC", str(name))
 
 
 def parse(text: str) -> ast.expr:

@@ -11,6 +11,7 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.functions.problem.bounds import middle, read_bounds
 from steepest.functions.problem.calls import Call, Undefined
+from steepest.functions.problem.constraints import Constraint, as_list, read_constraints, typed_names
 from steepest.functions.problem.formula import CONSTANTS, Formula
 from steepest.functions.problem.layout import Layout, as_array
 
@@ -33,6 +34,7 @@ class Task:
     maximize: bool
     traceable: bool
     """Whether ``fun`` may be called on a stand-in for an array, to trace its gradient."""
+    constraints: tuple[Constraint, ...] = ()
 
     @classmethod
     def of(
@@ -43,9 +45,11 @@ class Task:
         jac: Any = None,
         bounds: Any = None,
         maximize: bool = False,
+        constraints: Any = None,
     ) -> "Task":
         """Check and gather the arguments of ``minimize``."""
         args = args if isinstance(args, tuple) else (args,)
+        constraints = as_list(constraints)
         traceable = jac is None and not isinstance(fun, str)
         if jac is False or (isinstance(jac, str) and jac in SCIPY_DIFFERENCES):
             jac = None
@@ -56,7 +60,7 @@ class Task:
         if isinstance(fun, str):
             if args or jac:
                 raise ValueError("A formula takes neither args nor jac: its gradient is worked out exactly.")
-            fun = read_formula(fun, x0, bounds)
+            fun = read_formula(fun, x0, bounds, typed_names(constraints))
             layout = Layout(dict.fromkeys(fun.names, 0.0))
         elif not callable(fun):
             raise TypeError(f"fun must be a function or a formula; got {fun!r:.60}.")
@@ -72,14 +76,26 @@ class Task:
             i = np.flatnonzero(~np.isfinite(start))[0]
             raise ValueError(f"The start must be finite, but {layout.name(i)} is {start[i]}.")
         start = start if bounds is None else start.clip(lower, upper)
-        return cls(fun, jac, args, layout, start, lower, upper, maximize, traceable)
+        return cls(
+            fun,
+            jac,
+            args,
+            layout,
+            start,
+            lower,
+            upper,
+            maximize,
+            traceable,
+            read_constraints(layout, constraints),
+        )
 
     def starting_at(self, start: Vector) -> "Task":
         return replace(self, start=np.clip(np.asarray(start, dtype=float), self.lower, self.upper))
 
     def __getstate__(self) -> dict[str, Any]:
         # A Python function often cannot be pickled, and its data does not belong in a stored result.
-        return vars(self) | ({} if self.formula else {"fun": forgotten, "jac": None, "args": ()})
+        state = vars(self) | {"constraints": tuple(map(without_code, self.constraints))}
+        return state | ({} if self.formula else {"fun": forgotten, "jac": None, "args": ()})
 
     def __deepcopy__(self, memo: Any) -> "Task":
         return self
@@ -137,15 +153,21 @@ class Task:
         return np.where(np.isfinite(values), values, np.nan)
 
 
-def read_formula(text: str, x0: Any, bounds: Any) -> Formula:
+def read_formula(text: str, x0: Any, bounds: Any, shared: set[str]) -> Formula:
     """A start or a bound for ``e`` or ``pi`` makes it a variable."""
     claimed = [name for name in CONSTANTS if isinstance(bounds, Mapping) and name in bounds]
     if isinstance(x0, Mapping):
-        return Formula(text, [*x0, *(name for name in claimed if name not in x0)])
-    formula = Formula(text, claimed=claimed)
+        return Formula(text, [*x0, *(name for name in claimed if name not in x0)], shared=shared)
+    formula = Formula(text, claimed=claimed, shared=shared)
     if x0 is not None and "e" in formula.constants and np.size(x0) == len(formula.names) + 1:
-        return Formula(text, claimed=[*claimed, "e"])
+        return Formula(text, claimed=[*claimed, "e"], shared=shared)
     return formula
+
+
+def without_code(constraint: Constraint) -> Constraint:
+    if constraint.typed or constraint.matrix is not None:
+        return constraint
+    return replace(constraint, call=Call(forgotten, np.asarray), jac=None)
 
 
 def forgotten(x: Any) -> float:
