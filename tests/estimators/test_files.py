@@ -1,6 +1,7 @@
 """Saving and loading estimators."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -137,6 +138,7 @@ def test_a_version_1_file_still_predicts_as_it_did(name):
     rows = pd.DataFrame(expected["rows"]).astype({"sold": "datetime64[us]"})
     model, then = steepest.load(FIXTURES / f"{name}.npz"), expected["models"][name]
     assert type(model).__name__ == then["class"]
+    warnings.filterwarnings("ignore", "Column .* training did not have")
     # Another processor may round differently, so this is not bit for bit.
     if "probabilities" in then:
         assert_allclose(model.predict_proba(rows), then["probabilities"], rtol=1e-10)

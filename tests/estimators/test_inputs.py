@@ -93,7 +93,12 @@ def test_frames_are_matched_by_name_and_arrays_by_position():
 
 def test_a_gap_or_a_level_that_training_lacked_does_not_stop_a_cross_validation():
     rare = frame.assign(area=[np.nan, *X[1:, 0]], town=["Wem", *frame["town"][1:]])
-    assert cross_val_score(Ridge(categorical=["zone"]), rare, y, error_score="raise").min() > 0.7
+    with pytest.warns(UserWarning, match="training did not have") as caught:
+        assert cross_val_score(Ridge(categorical=["zone"]), rare, y, error_score="raise").min() > 0.7
+    assert [str(each.message)[:36] for each in caught] == [
+        "Column 'area' has 1 row with a gap, ",
+        "Column 'town' has 1 row with a level",
+    ]
 
 
 def test_a_refit_on_an_array_forgets_the_names():

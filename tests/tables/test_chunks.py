@@ -74,7 +74,7 @@ def test_a_selection_is_encoded_as_its_frame_would_be(path, frame, columns, memo
     expected = Encoder.learn(chosen[columns], weights=chosen["w"])
     with open_table(path, memory=memory) as table:
         selection = table.filter(pl.col("y") > -1).select(lambda rows: rows % 3 == 0)
-        assert selection.learn_encoder(columns, weights="w") == expected
+        assert selection.learn_encoder(columns, weights="w").features == expected.features
         rows = selection.encode(expected, targets)
         assert selection.counts("town", 3) == dict(chosen["town"].value_counts().rows())
         assert selection.counts("town", 2) is None

@@ -50,8 +50,8 @@ def test_reference_and_all_levels(make):
 def test_codes_match_whether_stored_as_integers_or_floats(make):
     encoder = Encoder.learn(make({"code": [1, 1, 2]}), categorical=["code"])
     new = make({"code": [2.0, float("nan"), 3.0, 3.0]})
-    assert encoder.transform(new).ravel().tolist() == [1, 0, 0, 0]
-    assert encoder.unseen(new) == {"code": {"3": 2, "(missing)": 1}}
+    assert encoder.transform(new, unseen := {}).ravel().tolist() == [1, 0, 0, 0]
+    assert unseen == {"code": {"3": 2, "(missing)": 1}}
 
 
 def test_columns_are_matched_by_name(make):
@@ -60,19 +60,43 @@ def test_columns_are_matched_by_name(make):
     assert encoder.transform(make({"b": [7.0], "a": [None]})).tolist() == [[2, 7]]
     with pytest.raises(ValueError, match="lacks: 'a'"):
         encoder.transform(make({"b": [7.0]}))
-    with pytest.raises(ValueError, match="'a' held numbers in training"):
+    with pytest.raises(ValueError, match="'a': 'one' is not a number"):
         encoder.transform(make({"a": ["one"], "b": [7.0]}))
     with pytest.raises(ValueError, match="'b' is infinite in row 0"):
         encoder.transform(make({"a": [1], "b": [np.inf]}))
 
 
 def test_a_date_becomes_trend_month_weekday_and_hour(make):
-    columns = encoded(
-        make({"d": [datetime(2000, 1, 1), datetime(2000, 1, 1), datetime(2004, 3, 1, 18), None]})
-    )
-    assert columns.pop("d trend") == pytest.approx([0, 0, 1521.75 / 365.2425, 0])
-    assert columns.pop("d trend (missing)") == [0, 0, 0, 1]
-    assert columns == {name: [0, 0, 1, 0] for name in ("d month=Mar", "d weekday=Mon", "d hour=18")}
+    days = [datetime(2000, 1, 1), datetime(2005, 1, 1), datetime(2005, 1, 8), datetime(2004, 3, 1, 18), None]
+    columns = encoded(make({"d": days}))
+    assert columns.pop("d trend") == pytest.approx(np.array([0, 1827, 1834, 1521.75, 1674.375]) / 365.2425)
+    assert columns.pop("d trend (missing)") == [0, 0, 0, 0, 1]
+    assert columns == {name: [0, 0, 0, 1, 0] for name in ("d month=Mar", "d weekday=Mon", "d hour=18")}
+
+
+@pytest.mark.parametrize(
+    ("step", "rows", "parts"),
+    [
+        ("MS", 12, []),
+        ("ME", 36, ["month"]),
+        ("QS", 4, []),
+        ("YS", 30, []),
+        ("D", 7, []),
+        ("D", 365, ["weekday"]),
+        ("D", 730, ["month", "weekday"]),
+        ("h", 24, []),
+        ("h", 72, ["hour"]),
+    ],
+)
+def test_a_cycle_is_used_only_where_the_rows_show_it_more_than_once(step, rows, parts):
+    frame = pd.DataFrame({"d": pd.date_range("2021-01-01", periods=rows, freq=step)})
+    assert list(Encoder.learn(frame).describe()[0].parts) == ["trend", *parts]
+
+
+def test_each_column_keeps_its_place_and_added_ones_come_last(make):
+    frame = make({"t": ["a", "a", "b", "c"], "x": [1.0, None, 2.0, 9.0], "z": [4, 5, 6, 7]})
+    assert list(encoded(frame)) == ["t=b", "x", "z", "t=c", "x (missing)"]
+    assert encoded(frame)["z"] == [4, 5, 6, 7]
 
 
 def test_days_times_durations_and_decimals(make):
@@ -91,7 +115,11 @@ def test_days_times_durations_and_decimals(make):
 
 def test_hours_are_those_of_the_local_clock():
     frame = pd.DataFrame(
-        {"d": pd.to_datetime(["2024-01-01 08:00", "2024-01-01 09:00"]).tz_localize("Asia/Tokyo")}
+        {
+            "d": pd.to_datetime(["2024-01-01 08:00", "2024-01-01 09:00", "2024-01-08 08:00"]).tz_localize(
+                "Asia/Tokyo"
+            )
+        }
     )
     for same in (frame, pl.from_pandas(frame), pa.table(frame)):
         assert Encoder.learn(same).names == ("d trend", "d hour=9")
@@ -165,11 +193,21 @@ def test_survives_json(make):
     assert [column.kind for column in encoder.describe()] == ["number", "category", "date"]
 
 
-def test_numbers_stored_as_text_are_refused(make):
+def test_numbers_stored_as_text_are_numbers_unless_they_are_whole(make):
     frame = make({"x": [f"{k}.5" for k in range(30)] + ["?"]})
-    with pytest.raises(ValueError, match="stored as text but holds numbers"):
-        Encoder.learn(frame)
+    assert encoded(frame)["x"] == [k + 0.5 for k in range(30)] + [15]
     assert len(Encoder.learn(frame, categorical=["x"]).names) == 30
+    assert list(encoded(make({"zip": ["10", "10", "20", "007"]}))) == ["zip=007", "zip=20"]
+    with pytest.raises(ValueError, match=r"'12\.\.5' is not a number.*categorical="):
+        Encoder.learn(make({"x": [f"{k}.5" for k in range(30)] + ["12..5"]}))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_long_column_with_no_gap_fills_later_ones_with_its_mean_in_any_order(make, weighted):
+    x = np.random.default_rng(1).lognormal(size=60_000)
+    for column in x, np.sort(x):
+        encoder = Encoder.learn(make({"x": column}), weights=column if weighted else None)
+        assert encoder.describe()[0].median == pytest.approx(np.average(x, weights=x if weighted else None))
 
 
 def test_limits_are_refused(monkeypatch):

@@ -1,5 +1,6 @@
 """X as users give it, turned into a matrix: arrays without a copy, and frames through the encoder."""
 
+import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from steepest.tables.encode import Encoder
+from steepest.tables.encode import Encoder, Unseen, remarks_on
 from steepest.tables.rows import Matrix
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -76,13 +77,22 @@ def encode(X: Any, encoder: Encoder | None, width: int, owner: str) -> Matrix:
     """New rows as the matrix that a model takes. Frames are matched by name, and arrays by position."""
     if encoder is not None:
         if is_frame(X) and not _is_unnamed(X, encoder):
-            return encoder.transform(X)
-        if encoder.names != encoder.columns:
+            return _transform(X, encoder)
+        if encoder.names != encoder.columns or encoder.readings:
             X = np.asarray(X) if is_frame(X) else X
             _require_width(np.shape(X), len(encoder.columns), owner)
-            return encoder.transform(as_frame(X, encoder.columns))
+            return _transform(as_frame(X, encoder.columns), encoder)
     X = matrix(X)
     _require_width(X.shape, width, owner)
+    return X
+
+
+def _transform(frame: Any, encoder: Encoder) -> Matrix:
+    unseen: Unseen = {}
+    encoder.check_scales(frame)
+    X = encoder.transform(frame, unseen)
+    for remark in remarks_on(unseen):
+        warnings.warn(remark, stacklevel=6)
     return X
 
 

@@ -37,7 +37,13 @@ def read(
     if learn:
         (example,) = cluster.on_each(_example, joined.parts[:1])
         codes = inputs.code_columns(example, how.categorical)
-        encoder = Encoder.learn_pieces(joined, example, categorical=codes, all_levels=not how.reference)
+        encoder = Encoder.learn_pieces(
+            joined,
+            example,
+            categorical=codes,
+            all_levels=not how.reference,
+            objects_as_text=not isinstance(X, da.Array),
+        )
     width = len(encoder.names) if encoder else X.shape[1]
     classes = class_weights = None
     if how.classify:

@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 
 from steepest.tables import blocks
 from steepest.tables.ahead import ahead
-from steepest.tables.encode import Encoder
+from steepest.tables.encode import Encoder, Unseen
 from steepest.tables.encoding.survey import Piece
+from steepest.tables.meaning import Reading
 from steepest.tables.reading.chunk import Chunk
+from steepest.tables.reading.columns import LateLabels
 from steepest.tables.reading.load import Loader, Progress, column_named, columns_named
-from steepest.tables.reading.options import Options
+from steepest.tables.reading.options import Layout, Options
 from steepest.tables.reading.sources import Paths
 from steepest.tables.rows import Matrix, Rows
 from steepest.tables.scratch import default_memory
@@ -46,10 +48,18 @@ def open_table(
     memory: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator["Table"]:
-    """Read files, a pattern or "-" once. ``progress`` is told the bytes read, and their total if known."""
-    loader = Loader(options or Options(), memory or default_memory(), progress)
+    """Read files, a pattern or "-". ``progress`` is told the bytes read, and their total if known."""
+    options = options or Options()
+    loader = Loader(options, memory or default_memory(), progress)
     try:
-        layout = loader.load(paths)
+        try:
+            layout = loader.load(paths)
+        except LateLabels as late:
+            if loader.total is None:  # A pipe cannot be read again.
+                raise
+            options = replace(options, categorical=[*options.categorical, *late.columns])
+            loader = Loader(options, loader.memory, progress)
+            layout = loader.load(paths)
         dtypes = {name: _distinct_types(loader.chunks, name) for name in layout.readings}
         schema = {name: _common_type(each) for name, each in dtypes.items()}
         notes = list(dict.fromkeys(loader.notes))
@@ -187,20 +197,28 @@ class Table:
     def learn_encoder(self, columns: Sequence[str], *, weights: str | None = None, **options: Any) -> Encoder:
         """As ``Encoder.learn`` on all rows at once, with ``weights`` the name of a column."""
         example = self._frame(Part(self.parts[0].chunk, 0), list(columns)).head(0)
-        # The reader has already told numbers from text.
-        texts = [name for name in columns if isinstance(self.schema[name], pl.String)]
-        options["categorical"] = [*options.get("categorical", ()), *texts]
-        return Encoder.learn_pieces(_Pieces(self, weights), example, **options)
+        return Encoder.learn_pieces(_Pieces(self, weights), example, readings=self._readings, **options)
 
-    def matrices(self, encoder: Encoder) -> Iterator[tuple[pl.DataFrame, Matrix]]:
+    def matrices(
+        self, encoder: Encoder, unseen: Unseen | None = None
+    ) -> Iterator[tuple[pl.DataFrame, Matrix]]:
         """The rows with their encoded matrix, in slices of a size that the budget allows."""
-        return ((frame, encoder.transform(frame)) for _, frame in self._slices(encoder))
+        return ((frame, encoder.transform(frame, unseen)) for _, frame in self._slices(encoder))
 
     def encode(self, encoder: Encoder, targets: blocks.Targets) -> Rows:
         """The rows as numbers. ``targets`` gives a frame's y, weights, offset and groups."""
         fits = not self.on_disk and len(self) * _row_bytes(encoder) <= MATRIX_SHARE * self.memory
         keep = blocks.in_memory if fits else blocks.on_disk
         return keep(self._slices(encoder), len(self), encoder, targets)
+
+    @cached_property
+    def _readings(self) -> dict[str, Reading]:
+        """Of each column, with what it leaves to the file as a whole."""
+        layout = Layout.from_dict(self.layout)
+        return {
+            name: replace(each, decimal=",") if (each.kind, layout.decimal) == ("number", ",") else each
+            for name, each in layout.readings.items()
+        }
 
     def _slices(self, encoder: Encoder) -> blocks.Slices:
         useful = max(MAX_BLOCK_BYTES // _row_bytes(encoder), MIN_BLOCK_ROWS)

@@ -1,21 +1,27 @@
 """The encoder, which turns a data frame into a matrix in the same way at training and at prediction."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steepest.tables.encoding import plan
 from steepest.tables.encoding.features import MISSING, Category, Number
 from steepest.tables.encoding.frames import Frame, finite_columns
-from steepest.tables.encoding.plan import column_kinds, learn_features
 from steepest.tables.encoding.survey import Piece, Pieces
+from steepest.tables.levels import BOOLEAN
 from steepest.tables.limits import check_encoded_columns
+from steepest.tables.meaning import Reading
+from steepest.tables.names import counted, listing
 from steepest.tables.rows import Matrix
 
+# For each feature, the rows with each level that training did not have. A gap counts as one.
+Unseen: TypeAlias = dict[str, Counter[str]]
 # A sparse matrix pays once the rows are wide and at most a fifth of their cells are used.
 MIN_SPARSE_WIDTH = 256
 MAX_SPARSE_DENSITY = 0.2
@@ -48,23 +54,19 @@ class Encoder:
     >>> frame = pl.DataFrame({"size": [1.0, None, 5.0], "town": ["Ely", "Ayr", "Ely"]})
     >>> encoder = Encoder.learn(frame)
     >>> encoder.names
-    ('size', 'size (missing)', 'town=Ayr')
+    ('size', 'town=Ayr', 'size (missing)')
     >>> encoder.transform(frame).tolist()
     [[1.0, 0.0, 0.0], [3.0, 1.0, 1.0], [5.0, 0.0, 0.0]]
     """
 
     features: tuple[Number | Category, ...]
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+    """How cells were written, for the columns whose features do not say it all."""
+    in_line: bool = True
+    """Whether each column's first encoded one has its place, and the added ones come after them all."""
 
     @classmethod
-    def learn(
-        cls,
-        frame: Any,
-        *,
-        categorical: Iterable[Any] = (),
-        reference: Mapping[Any, Any] | None = None,
-        all_levels: bool = False,
-        weights: ArrayLike | None = None,
-    ) -> "Encoder":
+    def learn(cls, frame: Any, *, weights: ArrayLike | None = None, **choices: Any) -> "Encoder":
         """Learn from a pandas, Polars or Arrow frame.
 
         ``categorical`` names number columns that are codes. ``reference`` maps a column to the level that
@@ -72,34 +74,35 @@ class Encoder:
         often as its weight.
         """
         piece = Piece(frame, None if weights is None else np.asarray(weights, float))
-        return cls.learn_pieces(
-            piece, frame, categorical=categorical, reference=reference, all_levels=all_levels
-        )
+        return cls.learn_pieces(piece, frame, **choices)
 
     @classmethod
-    def learn_pieces(
-        cls,
-        pieces: Pieces,
-        example: Any,
-        *,
-        categorical: Iterable[Any] = (),
-        reference: Mapping[Any, Any] | None = None,
-        all_levels: bool = False,
-        strict: bool = True,
-    ) -> "Encoder":
-        """Learn from rows that come in several frames, with the columns and types of ``example``.
-
-        Unless ``strict``, a reference level that these rows lack gives way to the commonest.
-        """
-        kinds = column_kinds(Frame(example), categorical)
-        encoder = cls(tuple(learn_features(pieces, kinds, reference or {}, all_levels, strict)))
+    def learn_pieces(cls, pieces: Pieces, example: Any, **choices: Any) -> "Encoder":
+        """Learn from rows that come in several frames, with the columns and types of ``example``."""
+        features, readings = plan.learn(pieces, Frame(example), plan.Choices(**choices))
+        telling = {name: replace(each, levels=()) for name, each in readings.items() if each.tells_more}
+        encoder = cls(tuple(features), telling)
         check_encoded_columns(len(encoder.names))
         return encoder
 
     @cached_property
+    def places(self) -> list[NDArray[np.intp]]:
+        """For each feature, where the matrix has its columns."""
+        ends = np.cumsum([0, *(len(feature.names) for feature in self.features)]).tolist()
+        spans = list(zip(self.features, ends, ends[1:], strict=False))
+        added = np.ones(ends[-1], bool)
+        if self.in_line:
+            added[list({f.column: start for f, start, end in reversed(spans) if end > start}.values())] = (
+                False
+            )
+        places = np.argsort(np.argsort(added, kind="stable"))
+        return [places[start:end] for _, start, end in spans]
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The names of the matrix's columns."""
-        return tuple(name for feature in self.features for name in feature.names)
+        names = np.array([name for feature in self.features for name in feature.names], object)
+        return tuple(names[np.argsort(np.concatenate([np.empty(0, int), *self.places]))])
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -107,38 +110,53 @@ class Encoder:
         return tuple(dict.fromkeys(feature.column for feature in self.features))
 
     @cached_property
+    def meanings(self) -> dict[str, Reading]:
+        """The whole reading of each column."""
+        found = {}
+        for feature in reversed(self.features):
+            reading = self.readings.get(feature.column, plan.PLAIN)
+            if feature.part:
+                reading = replace(reading, kind="date" if feature.part == "trend" else "time")
+            elif isinstance(feature, Category):
+                levels = tuple(level for level in feature.levels if level != MISSING)
+                boolean = levels and set(levels) <= set(BOOLEAN)
+                reading = replace(
+                    reading, kind="boolean" if boolean else "category", levels=BOOLEAN if boolean else levels
+                )
+            found[feature.column] = reading
+        return found
+
+    @cached_property
     def sparse(self) -> bool:
         """Whether ``transform`` gives a CSR matrix."""
         width = len(self.names)
         return width >= MIN_SPARSE_WIDTH and len(self.features) <= MAX_SPARSE_DENSITY * width
 
-    def transform(self, frame: Any) -> Matrix:
-        """The rows as numbers. Columns are found by name, and others are ignored."""
+    def transform(self, frame: Any, unseen: Unseen | None = None) -> Matrix:
+        """The rows as numbers. Columns are found by name, and others are ignored.
+
+        The levels and gaps that training did not have are added to ``unseen``.
+        """
         source = self._open(frame)
         if self._only_numbers:
             matrix = source.matrix(self.columns)
             if finite_columns(matrix).all():
                 return matrix if matrix.flags.forc else np.asfortranarray(matrix)
         if self.sparse:
-            return self._sparse(source)
-        return self._dense(source, np.zeros((len(source), len(self.names)), order="F"))
+            return self._sparse(source, unseen)
+        return self._dense(source, np.zeros((len(source), len(self.names)), order="F"), unseen)
 
     def write(self, frame: Any, zeros: NDArray[np.float64]) -> NDArray[np.float64]:
         """As ``transform``, but into an array of zeros, such as some rows of a larger matrix."""
-        return self._dense(self._open(frame), zeros)
+        return self._dense(self._open(frame), zeros, None)
 
-    def unseen(self, frame: Any) -> dict[str, Counter[str]]:
-        """For each category with levels that training did not have, how many rows have each."""
-        source, found = self._open(frame), {}
-        for feature in self.features:
-            if isinstance(feature, Category):
-                codes, labels = feature.read(source)
-                counts = np.roll(np.bincount(codes + 1, minlength=len(labels) + 1), -1)
-                new = np.flatnonzero((feature.places(labels) == Category.UNSEEN) & (counts > 0))
-                labels = [*labels, MISSING]
-                if len(new):
-                    found[feature.name] = Counter({labels[code]: int(counts[code]) for code in new})
-        return found
+    def check_scales(self, frame: Any) -> None:
+        """Refuse fractions in a user's frame, where training had percentages."""
+        for name, reading in self.readings.items():
+            if reading.fractions:
+                source = self._open(frame)
+                if source.storage(name) == "number" or "%" not in "".join(source.labels(name)[1]):
+                    reading.check_scale(name, np.nan_to_num(np.abs(source.numbers(name))).max(initial=0))
 
     def describe(self) -> list[Description]:
         groups: dict[str, list[Number | Category]] = {column: [] for column in self.columns}
@@ -148,63 +166,67 @@ class Encoder:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold."""
-        features = [asdict(feature) for feature in self.features]
-        return {"features": [f | {"levels": list(f["levels"])} if "levels" in f else f for f in features]}
+        features = map(asdict, self.features)
+        return {
+            "features": [f | {"levels": list(f["levels"])} if "levels" in f else f for f in features],
+            "readings": {name: reading.to_dict() for name, reading in self.readings.items()},
+            "in_line": self.in_line,
+        }
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Encoder":
-        return cls(
-            tuple(
-                Category(**f | {"levels": tuple(f["levels"])}) if "levels" in f else Number(**f)
-                for f in record["features"]
-            )
+        features = (
+            Category(**f | {"levels": tuple(f["levels"])}) if "levels" in f else Number(**f)
+            for f in record["features"]
         )
+        readings = {name: Reading.from_dict(reading) for name, reading in record["readings"].items()}
+        return cls(tuple(features), readings, record["in_line"])
 
     @cached_property
     def _only_numbers(self) -> bool:
         return all(isinstance(f, Number) and not f.part and not f.filled for f in self.features)
 
     @cached_property
-    def _starts(self) -> list[int]:
-        return np.cumsum([0, *(len(feature.names) for feature in self.features)])[:-1].tolist()
+    def _applied(self) -> dict[str, Reading]:
+        return {name: reading for name, reading in self.meanings.items() if reading is not plan.PLAIN}
+
+    @cached_property
+    def _plain(self) -> dict[str, int]:
+        """The place of each column that is used as a number."""
+        pairs = zip(self.features, self.places, strict=True)
+        return {f.column: int(places[0]) for f, places in pairs if isinstance(f, Number) and not f.part}
 
     def _open(self, frame: Any) -> Frame:
-        source = Frame(frame)
+        source = Frame(frame, self._applied)
         source.require(self.columns)
         return source
 
-    def _dense(self, frame: Frame, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _dense(self, frame: Frame, matrix: NDArray[np.float64], unseen: Unseen | None) -> NDArray[np.float64]:
         done = self._write_plain(frame, matrix) if len(matrix) <= MAX_BATCH_ROWS else set()
-        for feature, start in zip(self.features, self._starts, strict=True):
-            if start in done and isinstance(feature, Number):
-                continue
-            if isinstance(feature, Number):
-                for offset, values in enumerate(_filled(feature, frame)):
-                    matrix[:, start + offset] = values
-            else:
-                places = _places(feature, frame)
-                rows = np.flatnonzero(places >= 0)
-                matrix[rows, start + places[rows]] = 1
+        for feature, places in zip(self.features, self.places, strict=True):
+            if isinstance(feature, Category):
+                columns = _columns(feature, places, frame, unseen)
+                rows = np.flatnonzero(columns >= 0)
+                matrix[rows, columns[rows]] = 1
+            elif feature.column not in done:
+                for place, values in zip(places, _filled(feature, frame, unseen), strict=True):
+                    matrix[:, place] = values
         return matrix
 
-    def _write_plain(self, frame: Frame, matrix: NDArray[np.float64]) -> set[int]:
-        """Write all plain number columns in one call, and return the places of those that have no gaps."""
-        pairs = zip(self.features, self._starts, strict=True)
-        plain = {f.column: at for f, at in pairs if isinstance(f, Number) and not f.part}
-        values, places = frame.matrix(list(plain)), np.array(list(plain.values()), np.intp)
-        matrix[:, places] = values
-        return set(places[finite_columns(values)].tolist())
+    def _write_plain(self, frame: Frame, matrix: NDArray[np.float64]) -> set[str]:
+        """Write all plain number columns in one call, and return those that have no gaps."""
+        matrix[:, list(self._plain.values())] = values = frame.matrix(list(self._plain))
+        return set(compress(self._plain, finite_columns(values).tolist()))
 
-    def _sparse(self, frame: Frame) -> Matrix:
+    def _sparse(self, frame: Frame, unseen: Unseen | None) -> Matrix:
         from scipy.sparse import csr_array
 
         slots: list[tuple[Any, Any]] = []  # A row has at most one cell in a slot: its column and its value.
-        for feature, start in zip(self.features, self._starts, strict=True):
+        for feature, places in zip(self.features, self.places, strict=True):
             if isinstance(feature, Number):
-                slots += enumerate(_filled(feature, frame), start)
+                slots += zip(places, _filled(feature, frame, unseen), strict=True)
             else:
-                places = _places(feature, frame)
-                slots.append((start + places, places >= 0))
+                slots.append((chosen := _columns(feature, places, frame, unseen), chosen >= 0))
         shape = len(frame), len(slots)
         index = np.int32 if shape[0] * shape[1] <= np.iinfo(np.int32).max else np.int64
         columns, values = np.empty(shape, index), np.empty(shape)
@@ -212,20 +234,46 @@ class Encoder:
             columns[:, slot], values[:, slot] = column, value
         used = values != 0
         ends = np.append(0, used.sum(axis=1)).cumsum(dtype=index)
-        return csr_array((values[used], columns[used], ends), shape=(len(frame), len(self.names)))
+        matrix = csr_array((values[used], columns[used], ends), shape=(len(frame), len(self.names)))
+        matrix.sort_indices()
+        return matrix
 
 
-def _filled(feature: Number, frame: Frame) -> list[NDArray[Any]]:
+def remarks_on(unseen: Unseen) -> Iterator[str]:
+    for column, levels in unseen.items():
+        if gaps := levels[MISSING]:
+            yield (
+                f"Column {column!r} has {counted(gaps, 'row')} with a gap, which training did not have. "
+                "A number gets the training rows' middle value, and a category no effect."
+            )
+        if new := [level for level, _ in levels.most_common() if level != MISSING]:
+            yield (
+                f"Column {column!r} has {counted(levels.total() - gaps, 'row')} with a level that training "
+                f"did not have: {listing(new)}. It is given no effect."
+            )
+
+
+def _filled(feature: Number, frame: Frame, unseen: Unseen | None) -> list[NDArray[Any]]:
     values = feature.read(frame)
     gaps = np.isnan(values)
     if gaps.any():
         values = np.where(gaps, feature.median, values)
+        if unseen is not None and not feature.filled:
+            unseen.setdefault(feature.column, Counter())[MISSING] += int(gaps.sum())
     return [values, gaps] if feature.filled else [values]
 
 
-def _places(feature: Category, frame: Frame) -> NDArray[np.int32]:
+def _columns(
+    feature: Category, places: NDArray[np.intp], frame: Frame, unseen: Unseen | None
+) -> NDArray[np.intp]:
+    """The matrix's column in which each row has its 1, or -1."""
     codes, labels = feature.read(frame)
-    return feature.places(labels)[codes]
+    own = feature.places(labels)
+    if unseen is not None and (new := own == Category.UNSEEN)[codes].any():
+        found, counts = np.unique(codes[new[codes]], return_counts=True)
+        for code, count in zip(found.tolist(), counts.tolist(), strict=True):
+            unseen.setdefault(feature.name, Counter())[labels[code] if code >= 0 else MISSING] += count
+    return np.where(own >= 0, places.take(own, mode="clip") if len(places) else -1, -1)[codes]
 
 
 def _describe(features: Sequence[Number | Category]) -> Description:

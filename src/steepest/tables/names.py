@@ -54,3 +54,9 @@ def counted(count: int, noun: str) -> str:
     ('1 row', '1,200 rows')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shown(cell: object, limit: int = 40) -> str:
+    """A cell, quoted for a message."""
+    text = str(cell).strip()
+    return repr(text if len(text) <= limit else text[: limit - 1] + "…")

@@ -1,12 +1,14 @@
 """Reading a table from files as people save them."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from steepest.tables.chunks import open_table
-from steepest.tables.reading.options import Options, layout_of
+from steepest.tables.encode import Encoder
+from steepest.tables.reading.options import Layout, Options
 from steepest.tables.reading.sources import Paths
 
 __all__ = ["Options", "layout_of", "read_table"]
@@ -26,3 +28,10 @@ def read_table(source: Paths, *, notes: list[str] | None = None, **options: Any)
         if notes is not None:
             notes += table.notes
         return pl.concat(table.frames()).cast({pl.selectors.enum(): pl.String})
+
+
+def layout_of(encoder: Encoder, recorded: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The layout that reads new files for a model. One that was fitted to a data frame has recorded none."""
+    layout = Layout.from_dict(recorded) if recorded else Layout(encoder.columns)
+    readings = {name: encoder.meanings[name] for name in encoder.columns}
+    return replace(layout, readings={**layout.readings, **readings}).to_dict()

@@ -194,7 +194,7 @@ def test_dates_as_people_write_them(column, cell):
 
 
 @pytest.mark.parametrize(
-    "cell", ["2024-01-31T18:05:00", "2024-01-31 18:05:00.000+09:00", "1/31/2024 6:05 PM", "31.01.2024 18:05"]
+    "cell", ["2024-01-31T18:05:00", "2024-01-31 18:05:00.000", "1/31/2024 6:05 PM", "31.01.2024 18:05"]
 )
 def test_dates_with_times(column, cell):
     assert column([cell]) == [datetime(2024, 1, 31, 18, 5)]

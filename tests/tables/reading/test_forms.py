@@ -133,7 +133,7 @@ def test_options_settle_the_header(read):
         (CLEAN.encode() + b"N\xeemes,1.5,2,7\n", "line 6: this is not UTF-8 text.*--encoding"),
         (CLEAN.encode("utf-16-le"), "not UTF-8 text"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut-off gzip"),
-        (b"PAR1 and no more", "cannot be read as Parquet"),
+        (b"PAR1\x15 and no more", "cannot be read as Parquet"),
         (b"PK\x03\x04 and no more", "cannot be read as a workbook"),
         ("", "is empty"),
         (HEADER, "has no rows"),

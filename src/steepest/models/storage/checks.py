@@ -9,6 +9,9 @@ from steepest.models.fitted import Fitted
 from steepest.models.prediction import ACTIVATIONS
 from steepest.models.settings import Task
 from steepest.tables.encoding.features import CALENDAR, Category, Number
+from steepest.tables.meaning import Kind, Reading
+from steepest.tables.moments import is_zone
+from steepest.tables.reading.options import CHOICES
 
 
 def check_agreement(fitted: Fitted) -> None:
@@ -27,12 +30,25 @@ def check_agreement(fitted: Fitted) -> None:
     require(fitted.task != "multiclass" or width > 1, "several classes take several scores")
     for feature in fitted.encoder.features if fitted.encoder else ():
         _check_feature(feature)
+    for reading in fitted.encoder.readings.values() if fitted.encoder else ():
+        check_reading(reading)
     if "inverse_factor" in fitted.statistics:
         _check_statistics(fitted, columns + 1, width)
     if fitted.classes is not None:
         require(fitted.classes.shape == (width + (fitted.task == "binary"),), "its classes do not match")
         kinds = set(map(type, fitted.classes.tolist()))
         require(kinds == {str} or not kinds & {str, list, dict, type(None)}, "its classes are not labels")
+
+
+def check_reading(reading: Reading) -> None:
+    require(reading.kind in get_args(Kind) and reading.order in (None, *CHOICES["dates"]), "a bad reading")
+    require(
+        reading.decimal in (None, *CHOICES["decimal"]) and isinstance(reading.century, int | None),
+        "a bad reading",
+    )
+    require(reading.zone is None or is_zone(reading.zone), f"the time zone {reading.zone} is not known here")
+    texts([reading.unit, *reading.levels, *reading.missing])
+    typed(reading.fractions, float)
 
 
 def _check_feature(feature: Number | Category) -> None:

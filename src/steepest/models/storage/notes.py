@@ -3,7 +3,8 @@
 from types import UnionType
 from typing import Any
 
-from steepest.models.storage.checks import require, typed
+from steepest.models.storage.checks import check_reading, require, typed
+from steepest.tables.reading.options import Layout
 
 TEXT, FIGURE = str | None, int | float | None
 # A list gives the form of each item. A dict gives that of each key, or under `str` that of any key.
@@ -25,7 +26,7 @@ FORMS: dict[str, Any] = {
     "held_out": {"method": str, "rows": int, "scores": {str: {str: FIGURE}}},
     "layout": {
         "names": [str],
-        "readings": {str: {"kind": str, "decimal": TEXT, "unit": str, "order": TEXT, "levels": [str]}},
+        "readings": {str: dict},
         **dict.fromkeys(("encoding", "delimiter", "decimal", "target"), TEXT),
         "missing": [str],
         "keep": [str],
@@ -37,6 +38,19 @@ def checked_notes(notes: Any) -> dict[str, Any]:
     """Any of the known notes may be absent, and others are kept as they are."""
     for name in typed(notes, dict).keys() & FORMS:
         _check(notes[name], FORMS[name], name)
+    for reading in Layout.from_dict(notes["layout"]).readings.values() if "layout" in notes else ():
+        check_reading(reading)
+    return notes
+
+
+def shareable(notes: dict[str, Any]) -> dict[str, Any]:
+    """Without the reader's remarks, which quote cells, or anything but the name of a column left out."""
+    notes = {name: note for name, note in notes.items() if name != "reading"}
+    if "layout" in notes:
+        layout = Layout.from_dict(notes["layout"])
+        notes["layout"] = layout.only(
+            name for name in layout.readings if name not in notes.get("left_out", ())
+        ).to_dict()
     return notes
 
 

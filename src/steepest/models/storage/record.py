@@ -12,7 +12,7 @@ from steepest.models.fitted import Fitted, History, Layer
 from steepest.models.losses import describe, restore
 from steepest.models.settings import Penalty
 from steepest.models.storage.checks import check_agreement, numbers, texts, typed
-from steepest.models.storage.notes import checked_notes
+from steepest.models.storage.notes import checked_notes, shareable
 from steepest.tables.encode import Encoder
 
 
@@ -38,7 +38,7 @@ def header_of(fitted: Fitted) -> dict[str, Any]:
         "names": list(fitted.names),
         "encoder": fitted.encoder and fitted.encoder.to_dict(),
         # Checked now too, so that no file is written that would not load.
-        "notes": checked_notes(json.loads(json.dumps(fitted.notes))),
+        "notes": shareable(checked_notes(json.loads(json.dumps(fitted.notes)))),
     }
 
 

@@ -1,6 +1,5 @@
 """A table of predictions for a table of new rows."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,10 +7,10 @@ import polars as pl
 
 from steepest.models.fitted import Fitted
 from steepest.tables.chunks import Table
-from steepest.tables.encode import Encoder
-from steepest.tables.names import counted, listing
+from steepest.tables.encode import Encoder, Unseen, remarks_on
+from steepest.tables.names import counted
+from steepest.tables.read import layout_of
 from steepest.tables.reading.load import Progress
-from steepest.tables.reading.options import layout_of
 
 
 class Predictor:
@@ -19,30 +18,24 @@ class Predictor:
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
-        self.unseen: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.unseen: Unseen = {}
 
     def reading(self) -> dict[str, Any]:
         """The reader's options, so that new rows mean what the training rows did."""
         if (encoder := self.fitted.encoder) is None:
             return {}
-        return {"columns": encoder.columns, "layout": self.fitted.notes.get("layout") or layout_of(encoder)}
+        return {"columns": encoder.columns, "layout": layout_of(encoder, self.fitted.notes.get("layout"))}
 
     def frames(self, table: Table, progress: Progress | None = None) -> Iterator[pl.DataFrame]:
         encoder, done = self.fitted.encoder or self._by_position(table), 0
-        for frame, X in table.matrices(encoder):
-            for column, levels in encoder.unseen(frame).items():
-                self.unseen[column].update(levels)
+        for frame, X in table.matrices(encoder, self.unseen):
             yield pl.DataFrame(self._columns(X))
             done += len(frame)
             if progress:
                 progress(done, len(table))
 
     def remarks(self) -> Iterator[str]:
-        for column, levels in self.unseen.items():
-            yield (
-                f"Column {column!r} has {counted(levels.total(), 'row')} with a level that training did not "
-                f"have: {listing(level for level, _ in levels.most_common())}. It is given no effect."
-            )
+        return remarks_on(self.unseen)
 
     def _columns(self, X: Any) -> dict[str, Any]:
         fitted = self.fitted

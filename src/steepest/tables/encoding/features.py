@@ -40,6 +40,7 @@ class Number(Feature):
     """The value, or the median where it is missing; and, if training had gaps, a column that marks them."""
 
     median: float = 0.0
+    """For a long column that had no gaps, its mean."""
 
     @property
     def names(self) -> list[str]:

@@ -1,26 +1,37 @@
 """The columns of a pandas, Polars or Arrow frame as NumPy arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
+from numbers import Number
 from typing import Any, Literal, TypeAlias
+from zoneinfo import ZoneInfo
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from steepest.tables.encoding import libraries
+from steepest.tables.encoding.texts import parse
+from steepest.tables.levels import label
+from steepest.tables.meaning import Reading
+from steepest.tables.moments import from_digits, is_zone, zone_of
 from steepest.tables.names import listing
 
-Kind: TypeAlias = Literal["number", "text", "category", "boolean", "date", "time", "empty"]
+# How a column is stored, which need not be what it means.
+Storage: TypeAlias = Literal["number", "text", "category", "boolean", "date", "time", "duration", "empty"]
 
 # What pandas finds in a column of Python objects. Anything else is taken as text.
-OBJECT_KINDS: dict[str, Kind] = {
+OBJECT_STORAGE: dict[str, Storage] = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
     **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
     "boolean": "boolean",
     "time": "time",
+    "timedelta": "duration",
     "empty": "empty",
 }
-DTYPE_KINDS: dict[Any, Kind] = {
+DTYPE_STORAGE: dict[Any, Storage] = {
     nw.String: "text",
     nw.Categorical: "category",
     nw.Enum: "category",
@@ -28,38 +39,40 @@ DTYPE_KINDS: dict[Any, Kind] = {
     nw.Date: "date",
     nw.Datetime: "date",
     nw.Time: "time",
-    nw.Duration: "number",
+    nw.Duration: "duration",
+    nw.Decimal: "number",
+    nw.Float64: "number",
 }
-
-
-def label(value: Any) -> str:
-    """A level's name, the same whichever type a library stores it in.
-
-    >>> label(3), label(3.0), label("3"), label(True)
-    ('3', '3', '3', 'true')
-    """
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
+# This many moments from all over a column show the offsets that it has.
+ZONE_ROWS = 1000
+EPOCH = date(1970, 1, 1)
 
 
 class Frame:
-    """A data frame whose columns are asked for by name, as text."""
+    """A data frame whose columns are asked for by name. ``readings`` say what their cells mean."""
 
-    def __init__(self, native: Any) -> None:
+    def __init__(self, native: Any, readings: Mapping[str, Reading] | None = None) -> None:
         self.data = nw.from_native(native, eager_only=True)
         self.native = self.data.to_native()
         self.is_pandas = self.data.implementation.is_pandas_like()
         self.is_polars = self.data.implementation.is_polars()
         self.keys = {str(key): key for key in self.data.columns}
+        self.readings = readings or {}
+        self._factors: dict[str, tuple[NDArray[np.integer], list[Any]]] = {}
+        self._moments: dict[str, NDArray[np.datetime64]] = {}
+
+    def read_as(self, readings: Mapping[str, Reading]) -> "Frame":
+        """The same rows, whose distinct cells need not be found again."""
+        other = copy(self)
+        other.readings, other._moments = readings, {}
+        return other
 
     def __len__(self) -> int:
         return len(self.native)
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
-        return self if len(rows) == len(self) else Frame((self.native if self.is_polars else self.data)[rows])
+        whole = self.native if self.is_polars else self.data
+        return self if len(rows) == len(self) else Frame(whole[rows], self.readings)
 
     def require(self, names: Sequence[str]) -> None:
         if absent := [name for name in names if name not in self.keys]:
@@ -82,25 +95,25 @@ class Frame:
             single = {name: dtype == nw.Float32 for name, dtype in schema if dtype.is_numeric()}
         return {name: np.float32 if is_single else np.float64 for name, is_single in single.items()}
 
-    def kind(self, name: str) -> Kind:
+    def storage(self, name: str) -> Storage:
         if name in self.floats:
             return "number"
         series = self._series(name)
         if self.is_pandas and series.to_native().dtype == object:
             pandas = nw.get_native_namespace(series)
-            return OBJECT_KINDS.get(pandas.api.types.infer_dtype(series.to_native().dropna()), "text")
-        if kind := DTYPE_KINDS.get(series.dtype.base_type()):
-            return kind
+            return OBJECT_STORAGE.get(pandas.api.types.infer_dtype(series.to_native().dropna()), "text")
+        if found := DTYPE_STORAGE.get(series.dtype.base_type()):
+            return found
         if series.null_count() == len(series):
             return "empty"
-        raise TypeError(
+        raise ValueError(
             f"Column {name!r} holds {series.to_native().dtype}, which is not a number, text or a date. "
             "Convert it or leave it out."
         )
 
     def matrix(self, names: Sequence[str]) -> NDArray[Any]:
         """Number columns side by side, with NaN for gaps. It may be a view of the frame."""
-        if not names or not all(name in self.floats for name in names):
+        if not self._are_plain(names):
             return np.array([self.numbers(name) for name in names]).reshape(len(names), len(self)).T
         dtype = np.result_type(*{self.floats[name] for name in names})
         keys = [self.keys[name] for name in names]
@@ -119,58 +132,121 @@ class Frame:
             return chosen.to_numpy()
         return np.array([self.native[key].to_numpy() for key in keys], dtype).T
 
-    def suspects(self, names: Sequence[str]) -> list[str]:
-        """Those of these number columns that may hold a gap or an infinity."""
-        if self.is_polars and names and all(name in self.floats for name in names):
-            columns = map(self.native.get_column, names)  # Summed in place, as `matrix` would copy.
-            clean = np.isfinite([np.nan if cells.has_nulls() else float(cells.sum()) for cells in columns])
-        else:
-            clean = finite_columns(self.matrix(names))
-        return [names[j] for j in np.flatnonzero(~clean).tolist()]
+    def sums(self, names: Sequence[str], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+        """Of these number columns. One with a gap or an infinity has no finite sum."""
+        if not (self.is_polars and self._are_plain(names)):
+            return column_sums(self.matrix(names), weights)
+        # Summed in place, as `matrix` would copy.
+        if weights is not None:
+            return np.array([column_sums(self.numbers(name)[:, None], weights)[0] for name in names])
+        columns = map(self.native.get_column, names)
+        return np.array([np.nan if cells.has_nulls() else cells.cast(float).sum() for cells in columns])
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """One column as numbers, with NaN for gaps. A duration is in seconds."""
-        if self.is_polars and name in self.floats:
-            return np.asarray(self.native.get_column(name).cast(float).to_numpy())
-        series = self._series(name)
-        if name not in self.floats:
-            if series.null_count() == len(series):
-                return np.full(len(self), np.nan)
-            self._expect(name, "numbers", "number", "boolean")
-            if series.dtype == nw.Duration:
-                return series.to_numpy() / np.timedelta64(1, "s")
-        if self.is_pandas:
-            return series.to_native().to_numpy(np.float64, na_value=np.nan)
-        return np.asarray(series.cast(nw.Float64).to_numpy() if self.is_polars else series.to_numpy(), float)
+        reading = self.readings.get(name) or Reading("number")
+        if (storage := self.storage(name)) in ("number", "boolean"):
+            values = self._as_floats(name)
+        elif storage == "empty":
+            values = np.full(len(self), np.nan)
+        elif storage == "duration" and reading.unit:
+            raise ValueError(f"Column {name!r} was in {reading.unit} in training, but here it has durations.")
+        elif (series := self._series(name)).dtype == nw.Duration:
+            values = series.to_numpy() / np.timedelta64(1, "s")
+        else:
+            codes, cells = self.distinct(name)
+            cells = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in cells]
+            typed = np.array([isinstance(cell, Number | np.bool_) for cell in cells], bool)
+            table = np.array(
+                [cell if known else np.nan for cell, known in zip(cells, typed, strict=True)], float
+            )
+            if len(texts := np.flatnonzero(~typed)):
+                table[texts] = parse(name, [str(cells[at]) for at in texts], reading)
+            values = np.append(table, np.nan)[codes]
+        return np.where(np.isin(values, reading.markers), np.nan, values) if reading.markers else values
 
     def moments(self, name: str) -> NDArray[np.datetime64]:
-        """Dates, or times of day on 1 January 1970, as the local clock showed them; NaT for gaps."""
+        """Dates, or times of day on 1 January 1970, by the clock of the reading's zone; NaT for gaps."""
+        if name not in self._moments:
+            reading = self.readings.get(name) or Reading("date")
+            self._moments[name] = self._read_moments(name, reading).astype("datetime64[us]")
+        return self._moments[name]
+
+    def zone(self, name: str) -> str | None:
+        """The time zone in which a column of dates is stored, if it has one."""
         series = self._series(name)
-        if series.null_count() == len(series):
-            return np.full(len(self), "NaT", "datetime64[us]")
-        if series.dtype == nw.Datetime:
-            series = series.dt.replace_time_zone(None) if series.dtype.time_zone else series  # type: ignore[attr-defined]
-            return series.to_numpy().astype("datetime64[us]")
-        day = "1970-01-01T" if self._expect(name, "dates", "date", "time") == "time" else ""
-        codes, labels = self.levels(name)
-        return np.array([*(day + text.split("+")[0] for text in labels), "NaT"], "datetime64[us]")[codes]
+        if series.dtype != nw.Object and (
+            (zone := getattr(series.dtype, "time_zone", None)) is None or is_zone(zone)
+        ):
+            return zone
+        known = series.drop_nulls()
+        cells = known.gather_every(len(known) // ZONE_ROWS + 1).to_list()
+        moments = [cell for cell in cells if getattr(cell, "tzinfo", None)]
+        return zone_of(moments) if moments else None
 
     def levels(self, name: str) -> tuple[NDArray[np.integer], list[str]]:
-        """Each row's index into the column's distinct labels, or -1 for a gap; and those labels."""
+        """As `labels`, each spelt as its level is, so that several may be the same."""
+        codes, labels = self.labels(name)
+        if (reading := self.readings.get(name)) is None or reading.spelling.known.issuperset(labels):
+            return codes, labels
+        levels = list(map(reading.spelling, labels))
+        if None in levels:
+            codes = np.where(np.array([level is None for level in [*levels, None]])[codes], -1, codes)
+        return codes, [level or "" for level in levels]
+
+    def labels(self, name: str) -> tuple[NDArray[np.integer], list[str]]:
+        """As `distinct`, with each cell as text."""
+        codes, cells = self.distinct(name)
+        return codes, [cell if type(cell) is str else label(cell) for cell in cells]
+
+    def distinct(self, name: str) -> tuple[NDArray[np.integer], list[Any]]:
+        """Each row's index into the column's distinct cells, or -1 for a gap; and those cells."""
+        if name not in self._factors:
+            self._factors[name] = libraries.factorize(self._series(name))
+        return self._factors[name]
+
+    def _are_plain(self, names: Sequence[str]) -> bool:
+        marked = {name for name, reading in self.readings.items() if reading.missing and reading.markers}
+        return bool(names) and all(name in self.floats for name in names) and marked.isdisjoint(names)
+
+    def _as_floats(self, name: str) -> NDArray[np.float64]:
+        if self.is_polars:
+            return np.asarray(self.native.get_column(name).cast(float).to_numpy())
         series = self._series(name)
-        # Narwhals has no one-pass way to do this, and each library has its own.
-        factorize = _pandas_levels if self.is_pandas else _polars_levels if self.is_polars else _arrow_levels
-        codes, values = factorize((series.fill_nan(None) if series.dtype.is_float() else series).to_native())
-        return codes, [value if type(value) is str else label(value) for value in values]
+        if self.is_pandas:
+            return series.to_native().to_numpy(np.float64, na_value=np.nan)
+        return np.asarray(series.to_numpy(), float)
+
+    def _read_moments(self, name: str, reading: Reading) -> NDArray[np.datetime64]:
+        series, storage = self._series(name), self.storage(name)
+        if series.dtype == nw.Datetime:
+            if series.dtype.time_zone:  # type: ignore[attr-defined]
+                series = series.dt.convert_time_zone(reading.zone) if reading.zone else series
+                series = series.dt.replace_time_zone(None)
+            return series.to_numpy()
+        if storage in ("number", "empty"):
+            moments = from_digits(numbers := self.numbers(name))
+            if len(wrong := numbers[np.isnat(moments) & ~np.isnan(numbers)]):
+                raise ValueError(
+                    f"Column {name!r} held dates in training, but here it has {label(wrong[0])}."
+                )
+            return moments
+        codes, cells = self.distinct(name)
+        if storage in ("date", "time"):
+            table = np.array([_clock(cell, reading.zone) for cell in cells], "datetime64[us]")
+        else:
+            table = parse(name, list(map(label, cells)), reading)
+        return np.append(table, np.datetime64("NaT", "us"))[codes]
 
     def _series(self, name: str) -> nw.Series[Any]:
-        return self.data.get_column(self.keys[name])
+        return libraries.with_known_type(self.data.get_column(self.keys[name]))
 
-    def _expect(self, name: str, learnt: str, *kinds: Kind) -> Kind:
-        if (kind := self.kind(name)) not in kinds:
-            example = self._series(name).drop_nulls()[0]
-            raise ValueError(f"Column {name!r} held {learnt} in training, but here it has {example!r}.")
-        return kind
+
+def column_sums(matrix: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    with np.errstate(all="ignore"):
+        if weights is None:
+            return np.einsum("ij->j", matrix, dtype=np.float64)
+        return np.einsum("i,ij->j", weights, matrix)
 
 
 def finite_columns(matrix: NDArray[Any]) -> NDArray[np.bool_]:
@@ -179,27 +255,9 @@ def finite_columns(matrix: NDArray[Any]) -> NDArray[np.bool_]:
         return np.isfinite(np.einsum("ij->j", matrix))
 
 
-def _pandas_levels(series: Any) -> tuple[Any, list[Any]]:
-    codes, values = series.factorize()
-    return codes, values.tolist()
-
-
-def _polars_levels(series: Any) -> tuple[Any, list[Any]]:
-    import polars as pl
-
-    if series.dtype in (pl.String, pl.Categorical):
-        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
-    if isinstance(dtype := series.dtype, pl.Enum):
-        codes = series.to_physical().cast(pl.Int32)
-        return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy(), dtype.categories.to_list()
-    if (values := series.unique().drop_nulls()).is_empty():
-        return np.full(len(series), -1), []
-    codes = series.replace_strict(values, np.arange(len(values)), default=-1, return_dtype=pl.Int32)
-    return codes.to_numpy(), values.to_list()
-
-
-def _arrow_levels(series: Any) -> tuple[Any, list[Any]]:
-    if series.null_count == len(series):
-        return np.full(len(series), -1), []
-    encoded = series.dictionary_encode().combine_chunks()
-    return encoded.indices.cast("int32").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+def _clock(cell: Any, zone: str | None) -> Any:
+    if isinstance(cell, time):
+        cell = datetime.combine(EPOCH, cell.replace(tzinfo=None))
+    if getattr(cell, "tzinfo", None):
+        return (cell.astimezone(ZoneInfo(zone)) if zone else cell).replace(tzinfo=None)
+    return cell

@@ -1,67 +1,109 @@
 """Which features each column gives, and what the training rows make of them."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from steepest.tables.encoding.cycles import is_shown
 from steepest.tables.encoding.features import CALENDAR, MISSING, Category, Feature, Number
-from steepest.tables.encoding.frames import Frame, Kind, label
-from steepest.tables.encoding.survey import Pieces, survey
+from steepest.tables.encoding.frames import Frame
+from steepest.tables.encoding.survey import Pieces, Survey, count_cells, survey
+from steepest.tables.encoding.texts import learn_readings, refuse_amounts
+from steepest.tables.levels import BOOLEAN, label
 from steepest.tables.limits import check_columns
+from steepest.tables.meaning import LABELLED, Reading
 from steepest.tables.names import find, match
 
-DECIMAL = re.compile(r"\s*[-+]?\d*\.\d+\s*")
-# Fewer distinct decimals than this may well be grades or versions.
-MANY_DECIMALS = 20
+PLAIN = Reading("number")
+AS_STORED = {kind: Reading(kind) for kind in ("category", "boolean", "time", "duration")}  # type: ignore[arg-type]
 
 
-def column_kinds(frame: Frame, categorical: Iterable[Any]) -> dict[str, Kind]:
-    check_columns(len(frame.keys))
-    asked = [categorical] if isinstance(categorical, str) else categorical
-    codes = {match(str(name), frame.keys) for name in asked}
-    return {name: "category" if name in codes else frame.kind(name) for name in frame.keys}
+@dataclass(frozen=True)
+class Choices:
+    """What the caller of `Encoder.learn_pieces` may say."""
+
+    categorical: Iterable[Any] = ()
+    reference: Mapping[Any, Any] | None = None
+    all_levels: bool = False
+    strict: bool = True
+    """If not, a reference level that these rows lack gives way to the commonest."""
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+    """For rows from a file, how that was read. Their cells already have the types that they mean."""
+    objects_as_text: bool = False
+    """Whether the frame's library may have turned numbers into text."""
 
 
-def learn_features(
-    pieces: Pieces, kinds: Mapping[str, Kind], reference: Mapping[Any, Any], all_levels: bool, strict: bool
-) -> list[Number | Category]:
+def learn(
+    pieces: Pieces, example: Frame, choices: Choices
+) -> tuple[list[Number | Category], dict[str, Reading]]:
+    """The features, and what each column's cells mean."""
+    check_columns(len(example.keys))
     if not len(pieces):
         raise ValueError("The table has no rows to learn from.")
-    blanks = [feature for name, kind in kinds.items() for feature in _features(name, kind)]
-    found, medians = survey(pieces, blanks)
+    asked = [choices.categorical] if isinstance(choices.categorical, str) else choices.categorical
+    codes = {match(str(name), example.keys) for name in asked}
+    given = {
+        name: each for name, each in choices.readings.items() if each.kind != "other" and name not in codes
+    }
+    texts = [name for name in example.keys if name not in given and example.storage(name) == "text"]
+    cells = count_cells(pieces, texts)
+    for name in texts if choices.objects_as_text else ():
+        if name not in codes:
+            refuse_amounts(name, cells[name])
+    written = learn_readings(cells, codes)
+    readings = {
+        name: written.get(name) or given.get(name) or _stored(example, name, codes) for name in example.keys
+    }
+    # The cells of the other columns are taken as they are.
+    applied = written | {name: each for name, each in readings.items() if each.kind in ("date", "duration")}
+    found = survey(pieces, _blanks(readings), applied)
+    if dates := {name: Reading("date") for name in found.dates if name not in given}:
+        readings |= dates
+        found = survey(pieces, _blanks(readings), applied | dates)
+    return _features(readings, found, choices), readings
+
+
+def _stored(frame: Frame, name: str, codes: Collection[str]) -> Reading:
+    storage = "category" if name in codes else frame.storage(name)
+    return Reading("date", zone=frame.zone(name)) if storage == "date" else AS_STORED.get(storage, PLAIN)
+
+
+def _blanks(readings: Mapping[str, Reading]) -> list[Feature]:
+    blanks: list[Feature] = []
+    for name, reading in readings.items():
+        if reading.kind == "date":
+            blanks += [Number(name, "trend"), *(Category(name, part) for part in CALENDAR)]
+        elif reading.kind == "time":
+            blanks.append(Category(name, "hour"))
+        else:
+            blanks.append(Category(name) if reading.kind in LABELLED else Number(name))
+    return blanks
+
+
+def _features(readings: Mapping[str, Reading], found: Survey, choices: Choices) -> list[Number | Category]:
     categories = [feature.name for feature in found.levels]
-    asked = {match(str(name), categories, "category column"): level for name, level in reference.items()}
+    references = (choices.reference or {}).items()
+    asked = {match(str(name), categories, "category column"): level for name, level in references}
     features: list[Number | Category] = []
-    for blank in blanks:
+    for blank in _blanks(readings):
         if isinstance(blank, Number):
-            median = 0.0 if math.isnan(medians[blank]) else medians[blank]
-            features.append(Number(blank.column, blank.part, found.gaps[blank], median))
+            centre = 0.0 if math.isnan(found.centres[blank]) else found.centres[blank]
+            features.append(Number(blank.column, blank.part, found.gaps[blank], centre))
         elif isinstance(blank, Category):
-            weights, kind = found.levels[blank], kinds[blank.column]
-            if kind == "text":
-                _refuse_numbers_as_text(blank.column, weights)
-            levels = _ordered(blank, weights)
-            if blank.part and len(levels) < 2 and kind == "date":
+            hours = None if blank.name in asked else found.hours.get(blank.column)
+            if hours is not None and not is_shown(blank.part, hours):
                 continue
-            level = asked.get(blank.name)
-            if not (strict or level is None or find(label(level), levels)):
+            levels, level = _ordered(blank, found.levels[blank]), asked.get(blank.name)
+            if not (choices.strict or level is None or find(label(level), levels)):
                 level = None
-            base = _reference(blank, levels, weights, level, kind)
-            if all_levels and blank.name not in asked and kind != "boolean":
+            boolean = set(levels) <= {*BOOLEAN, MISSING}
+            base = _reference(blank, levels, found.levels[blank], level, boolean)
+            if choices.all_levels and blank.name not in asked and not boolean:
                 base = None
             features.append(replace(blank, filled=found.gaps[blank], levels=levels, reference=base))
     return features
-
-
-def _features(name: str, kind: Kind) -> list[Feature]:
-    if kind == "date":
-        return [Number(name, "trend"), *(Category(name, part) for part in CALENDAR)]
-    if kind == "time":
-        return [Category(name, "hour")]
-    return [Number(name) if kind in ("number", "empty") else Category(name)]
 
 
 def _ordered(feature: Category, weights: Counter[str]) -> tuple[str, ...]:
@@ -76,20 +118,11 @@ def _level_order(level: str) -> tuple[bool, float, str]:
 
 
 def _reference(
-    feature: Category, levels: tuple[str, ...], weights: Counter[str], asked: Any, kind: Kind
+    feature: Category, levels: tuple[str, ...], weights: Counter[str], asked: Any, boolean: bool
 ) -> str | None:
     """The commonest level, against which the others are measured most precisely."""
     if asked is not None:
         return match(label(asked), levels, "level", f" in column {feature.name!r}")
-    if kind == "boolean" and "false" in levels:
+    if boolean and "false" in levels:
         return "false"
     return max(levels, key=lambda level: (level != MISSING, weights[level]), default=None)
-
-
-def _refuse_numbers_as_text(column: str, levels: Counter[str]) -> None:
-    decimals = [level for level in levels if DECIMAL.fullmatch(level)]
-    if len(decimals) >= max(MANY_DECIMALS, len(levels) / 2):
-        raise ValueError(
-            f"Column {column!r} is stored as text but holds numbers, such as {min(decimals)!r}. Convert it "
-            "to numbers (steepest.read_table does), or name it as categorical if they are codes."
-        )

@@ -1,21 +1,24 @@
 """Learning levels and medians from training rows, by the same steps for one frame or many."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steepest.tables.encoding.features import MISSING, Category, Feature, Number
-from steepest.tables.encoding.frames import Frame, finite_columns
+from steepest.tables.encoding.frames import Frame, column_sums
+from steepest.tables.encoding.texts import sampled
 from steepest.tables.limits import check_levels
+from steepest.tables.meaning import Reading
+from steepest.tables.moments import are_dates, may_be_date
 
 T = TypeVar("T")
-# The sample brackets the median of a column with gaps, and stands in for that of a column with none,
-# where sorting every row would cost as much as the fit. Sorting this many cells takes under a millisecond.
+# Sorting this many cells takes under a millisecond. In a larger table the sample only brackets the median of
+# a column with gaps. One with none gets its mean, as sorting every row would cost as much as the fit.
 SAMPLE_CELLS = 50_000
 MIN_SAMPLE_ROWS = 2048
 
@@ -28,6 +31,10 @@ class Piece:
     weights: NDArray[np.float64] | None = None
     start: int = 0
     """The number of rows in earlier pieces."""
+
+    @cached_property
+    def opened(self) -> Frame:
+        return Frame(self.frame)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -55,8 +62,19 @@ class Survey:
     """The weight of each level."""
     samples: list[tuple[NDArray[Any], NDArray[np.float64]]] = field(default_factory=list)
     """Sampled rows of the number features, and their weights."""
+    sums: Any = 0.0
+    """Of each number feature, and last of the weights."""
+    hours: dict[str, NDArray[np.int64]] = field(default_factory=dict)
+    """For each date, the distinct hours since 1970 in which it has a row."""
+    centres: dict[Number, float] = field(default_factory=dict)
+    """What fills a gap in each number feature."""
+    dates: list[str] = field(default_factory=list)
+    """The number columns in which every value is a date such as 20240131."""
 
     def add(self, other: "Survey") -> None:
+        self.sums = self.sums + other.sums
+        for column, hours in other.hours.items():
+            self.hours[column] = np.union1d(self.hours.get(column, hours[:0]), hours)
         self.gaps.update(other.gaps)
         self.samples += other.samples
         for feature, levels in other.levels.items():
@@ -64,8 +82,27 @@ class Survey:
             check_levels(len(self.levels[feature]), feature.column)
 
 
-def survey(pieces: Pieces, features: Sequence[Feature]) -> tuple[Survey, dict[Number, float]]:
-    """The survey of all rows, and the median of each number feature."""
+def count_cells(pieces: Pieces, columns: list[str]) -> dict[str, dict[str, int]]:
+    """For each column of text, its distinct cells with their rows, or a sample of them."""
+    totals: dict[str, dict[str, int]] = {name: {} for name in columns}
+    for part in pieces.map(_count_piece, columns, columns) if columns else ():
+        totals = {name: sampled(Counter(totals[name]) + Counter(part[name])) for name in columns}
+    return totals
+
+
+def _count_piece(piece: Piece, columns: list[str]) -> dict[str, dict[str, int]]:
+    found = {}
+    for name in columns:
+        codes, labels = piece.opened.labels(name)
+        cells: Counter[str] = Counter()
+        for cell, rows in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
+            cells[cell] += rows
+        found[name] = sampled(cells)
+    return found
+
+
+def survey(pieces: Pieces, features: Sequence[Feature], readings: Mapping[str, Reading]) -> Survey:
+    """The survey of all rows, whose cells mean what ``readings`` say."""
     numbers = sorted((f for f in features if isinstance(f, Number)), key=lambda feature: bool(feature.part))
     categories = [feature for feature in features if isinstance(feature, Category)]
     size = max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // max(len(numbers), 1))
@@ -73,14 +110,30 @@ def survey(pieces: Pieces, features: Sequence[Feature]) -> tuple[Survey, dict[Nu
     chosen = np.arange(rows) if rows <= size else _spread(rows, size)
     total = Survey()
     columns = list(dict.fromkeys(feature.column for feature in features))
-    for part in pieces.map(_survey_piece, columns, numbers, categories, chosen):
+    for part in pieces.map(_survey_piece, columns, readings, numbers, categories, chosen):
         total.add(part)
     sample, weights = (np.concatenate(arrays) for arrays in zip(*total.samples, strict=True))
-    medians = dict(zip(numbers, _medians(sample, weights), strict=True))
+    medians = _medians(sample, weights)
+    total.centres = dict(
+        zip(numbers, medians if rows <= size else (total.sums[:-1] / total.sums[-1]).tolist(), strict=True)
+    )
     for feature, values in zip(numbers, sample.T, strict=True):
-        if rows > size and (total.gaps[feature] or np.isnan(medians[feature])):
-            medians[feature] = _exact_median(pieces, feature, values)
-    return total, medians
+        if rows > size and (total.gaps[feature] or not np.isfinite(total.centres[feature])):
+            total.centres[feature] = _exact_median(pieces, readings, feature, values)
+    for place in np.flatnonzero(may_be_date(medians)):
+        column = numbers[place].column
+        if column not in readings and are_dates(_known(sample[:, place]), glance=True):
+            parts = pieces.map(_piece_values, [column], column)
+            total.dates += [column] if are_dates(_known(np.concatenate(list(parts)))) else []
+    return total
+
+
+def _known(values: NDArray[Any]) -> NDArray[np.float64]:
+    return np.unique(values[~np.isnan(values)]).astype(float)
+
+
+def _piece_values(piece: Piece, column: str) -> NDArray[np.float64]:
+    return _known(piece.opened.numbers(column))
 
 
 def _spread(rows: int, size: int) -> NDArray[np.intp]:
@@ -89,18 +142,30 @@ def _spread(rows: int, size: int) -> NDArray[np.intp]:
     return edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.intp)
 
 
-def _survey_piece(piece: Piece, numbers: list[Number], categories: list[Category], chosen: Any) -> Survey:
-    frame, weights, found = Frame(piece.frame), piece.weights, Survey()
+def _survey_piece(
+    piece: Piece,
+    readings: Mapping[str, Reading],
+    numbers: list[Number],
+    categories: list[Category],
+    chosen: Any,
+) -> Survey:
+    frame, weights, found = piece.opened.read_as(readings), piece.weights, Survey()
     plain = [feature.column for feature in numbers if not feature.part]
     rows = chosen[slice(*np.searchsorted(chosen, [piece.start, piece.start + len(frame)]))] - piece.start
     few = frame.take(rows)
     sample = np.column_stack([few.matrix(plain), *(feature.read(few) for feature in numbers[len(plain) :])])
     found.samples.append((sample, np.ones(len(rows)) if weights is None else weights[rows]))
     counts = True if weights is None else weights > 0
-    suspects = set(compress(plain, ~finite_columns(sample)) if few is frame else frame.suspects(plain))
-    for number in numbers:
-        if number.part or number.column in suspects:
-            found.gaps[number] = int(np.count_nonzero(np.isnan(number.read(frame)) & counts))
+    sums = column_sums(sample[:, : len(plain)], weights) if few is frame else frame.sums(plain, weights)
+    weight = len(frame) if weights is None else weights.sum()
+    found.sums = np.concatenate([sums, np.full(len(numbers) - len(plain), np.nan), [weight]])
+    for place in np.flatnonzero(~np.isfinite(found.sums[:-1])).tolist():
+        gaps = np.isnan(values := (number := numbers[place]).read(frame))
+        found.gaps[number] = int(np.count_nonzero(gaps & counts))
+        found.sums[place] = column_sums(np.where(gaps, 0, values)[:, None], weights)[0]
+        if number.part:
+            hours = frame.moments(number.column)[~gaps & counts].astype("datetime64[h]").view(np.int64)
+            found.hours[number.column] = np.unique(hours)
     for category in categories:
         codes, labels = category.read(frame)
         check_levels(len(labels), category.column)
@@ -121,7 +186,9 @@ def _medians(sample: NDArray[Any], weights: NDArray[np.float64]) -> list[float]:
     return (ordered[each, (known - 1) // 2].astype(float) / 2 + ordered[each, known // 2] / 2).tolist()
 
 
-def _exact_median(pieces: Pieces, feature: Number, sample: NDArray[Any]) -> float:
+def _exact_median(
+    pieces: Pieces, readings: Mapping[str, Reading], feature: Number, sample: NDArray[Any]
+) -> float:
     """Keep only the values near the sample's median, and all of them if the true one is not among those."""
     sample = sample[~np.isnan(sample)]
     brackets = [(-np.inf, np.inf)]
@@ -129,15 +196,15 @@ def _exact_median(pieces: Pieces, feature: Number, sample: NDArray[Any]) -> floa
         reach = min(2 / np.sqrt(len(sample)), 0.5)  # Four standard errors of the median's rank.
         brackets.insert(0, tuple(np.quantile(sample, [0.5 - reach, 0.5 + reach])))
     for bracket in brackets:
-        parts = pieces.map(_piece_within, [feature.column], feature, *bracket)
+        parts = pieces.map(_piece_within, [feature.column], readings, feature, *bracket)
         values, weights = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         if np.isfinite(median := _middle(values, weights)):
             break
     return median
 
 
-def _piece_within(piece: Piece, feature: Number, low: float, high: float) -> tuple[Any, Any]:
-    return _within(feature.read(Frame(piece.frame)), piece.weights, low, high)
+def _piece_within(piece: Piece, readings: Any, feature: Number, low: float, high: float) -> tuple[Any, Any]:
+    return _within(feature.read(piece.opened.read_as(readings)), piece.weights, low, high)
 
 
 def _within(values: NDArray[Any], weights: NDArray[Any] | None, low: float, high: float) -> tuple[Any, Any]:

@@ -1,16 +1,14 @@
 """What a cell of text may stand for, before its column's kind is known."""
 
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
+from steepest.tables.levels import MISSING_VALUES
+
 # The name of the column of line numbers, which no header can have: names are stripped of spaces.
 LINE = " line"
-
-SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
-# In lower case. The first mean "missing" in any column; the others can be real levels in one of text.
-MISSING_ANYWHERE = frozenset(("", "?", "n/a", "null", "nan", "<na>", "\\n", *SPREADSHEET_ERRORS))
-MISSING_VALUES = MISSING_ANYWHERE | {"na", "n.a.", "none", "nat", "missing", "-", "--", "–", "—", ".", ".."}
 
 # Loosely, a number, a date or a time, as opposed to a name.
 VALUE = re.compile(
@@ -44,13 +42,7 @@ def plain(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars()
 
 
-def absent(cells: pl.Series, missing: list[str]) -> pl.Series:
+def absent(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     """Which cells of a number or date column mean "missing"."""
     markers = [*MISSING_VALUES, *(cell.lower() for cell in missing)]
     return cells.str.strip_chars().str.to_lowercase().is_in(markers).fill_null(True)
-
-
-def shown(cell: object, limit: int = 40) -> str:
-    """A cell, quoted for a message."""
-    text = str(cell).strip()
-    return repr(text if len(text) <= limit else text[: limit - 1] + "…")

@@ -42,8 +42,10 @@ class Chunk:
             for name in self.columns:
                 self.put(self.get(name))
 
-    def where(self, row: int) -> str:
-        return f"{self.source}, {self.counter} {self.get(LINE)[row]}"
+    def where(self, row: int, column: str | None = None) -> str:
+        return f"{self.source}, {self.counter} {self.get(LINE)[row]}" + (
+            f", column {column!r}" if column else ""
+        )
 
 
 def locate(chunks: Sequence[Chunk], name: str, cell: object) -> str:
@@ -52,5 +54,5 @@ def locate(chunks: Sequence[Chunk], name: str, cell: object) -> str:
         if (chunk.dtypes[name] == pl.String) == isinstance(cell, str):
             rows = (chunk.get(name) == cell).arg_true()
             if len(rows):
-                return f"{chunk.where(rows[0])}, column {name!r}"
+                return chunk.where(rows[0], name)
     return f"Column {name!r}"

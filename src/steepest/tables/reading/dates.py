@@ -1,12 +1,12 @@
-"""Dates and times of day as people write them. An offset from UTC is dropped, leaving the local clock."""
+"""Dates, times of day and durations as people write them."""
 
 import re
 
 import polars as pl
 
+from steepest.tables.moments import from_digits
 from steepest.tables.reading.cells import plain
 
-ORDERS = ("ymd", "dmy", "mdy")
 MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {
     spelling: str(number)
@@ -15,41 +15,61 @@ MONTHS = {
 }
 CLOCK = (
     r"(?<hour>\d\d?)[:.](?<minute>\d\d)(?:[:.](?<second>\d\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
-    r" ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
+    r" ?(?<zone>z|utc|gmt)?(?:(?<sign>[-+])(?<hours>\d\d?)(?::?(?<minutes>\d\d))?)?"
 )
 DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
     r"(?<mark>[-/.年년 ]) ?(?<b>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
     rf"(?:[-/.,月월 ] ?(?<c>\d{{1,4}})[日일.]?(?:(?:t|,? +){CLOCK})?|月)?$"
 )
+# As pandas, Python and spreadsheets write them: 1 days 02:30:00, 26:30.
+DURATION = (
+    r"^(?:(?<days>-?\d+) days?,? ?\+?)?(?:(?<minus>-)?(?<h>\d+):(?<m>[0-5]\d)(?::(?<s>[0-5]\d[.\d]*))?)?$"
+)
 # What every date and time has, and a label such as "shop 12" lacks.
-MOMENT = rf"(?i)\d ?[-/.:年년] ?\d|(?:^|[^a-z])(?:{'|'.join(MONTHS)})(?:$|[^a-z])"
-# As Stata and SAS write them: 31jan2024, 31JAN2024:18:30:00.
-JOINED = r"^(\d\d)([a-z]{3})(\d{4}):?"
+MOMENT = rf"(?i)\d ?[-/.:年년] ?\d|q[1-4]|(?:^|[^a-z])(?:{'|'.join(MONTHS)})(?:$|[^a-z])"
+# Forms that are rewritten first: Stata's and SAS's 31JAN2024:18:30:00, and quarters as their first month.
+REWRITTEN = {r"^(\d\d)([a-z]{3})(\d{4}):?": "${1} ${2} ${3} ", r"^(q[1-4])\W?(\d{4})$": "${2}${1}"} | {
+    rf"^(\d{{4}})\W?q{quarter}$": f"${{1}}-{3 * quarter - 2:02}" for quarter in range(1, 5)
+}
 # Forms that Polars parses by itself, several times as fast.
 SIMPLE = re.compile(r"(?:(\d{4})([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})(?:([ T])\d\d?:\d\d(:\d\d)?)?")
-# As in POSIX, 69 is 1969 and 68 is 2068.
-CENTURY_PIVOT = 69
 
 
-def to_dates(cells: pl.Series, order: str, short_years_first: bool = False) -> pl.Series:
-    """Each cell's moment, or null. The order matters only to cells that could be read in several.
+def to_dates(cells: pl.Series, order: str | None, century: int = 2000, zone: str | None = None) -> pl.Series:
+    """Each cell's moment in the zone, or by its own clock, or null. Most forms need no order.
 
     >>> to_dates(pl.Series(["01/02/2024", "2024-02-01T18:30", "Feb 1, 2024", "31/02/2024"]), "dmy").to_list()
     ... # doctest: +NORMALIZE_WHITESPACE
     [datetime.datetime(2024, 2, 1, 0, 0), datetime.datetime(2024, 2, 1, 18, 30),
      datetime.datetime(2024, 2, 1, 0, 0), None]
     """
+    local = pl.first().dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
     if (moments := _simple_dates(cells, order)) is not None:
-        return moments
+        return moments.to_frame().select(local).to_series() if zone else moments
     distinct = cells.unique()
-    text = plain(distinct).str.to_lowercase().str.replace(JOINED, "${1} ${2} ${3} ").str.strip_chars()
-    parts = text.str.extract_groups(DATE).struct.unnest()
-    moments = parts.select(_moment(_day(order, short_years_first))).to_series()
+    utc = (pl.first() - pl.col("offset")).dt.replace_time_zone("UTC")
+    moment = pl.coalesce(utc.dt.convert_time_zone(zone), local) if zone else pl.first()
+    moments = clocks(distinct, order, century).select(moment).to_series()
     return cells.replace_strict(distinct, moments, return_dtype=moments.dtype).cast(moments.dtype)
 
 
-def _simple_dates(cells: pl.Series, order: str) -> pl.Series | None:
+def clocks(cells: pl.Series, order: str | None, century: int) -> pl.DataFrame:
+    """Each cell's own clock, and its ``offset`` from UTC if it has one."""
+    text = pl.first()
+    for form, usual in REWRITTEN.items():
+        text = text.str.replace(form, usual)
+    lowered = plain(cells).str.to_lowercase().to_frame()
+    parts = lowered.select(text.str.strip_chars().str.extract_groups(DATE)).to_series().struct.unnest()
+    hours, minutes = (pl.concat_str("sign", part).cast(int).fill_null(0) for part in ("hours", "minutes"))
+    offset = pl.when(pl.coalesce("zone", "sign").is_not_null()).then(
+        pl.duration(hours=hours, minutes=minutes)
+    )
+    digits = pl.Series(from_digits(cells.str.strip_chars().cast(float, strict=False).to_numpy()))
+    return parts.select(_moment(_day(order, century)).fill_null(digits), offset=offset)
+
+
+def _simple_dates(cells: pl.Series, order: str | None) -> pl.Series | None:
     """The moments, if all cells have the same simple form."""
     first = cells.drop_nulls().first()
     if not (found := SIMPLE.fullmatch(str(first))):
@@ -59,7 +79,7 @@ def _simple_dates(cells: pl.Series, order: str) -> pl.Series | None:
     if not cells.str.contains(f"^{shape.replace('.', '[.]')}$").all():
         return None
     fields = {"y": "%Y", "m": "%m", "d": "%d"}
-    form = (iso_mark or mark).join(fields[letter] for letter in ("ymd" if year else order))
+    form = (iso_mark or mark).join(fields[letter] for letter in ("ymd" if year or not order else order))
     form += (f"{joint}%H:%M" if joint else "") + (":%S" if seconds else "")
     return cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
 
@@ -67,7 +87,7 @@ def _simple_dates(cells: pl.Series, order: str) -> pl.Series | None:
 def to_times(cells: pl.Series) -> pl.Series:
     """Each cell's time of day, or null. With points for colons it needs its seconds, as in 18.30.00."""
     distinct = cells.unique()
-    text = plain(distinct).str.to_lowercase()
+    text = plain(distinct).str.to_lowercase().str.replace("^24:00", "00:00")
     parts = text.str.extract_groups(f"^{CLOCK}$").struct.unnest()
     clear = text.str.contains(r":|^\d\d\.\d\d\.\d\d$|m$")
     clear &= parts["hour"].is_not_null()
@@ -75,7 +95,24 @@ def to_times(cells: pl.Series) -> pl.Series:
     return cells.replace_strict(distinct, times, return_dtype=pl.Time)
 
 
-def _day(order: str, short_years_first: bool) -> pl.Expr:
+def to_durations(cells: pl.Series) -> pl.Series:
+    parts = plain(cells).str.extract_groups(DURATION).struct.unnest()
+    days, h, m, s = (pl.col(part).cast(float, strict=False).fill_null(0) for part in ("days", *"hms"))
+    seconds = days * 86_400 + pl.when(pl.col("minus").is_null()).then(1).otherwise(-1) * (
+        h * 3600 + m * 60 + s
+    )
+    known = pl.when(pl.coalesce("days", "h").is_not_null()).then(
+        (seconds * 1e6).round().cast(int, strict=False)
+    )
+    return parts.select(known.cast(pl.Duration("us"))).to_series()
+
+
+def _day(order: str | None, century: int) -> pl.Expr:
+    def join(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+        number = year.cast(pl.Int32, strict=False)
+        whole = pl.when(number >= 100).then(number).otherwise((number - century) % 100 + century)
+        return pl.concat_str(whole, month.replace(MONTHS), day, separator="-")
+
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     named_a, named_b = a.is_in(list(MONTHS)), b.is_in(list(MONTHS))
     long_a, long_b, long_c = (part.str.contains(r"^[12]\d{3}$") for part in (a, b, c))
@@ -84,27 +121,21 @@ def _day(order: str, short_years_first: bool) -> pl.Expr:
     dated = long_c | (c.str.len_bytes() == 2) & (padded | named_a | named_b)
     month_only = c.is_null() & pl.col("mark").is_in(["-", "/", "年"])
     one = pl.lit("1")
-    by_order = {"dmy": _join(c, b, a), "mdy": _join(c, a, b), "ymd": _join(a, b, c)}
+    by_order = {"dmy": join(c, b, a), "mdy": join(c, a, b), "ymd": join(a, b, c)}
     return (
         pl.when(month_only & long_a & ((b.str.len_bytes() == 2) | (pl.col("mark") == "年")))
-        .then(_join(a, b, one))
+        .then(join(a, b, one))
         .when(c.is_null() & named_a & long_b)
-        .then(_join(b, a, one))
+        .then(join(b, a, one))
         .when(long_a & (pl.col("mark") != " "))
         .then(by_order["ymd"])
         .when(dated & named_a)
         .then(by_order["mdy"])
         .when(dated & named_b)
         .then(by_order["dmy"])
-        .when(dated & (pl.col("mark") != " ") & (order != "ymd" or short_years_first))
-        .then(by_order[order])
+        .when(dated & (pl.col("mark") != " ") & bool(order))
+        .then(by_order[order or "ymd"])
     )
-
-
-def _join(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
-    number = year.cast(pl.Int32, strict=False)
-    century = pl.when(number >= 100).then(0).when(number >= CENTURY_PIVOT).then(1900).otherwise(2000)
-    return pl.concat_str(number + century, month.replace(MONTHS), day, separator="-")
 
 
 def _moment(day: pl.Expr) -> pl.Expr:

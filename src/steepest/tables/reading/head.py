@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from steepest.tables.levels import tidy
 from steepest.tables.limits import check_columns
-from steepest.tables.names import counted, fold
-from steepest.tables.reading.cells import is_value, is_word, shown
-from steepest.tables.reading.levels import tidy
+from steepest.tables.meaning import LABELLED
+from steepest.tables.names import counted, fold, shown
+from steepest.tables.reading.cells import is_value, is_word
 from steepest.tables.reading.options import Layout, Options
 
 # In order of preference: commas are the likeliest to be inside cells.
@@ -21,6 +22,8 @@ HEAD_ROWS = 100
 # Any row of a table's first few may stand above its header.
 MAX_TITLE_ROWS = 40
 YEARS = range(1800, 2200)
+# The standard library refuses a cell of more than 131,072 characters, and has no other way to be told.
+csv.field_size_limit(2**31 - 1)
 
 
 class Row(NamedTuple):
@@ -127,6 +130,10 @@ class _Top:
             if self.options.skip is not None:
                 return None, 0
             return None, next((place for place in self.used if not self._is_title(place)), self.used[0])
+        if self.layout:  # A label in a column that training read as labels is no unit.
+            labels = {fold(name) for name, each in self.layout.readings.items() if each.kind in LABELLED}
+            names = dict(enumerate(self.rows[header].cells))
+            self.numeric = [j for j in self.numeric if fold(names.get(j, "")) not in labels]
         units = header + 1 < self.used[-1] and self._is_units(header + 1)
         return self.rows[header], header + 1 + units
 
@@ -193,7 +200,7 @@ class _Top:
 
     def _is_units(self, place: int) -> bool:
         row, cells, words = self.rows[place], self._cells(place), self._words(place)
-        if not row.filled or any(map(is_value, cells)) or any(self._recurs(place, word) for word in words):
+        if not words or any(map(is_value, cells)) or any(self._recurs(place, word) for word in words):
             return False
         only_units = row.filled == len(words) + cells.count("-")
         return only_units or len(words) > 1 or any(word[0] in "([" for word in words)

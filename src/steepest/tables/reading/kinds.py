@@ -1,17 +1,17 @@
 """Deciding from its cells whether a column of text holds numbers, dates, times or categories."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import polars as pl
 
-from steepest.tables.reading.cells import absent, shown
-from steepest.tables.reading.chunk import Chunk
-from steepest.tables.reading.dates import MOMENT, ORDERS, to_dates, to_times
+from steepest.tables.levels import MANY_CELLS
+from steepest.tables.meaning import Kind
+from steepest.tables.names import shown
+from steepest.tables.reading.cells import absent
+from steepest.tables.reading.dates import MOMENT, to_dates, to_durations, to_times
 from steepest.tables.reading.numbers import CURRENCY, OTHER_MARK, is_currency, split
 
-# A column's first distinct cells decide its kind. Every cell is then checked against that.
-SAMPLE_CELLS = 5000
 # From this many distinct values on, numbers are measurements and not the names of a few groups.
 MANY = 10
 # With more units than this, the cells are rather addresses or seats.
@@ -22,34 +22,40 @@ NEARLY_ALL = 0.9
 MARKED = r"-?\d+(?:(?:[,']\d{3})*\.\d+|(?:\.\d{3})*,\d+|(?:[.,']\d{3})+)(?:[eEdD][-+]\d+)?"
 
 
+def count_cells(parts: Iterable[pl.Series]) -> pl.DataFrame:
+    """The distinct cells with their rows. Of many, those with the least hashes, so order plays no part."""
+    counts, cell = pl.DataFrame(schema={"cell": pl.String, "rows": pl.Int64}), pl.col("cell")
+    for part in parts:
+        # The first cells of a column of measurements already rule out most of the others.
+        for cells in filter(len, (part[: 20 * MANY_CELLS], part[20 * MANY_CELLS :])):
+            if len(counts) == MANY_CELLS:
+                cells = cells.filter(cells.hash() <= counts["cell"].hash().max())
+            found = cells.drop_nulls().to_frame("cell").group_by(cell).agg(rows=pl.len().cast(int))
+            counts = pl.concat([counts, found]).group_by(cell).sum() if len(counts) else found
+            counts = counts.bottom_k(MANY_CELLS, by=cell.hash()) if len(counts) > MANY_CELLS else counts
+    return counts.sort(cell)
+
+
 class Sample:
-    """The distinct cells of a column, in order of appearance, from the chunks that hold it as text.
+    """The distinct cells of a column, which decide how it is read. Every cell is then checked."""
 
-    If the column is known to be ``numeric``, only its decimal mark is in question, and whole numbers,
-    which say nothing of that, are passed over.
-    """
+    def __init__(
+        self,
+        parts: Callable[[], Iterable[pl.Series]],
+        missing: Sequence[str],
+        counts: pl.DataFrame | None = None,
+    ) -> None:
+        self.all, self.missing = parts, missing
+        self.counts = count_cells(parts()) if counts is None else counts
+        self.complete = len(self.counts) < MANY_CELLS
 
-    def __init__(self, chunks: Sequence[Chunk], name: str, missing: list[str], numeric: bool) -> None:
-        self.missing, self.numeric = missing, numeric
-        self.counts = pl.DataFrame(schema={"cell": pl.String, "rows": pl.Int64})
-        for chunk in chunks:
-            if chunk.dtypes[name] == pl.String and self.complete:
-                cells = chunk.get(name).drop_nulls()
-                self._add(cells[: 2 * SAMPLE_CELLS])  # A column of measurements needs no more.
-                self._add(cells[2 * SAMPLE_CELLS :])
-
-    def _add(self, cells: pl.Series) -> None:
-        if self.complete and self.numeric:
-            cells = cells.filter(cells.cast(pl.Int64, strict=False).is_null())
-        if self.complete and len(cells):
-            found = cells.to_frame("cell").group_by("cell", maintain_order=True).agg(rows=pl.len().cast(int))
-            if len(self.counts):
-                found = pl.concat([self.counts, found]).group_by("cell", maintain_order=True).sum()
-            self.counts = found.head(SAMPLE_CELLS)
-
-    @property
-    def complete(self) -> bool:
-        return len(self.counts) < SAMPLE_CELLS
+    @cached_property
+    def marked(self) -> pl.DataFrame:
+        """Numbers that may show the decimal mark, even if they are few among many whole ones."""
+        if self.complete:
+            return self.numbers
+        others = (cells.filter(cells.cast(pl.Int64, strict=False).is_null()) for cells in self.all())
+        return Sample(lambda: others, self.missing).numbers
 
     @cached_property
     def present(self) -> pl.DataFrame:
@@ -75,35 +81,42 @@ class Sample:
     @cached_property
     def decimal(self) -> str | None:
         """The decimal mark that fits more of the cells."""
-        point, comma = (self.numbers[mark].count() for mark in OTHER_MARK)
+        point, comma = (self.marked[mark].count() for mark in OTHER_MARK)
         return None if point == comma else "." if point > comma else ","
 
     @property
     def two_faced(self) -> pl.DataFrame:
         """The cells, such as 1.234, whose value depends on the decimal mark."""
-        return self.numbers.filter(self.numbers["."].ne_missing(self.numbers[","]))
+        return self.marked.filter(self.marked["."].ne_missing(self.marked[","]))
 
     @cached_property
-    def orders(self) -> dict[str, int]:
-        """For each order of day, month and year, the number of rows that are dates in it."""
-        return {order: self._rows(to_dates(self.present["cell"], order)) for order in ORDERS}
+    def orders(self) -> dict[str | None, int]:
+        """With no order, and with the day or the month first, the number of rows that are dates."""
+        clear = self.rows(to_dates(cells := self.present["cell"], None))
+        done = clear == self.present["rows"].sum()
+        return {None: clear} | {o: clear if done else self.rows(to_dates(cells, o)) for o in ("dmy", "mdy")}
 
-    def kind(self) -> str:
+    def kind(self, typed: bool = False) -> Kind:
+        """In a ``typed`` table, which could have held them as numbers, whole numbers in text are labels."""
         cells, total = self.present["cell"], int(self.present["rows"].sum())
         if cells.is_empty():  # None may be the one level of a column that is otherwise empty.
             return "category" if self.counts["cell"].str.contains("None").any() else "number"
         if not cells.str.contains(r"\d").any():
             return "category"
-        if cells.str.contains(r"^\s*\d{4}-\d\d-\d\d").all() and self.orders["ymd"] == total:
+        if (
+            cells.str.contains(r"^\s*\d{4}(?:-\d\d-\d\d|\W?[qQ]|\d{4,}$)").all()
+            and self.orders[None] == total
+        ):
             return "date"
         # The tests for a number or a date are costly, and most text fails at its first letters.
         if cells.str.contains(rf"^\W*(?:{CURRENCY}\W*)?\d").any() and self._holds_numbers():
-            return "number"
+            return "category" if typed and self._all_whole else "number"
         if self._hides_decimals():
             return "number"
         if not cells.str.contains(MOMENT).any():
             return "category"
-        fits = {"date": max(self.orders.values()), "time": self._rows(to_times(cells))}
+        fits: dict[Kind, int] = {"date": max(self.orders.values()), "time": self.rows(to_times(cells))}
+        fits["duration"] = self.rows(to_durations(cells))
         best = max(fits, key=fits.__getitem__)
         one_fault = fits[best] == total - 1 > 1
         return best if fits[best] >= NEARLY_ALL * total or one_fault else "category"
@@ -116,8 +129,12 @@ class Sample:
         others = self.parts.filter(self.parts["."].is_null() & self.parts[","].is_null())["cell"]
         return shown(others[0]) if len(others) else None
 
-    def _rows(self, parsed: pl.Series) -> int:
+    def rows(self, parsed: pl.Series) -> int:
         return int(self.present["rows"].filter(parsed.is_not_null()).sum())
+
+    @property
+    def _all_whole(self) -> bool:
+        return self.numbers["cell"].str.contains(r"^\s*-?\d+(?:\.0)?\s*$").all()
 
     def _hides_decimals(self) -> bool:
         """Whether many cells are a decimal with the same few things round it, as in <0.5 or $1.2M."""
@@ -134,11 +151,18 @@ class Sample:
         lettered = units.str.contains(r"^ ?\p{L}") & ~numbers.select(is_currency(pl.col("unit"))).to_series()
         kinds = units.filter(lettered).n_unique()
         spaced = kinds == 1 and units.filter(lettered).str.starts_with(" ").all()
+        rooms = numbers.filter(pl.col("cell").str.contains(r"^\s*\d+[A-Fa-f]\s*$"))
+        if rooms["rows"].sum() > 1 and units.is_in(["A", "a"]).any() and units.n_unique() > 1:
+            return False  # 136, 136A, 136B
         if kinds > MAX_UNITS or (len(numbers) < MANY and not spaced):  # 1st, 2nd, 3rd; 2WD, 4WD
             numbers = numbers.filter(~lettered)
         share = int(numbers["rows"].sum()) / int(self.present["rows"].sum())
         others = len(self.present) - len(numbers)
         if share >= NEARLY_ALL or (len(numbers) >= MANY and others < MANY):
             return True
+        codes = self.present.filter(~pl.col("cell").is_in(numbers["cell"].implode()))
+        codes = codes.filter(pl.col("cell").str.contains(r"\d"))
+        if len(numbers) < MANY and codes["rows"].sum() > 1 and self._all_whole:
+            return False  # 10, 20, A1, 3+
         # Ticket numbers and the like have a great many cells that begin with a letter.
         return share >= 0.5 and self.present["cell"].str.contains(r"^\s*\p{L}").sum() < MANY

@@ -10,13 +10,15 @@ from itertools import chain
 import polars as pl
 
 from steepest.tables.limits import check_columns
-from steepest.tables.names import find, fold, listing, match, nearest
-from steepest.tables.reading.cells import LINE, shown
+from steepest.tables.meaning import Kind
+from steepest.tables.names import find, fold, listing, match, nearest, shown
+from steepest.tables.reading.cells import LINE
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.columns import Typist
 from steepest.tables.reading.furniture import Sweeper
 from steepest.tables.reading.head import read_head
-from steepest.tables.reading.options import Layout, Options
+from steepest.tables.reading.options import Layout, Options, cells_for
+from steepest.tables.reading.parquet import plain_types, scanned
 from steepest.tables.reading.plain import plain_columns
 from steepest.tables.reading.records import Parser
 from steepest.tables.reading.sources import (
@@ -29,7 +31,7 @@ from steepest.tables.reading.sources import (
     not_text,
     opened,
 )
-from steepest.tables.reading.totals import drop_totals
+from steepest.tables.reading.totals import drop_totals, question_levels
 from steepest.tables.scratch import Scratch
 
 Progress = Callable[[int, int | None], object]
@@ -83,7 +85,7 @@ class Loader:
         self.notes: list[str] = []
         self.scratch: Scratch | None = None
         self.names: list[str] = []
-        self.kinds: dict[str, str | None] = {}
+        self.kinds: dict[str, Kind | None] = {}
         """The columns to read, each with its kind if that is known."""
         self.delimiter: str | None = None
         self.decimal: str | None = None
@@ -111,26 +113,37 @@ class Loader:
         options = self.options
         typist = Typist(self.chunks, self.names, options, self.trained, self.notes)
         readings = typist.convert(self.kinds, self.decimal, self.delimiter)
+        if not self.trained:
+            question_levels(self.chunks, readings, self._keep, self.notes)
         marks = {reading.decimal for reading in readings.values()} - {None}
         decimal = options.decimal or (marks.pop() if len(marks) == 1 else self.decimal)
         return Layout(
             self.names, readings, options.encoding, self.delimiter, decimal, options.missing, options.keep
         )
 
+    def _keep(self, name: str) -> list[str]:
+        return cells_for(name, self.options.keep, self.names)
+
+    def _levels(self, name: str) -> list[str]:
+        trained = self.trained.readings.get(name) if self.trained else None
+        return [*self._keep(name), *(trained.levels if trained else ())]
+
     def _read(self, source: Source) -> None:
         if source.format == "parquet":
-            for frame in self._parquet(source):
-                self._add(Chunk(frame, source.name, "row"), frame, source)
+            self._read_parquet(source)
             return
         options, first = self.options, len(self.chunks)
         last: list[pl.DataFrame] = []
         counter = "row" if source.format == "workbook" else "line"
         if source.format == "workbook":
-            from steepest.tables.reading.workbook import sheet_as_text
+            from steepest.tables.reading.workbook import as_text, sheet_rows
 
-            text = sheet_as_text(source.whole(), source.name, options.sheet, self.notes)
+            rows = sheet_rows(source.whole(), source.name, options.sheet, self.notes)
+            text, self.decimal = as_text(
+                rows, options.decimal, self.trained.decimal if self.trained else None
+            )
             source = Source(source.name, io.BufferedReader(io.BytesIO(text), HEAD_BYTES), "text")
-            options = replace(options, encoding=None, delimiter=",")
+            options = replace(options, encoding=None, delimiter="\t", decimal=self.decimal)
         parser, rest = self._start(source, options)
         for frame in Sweeper(parser, self.trained is not None, self.notes).sweep(parser.frames(rest)):
             if len(frame):
@@ -139,9 +152,8 @@ class Loader:
                 self._add(Chunk(frame, source.name, counter), frame, source)
         if last:
             own = self.chunks[first:]
-            drop_totals(
-                own, pl.concat(last, how="vertical_relaxed").tail(FOOTER_ROWS), bool(self.trained), self.notes
-            )
+            footer = pl.concat(last, how="vertical_relaxed").tail(FOOTER_ROWS)
+            drop_totals(own, footer, self._levels, bool(self.trained), self.notes)
             self.chunks[first:] = own
 
     def _start(self, source: Source, options: Options) -> tuple[Parser, Iterator[bytes]]:
@@ -158,32 +170,25 @@ class Loader:
         plain.types = {
             name: dtype for name, dtype in plain.types.items() if self.kinds.get(name, "") in (None, "number")
         }
-        self.kinds |= dict.fromkeys(plain.types, "number")
         self.delimiter = head.delimiter
         if plain.has_decimals:
             self.decimal = plain.mark
         data = b"".join([*top.splitlines(keepends=True)[head.first_line - 1 :], next(rest, b"")])
         return Parser(source.name, head, plain), chain([data] if data else [], rest)
 
-    def _parquet(self, source: Source) -> Iterator[pl.DataFrame]:
-        try:
-            scan = pl.scan_parquet(source.whole(), glob=False)
-            schema = scan.collect_schema()
-            check_columns(len(schema), source.name)
-            written = dict(
-                zip(self._adopt([name.strip() for name in schema], source.name), schema, strict=True)
+    def _read_parquet(self, source: Source) -> None:
+        with scanned(source) as (scan, rows):
+            written = scan.collect_schema().names()
+            check_columns(len(written), source.name)
+            names = dict(
+                zip(self._adopt([name.strip() for name in written], source.name), written, strict=True)
             )
-            rows = scan.select(pl.len()).collect().item()
-            scan = scan.select(pl.selectors.by_name(written[name]).alias(name) for name in self.kinds)
-            scan = scan.cast({pl.selectors.decimal(): pl.Float64})
+            scan = scan.select(pl.selectors.by_name(names[name]).alias(name) for name in self.kinds)
             self._expect(rows * len(self.kinds) * 8)
             step = max(self.block_bytes() // (8 * len(self.kinds)), 1)
             for start in range(0, rows, step):
-                yield scan.slice(start, step).collect().with_row_index(LINE, start + 1)
-        except pl.exceptions.PolarsError as error:
-            raise ValueError(
-                f"{source.name} cannot be read as Parquet: {str(error).splitlines()[0]}"
-            ) from None
+                frame = plain_types(scan.slice(start, step).collect()).with_row_index(LINE, start + 1)
+                self._add(Chunk(frame, source.name, "row"), frame, source)
 
     def _adopt(self, names: list[str], source: str) -> list[str]:
         """A file's columns under the names that they have in the training file or the first file."""
@@ -213,7 +218,7 @@ class Loader:
                 match(name, self.names, where=f" in {source}")
         wanted = set(resolve(options.columns) or self.names) - set(resolve(options.drop))
         self.options = replace(options, categorical=resolve(options.categorical))
-        known: dict[str, str] = (
+        known: dict[str, Kind] = (
             {name: each.kind for name, each in self.trained.readings.items()} if self.trained else {}
         )
         known |= dict.fromkeys(self.options.categorical, "category")

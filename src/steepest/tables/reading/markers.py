@@ -2,26 +2,37 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
+from steepest.tables.ahead import ahead
+from steepest.tables.meaning import Reading
+from steepest.tables.moments import are_dates, from_digits, may_be_date
 from steepest.tables.names import counted
 from steepest.tables.reading.chunk import Chunk, locate
 from steepest.tables.reading.numbers import split
 
-NINES = re.compile(r"-?9{2,}(?:\.9+)?")
+# The least and the greatest value of each number column.
+Ranges: TypeAlias = dict[str, tuple[float, float]]
+
+# Surveys count down from the nines for other reasons that an answer is missing.
+NINES = re.compile(r"-?(?:9{2,}(?:\.9+)?|9{2,}[78])")
+KINDRED = 3
 # -1 and -2 are as often real codes, and do little harm as numbers.
 MAX_MARKER = -9
 MIN_REPEATS = 3
 # A marker stands apart: the nearest other value is less than this share of it.
 APART = 0.5
+# A large value that is within this many ranges of the others may be the cap on a long tail.
+TAIL = 2
 # Among fewer distinct values, one that stands apart is just one of the codes.
 MIN_DISTINCT = 10
 DATE_NAME = re.compile(r"date|datum|fecha|日期|(?<![a-z])(?:day|time|when|timestamp)(?![a-z])", re.IGNORECASE)
-# The ranges are those of about 1950 to 2060.
-DATE_NUMBERS = {"a spreadsheet's day numbers": (18_000, 59_000), "YYYYMMDD": (19_500_101, 20_601_231)}
+# A spreadsheet's numbers for the days of about 1950 to 2060.
+FIRST_DAY, LAST_DAY = 18_000, 59_000
 
 
 class Suspect(NamedTuple):
@@ -29,10 +40,6 @@ class Suspect(NamedTuple):
     value: float
     rows: int
     nearest: float
-
-    @property
-    def text(self) -> str:
-        return f"{self.value:.15g}"
 
 
 def as_numbers(cells: Sequence[str]) -> list[float]:
@@ -45,8 +52,22 @@ def as_numbers(cells: Sequence[str]) -> list[float]:
     return texts.cast(pl.Float64, strict=False).fill_null(bare).drop_nulls().to_list()
 
 
-def blank_markers(chunk: Chunk, name: str, markers: list[float]) -> tuple[float, float]:
-    """Make NaN and the markers null, refuse infinity, and return the least and greatest value left."""
+def blank_all(chunks: Sequence[Chunk], readings: Mapping[str, Reading]) -> Ranges:
+    """Make NaN and the markers null, refuse infinity, and return the range of what is left."""
+    given = {name: as_numbers(each.missing) for name, each in readings.items() if each.kind == "number"}
+
+    def blank(chunk: Chunk) -> Ranges:
+        return {name: _blank(chunk, name, given[name]) for name in given if chunk.dtypes[name].is_numeric()}
+
+    ranges: Ranges = {}
+    for ends in ahead(blank, chunks):
+        for name, (low, high) in ends.items():
+            least, most = ranges.get(name, (low, high))
+            ranges[name] = min(least, low), max(most, high)
+    return ranges
+
+
+def _blank(chunk: Chunk, name: str, markers: list[float]) -> tuple[float, float]:
     values = original = chunk.get(name)
     if markers:
         values = values.set(values.cast(pl.Float64).is_in(markers).fill_null(False), None)
@@ -54,7 +75,7 @@ def blank_markers(chunk: Chunk, name: str, markers: list[float]) -> tuple[float,
         values = values.fill_nan(None)
         if len(rows := values.is_infinite().arg_true()):
             raise ValueError(
-                f"{chunk.where(rows[0])}, column {name!r}: the number is infinite. Mend it, or give "
+                f"{chunk.where(rows[0], name)}: the number is infinite. Mend it, or give "
                 f"--missing={values[rows[0]]}."
             )
     if values.null_count() > original.null_count():
@@ -63,12 +84,9 @@ def blank_markers(chunk: Chunk, name: str, markers: list[float]) -> tuple[float,
 
 
 def question_extremes(
-    chunks: Sequence[Chunk],
-    ranges: dict[str, tuple[float, float]],
-    keep: Callable[[str], list[str]],
-    notes: list[str],
+    chunks: Sequence[Chunk], ranges: Ranges, keep: Callable[[str], list[str]], notes: list[str]
 ) -> None:
-    """Refuse a negative value that is very likely a marker, and point out a large one that may be."""
+    """Refuse a value that is very likely a marker, and point out a large one that may be."""
     suspects = [
         suspect
         for name, (low, high) in ranges.items()
@@ -76,31 +94,40 @@ def question_extremes(
         if low < high and _is_round(value, value == low) and value not in as_numbers(keep(name))
         if (suspect := _suspect(chunks, name, value))
     ]
-    for suspect in suspects:
-        shared = [other.column for other in suspects if other.value == suspect.value]
-        found = f"{suspect.text} is in {counted(suspect.rows, 'row')}, far from all other values"
-        if suspect.value > 0:  # As often a cap on what is recorded.
+    for name, value, rows, nearest in suspects:
+        text, shared = f"{value:.15g}", sum(other.value == value for other in suspects) - 1
+        found = f"{text} is in {counted(rows, 'row')}, far from all other values"
+        if 0 < value < nearest + TAIL * (nearest - ranges[name][0]):
             notes.append(
-                f"Column {suspect.column!r}: {found}. If it means missing, give "
-                f"--missing {suspect.column + '=' + suspect.text!r}."
+                f"Column {name!r}: {found}. If it means missing, give --missing {f'{name}={text}'!r}."
             )
-        elif NINES.fullmatch(suspect.text) or len(shared) > 1 or suspect.nearest >= 0:
-            others = f", as in {counted(len(shared) - 1, 'other column')}" if len(shared) > 1 else ""
-            where = locate(chunks, suspect.column, suspect.value)
+        elif NINES.fullmatch(text) or shared or nearest >= 0:
+            others = f", as in {counted(shared, 'other column')}" if shared else ""
             raise ValueError(
-                f"{where}: {found}{others}. If it means missing, give "
-                f"--missing={suspect.text}; if it is a real value, give --keep={suspect.text}."
+                f"{locate(chunks, name, value)}: {found}{others}. If it means missing, give "
+                f"--missing={text}; if it is a real value, give --keep={text}."
             )
 
 
-def question_dates(ranges: dict[str, tuple[float, float]], notes: list[str]) -> None:
-    for name, (low, high) in ranges.items():
-        for form, (first, last) in DATE_NUMBERS.items():
-            if first <= low <= high <= last and DATE_NAME.search(name):
-                notes.append(
-                    f"Column {name!r} is read as a number, but may hold dates as {form}. "
-                    "Save them like 2024-01-31 to use their month and weekday too."
-                )
+def find_dates(
+    chunks: Sequence[Chunk], ranges: Ranges, readings: Mapping[str, Reading], notes: list[str]
+) -> dict[str, Reading]:
+    """Convert the columns in which every number is a date such as 20240131, and return their readings."""
+    dates = {}
+    for (name, (low, high)), near in zip(ranges.items(), may_be_date([*ranges.values()]), strict=True):
+        if FIRST_DAY <= low <= high <= LAST_DAY and DATE_NAME.search(name):
+            notes.append(
+                f"Column {name!r} is read as a number, but may hold a spreadsheet's day numbers. "
+                "Save them like 2024-01-31 to use their month and weekday too."
+            )
+        if near.all() and not readings[name].unit:
+            distinct = pl.concat(chunk.get(name).unique().cast(float) for chunk in chunks).unique()
+            if are_dates(distinct.drop_nulls().to_numpy()):
+                for chunk in chunks:
+                    moments = pl.Series(name, from_digits(chunk.get(name).cast(float).to_numpy()))
+                    chunk.put(moments.dt.date() if high < 1e8 else moments)
+                dates[name] = replace(readings[name], kind="date", decimal=None)
+    return dates
 
 
 def _is_round(value: float, lowest: bool) -> bool:
@@ -110,12 +137,12 @@ def _is_round(value: float, lowest: bool) -> bool:
 
 
 def _suspect(chunks: Sequence[Chunk], name: str, value: float) -> Suspect | None:
-    rows, nearest = 0, None
+    rows, nearest, nines = 0, None, NINES.fullmatch(f"{value:.15g}")
     distinct: set[float] = set()
     for chunk in chunks:
         values = chunk.get(name).drop_nulls()
-        others = values.filter(values != value)
-        rows += len(values) - len(others)
+        others = values.filter((values.cast(float) - value).abs() > (KINDRED if nines else 0))
+        rows += int((values == value).sum())
         if len(others):
             edge = float(others.min() if value < 0 else others.max())  # type: ignore[arg-type]
             if edge / value > APART:
@@ -123,7 +150,6 @@ def _suspect(chunks: Sequence[Chunk], name: str, value: float) -> Suspect | None
             nearest = edge if nearest is None or edge / value > nearest / value else nearest
             if len(distinct) < MIN_DISTINCT:
                 distinct.update(others.unique().head(MIN_DISTINCT))
-    nines = value < 0 and NINES.fullmatch(f"{value:.15g}")
-    if nearest is None or not (nines or (rows >= MIN_REPEATS and len(distinct) >= MIN_DISTINCT)):
-        return None
-    return Suspect(name, value, rows, nearest)
+    # Beside one other value, a large one only marks a group.
+    clear = len(distinct) > (value > 0) if nines else rows >= MIN_REPEATS and len(distinct) >= MIN_DISTINCT
+    return Suspect(name, value, rows, nearest) if clear and nearest is not None else None

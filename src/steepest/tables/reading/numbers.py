@@ -53,10 +53,10 @@ def is_currency(unit: pl.Expr) -> pl.Expr:
     return unit.str.contains(f"^ ?{CURRENCY}$")
 
 
-def to_numbers(cells: pl.Series, mark: str, unit: str, unit_needed: bool) -> pl.Series:
+def to_numbers(cells: pl.Series, mark: str, unit: str, unit_needed: bool, truths: bool = False) -> pl.Series:
     """Each cell's value, or null if it is not a number with this decimal mark and unit.
 
-    Any number may lack its currency sign, and 0 needs no unit.
+    Any number may lack its currency sign, and 0 needs no unit. With ``truths``, true is 1 and false 0.
     """
     if not unit and cells.head(GLANCE).str.contains("^[-+0-9]+$").all():
         whole = cells.cast(pl.Int64, strict=False)  # Exact beyond 2**53, where floats are not.
@@ -70,6 +70,9 @@ def to_numbers(cells: pl.Series, mark: str, unit: str, unit_needed: bool) -> pl.
         fits = (found == wanted) | (wanted == "") & is_currency(found)
         fits |= (found == "") & (is_currency(wanted) | (value == 0) | (not unit_needed))
         parsed = split(distinct).select(pl.when(fits).then(value)).to_series()
+        if truths:
+            words = distinct.str.strip_chars().str.to_lowercase()
+            parsed = parsed.fill_null(words.replace_strict({"true": 1.0, "false": 0.0}, default=None))
         values = values.scatter(rest, cells[rest].replace_strict(distinct, parsed, return_dtype=pl.Float64))
     whole = values.cast(pl.Int64, strict=False)
     return (whole if whole.eq_missing(values).all() else values).alias(cells.name)

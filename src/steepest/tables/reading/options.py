@@ -3,12 +3,10 @@
 import codecs
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
+from steepest.tables.meaning import Reading
 from steepest.tables.names import find
-
-if TYPE_CHECKING:
-    from steepest.tables.encode import Description, Encoder
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 CHOICES = {"decimal": (".", ","), "dates": ("dmy", "mdy", "ymd")}
@@ -19,7 +17,7 @@ class Options:
     """Each is also a flag of the command line. What is left out is worked out from the file."""
 
     encoding: str | None = None
-    """By default UTF-8."""
+    """By default UTF-8. A byte order mark overrides it."""
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
@@ -59,20 +57,6 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How one column's cells are to be understood."""
-
-    kind: Literal["number", "date", "time", "category", "boolean", "other"]
-    decimal: str | None = None
-    """The decimal mark, where the cells showed one."""
-    unit: str = ""
-    order: str | None = None
-    """Of a date's parts: dmy, mdy or ymd."""
-    levels: Sequence[str] = ()
-    """The spelling of each level, if there are not too many."""
-
-
-@dataclass(frozen=True)
 class Layout:
     """How a file was read. It is saved with a model, and settles what a new file leaves open."""
 
@@ -89,31 +73,23 @@ class Layout:
 
     def to_dict(self) -> dict[str, Any]:
         lists = {name: list(getattr(self, name)) for name in ("names", "missing", "keep")}
-        readings = {name: vars(each) | {"levels": list(each.levels)} for name, each in self.readings.items()}
+        readings = {name: each.to_dict() for name, each in self.readings.items()}
         return asdict(replace(self, readings={})) | lists | {"readings": readings}
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Layout":
-        readings = {name: Reading(**reading) for name, reading in record["readings"].items()}
+        readings = {name: Reading.from_dict(reading) for name, reading in record["readings"].items()}
         return cls(**{**record, "readings": readings})
 
+    def only(self, columns: Iterable[str]) -> "Layout":
+        """With nothing of the other columns but their names, and no levels, which an encoder has."""
+        used = [name for name in columns if name in self.readings]
 
-def layout_of(encoder: "Encoder") -> dict[str, Any]:
-    """The layout for a model that was fitted to a data frame, and so has seen no file."""
-    readings = {
-        column.column: Reading(
-            _kind_of(column),
-            levels=column.levels,
-        )
-        for column in encoder.describe()
-    }
-    return Layout(encoder.columns, readings).to_dict()
+        def applying(given: Sequence[str]) -> list[str]:
+            return [text for text in given if any(cells_for(name, [text], self.names) for name in used)]
 
-
-def _kind_of(column: "Description") -> Any:
-    if column.levels[:2] == ("false", "true") and len(column.levels) == 2 + bool(column.filled):
-        return "boolean"
-    return "time" if list(column.parts) == ["hour"] else column.kind
+        readings = {name: replace(self.readings[name], levels=()) for name in used}
+        return replace(self, readings=readings, missing=applying(self.missing), keep=applying(self.keep))
 
 
 def cells_for(column: str, given: Iterable[str], names: Sequence[str]) -> list[str]:

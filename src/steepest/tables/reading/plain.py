@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from steepest.tables.reading.cells import MISSING_VALUES
+from steepest.tables.levels import MISSING_VALUES
 from steepest.tables.reading.head import Head
 
 WHOLE = re.compile(r"[-+]?(?:[0-9]{1,2}|[1-9][0-9]{0,17})")

@@ -4,6 +4,7 @@ import codecs
 import glob
 import gzip
 import io
+import json
 import os
 import re
 import sys
@@ -17,13 +18,16 @@ import numpy as np
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+# A header may start with PAR1 too, but no control code follows it.
+SIGNATURES = {rb"PAR1[\0-\x08\x0e-\x1f]": "parquet", rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook"}
 # Files that people take for tables, by how they start.
 FOREIGN = {
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!": "compressed, but not with gzip. Unpack it",
     rb'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:': "JSON. Save it as CSV or Parquet",
     rb"(?i)\s*<(?:!doctype|html|table|\?xml)": "HTML or XML. Open it in a spreadsheet, and save it as CSV",
 }
+# What the standard library calls text with a byte order mark, and the encoding to read it in.
+BYTE_ORDER_MARKS = {"utf-8-sig": "utf-8", "utf-16": "utf-16", "utf-32": "utf-32"}
 GZIP = b"\x1f\x8b"
 # Enough for a file's titles, header and first rows.
 HEAD_BYTES, HEAD_LINES = 2**18, 12
@@ -76,7 +80,9 @@ def opened(path: str) -> Iterator[Source]:
             for start, what in FOREIGN.items():
                 if re.match(start, stream.peek()):
                     raise ValueError(f"{name} is {what}.")
-            format = SIGNATURES.get(stream.peek()[:4], "text")
+            format = next(
+                (SIGNATURES[start] for start in SIGNATURES if re.match(start, stream.peek())), "text"
+            )
             yield Source(name, stream, format, file if file.seekable() else None)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"{name} is a damaged or cut-off gzip file: {error}") from None
@@ -94,8 +100,8 @@ class _Borrowed(io.RawIOBase):
 
 def blocks(source: Source, encoding: str | None, size: Callable[[], int]) -> Iterator[bytes]:
     """UTF-8 text in blocks that end where a row does. The first is the head; ``size`` tells the others'."""
-    stream, encoding = source.stream, codecs.lookup(encoding or "utf-8").name
-    start = stream.peek()
+    stream, start = source.stream, source.stream.peek()
+    encoding = BYTE_ORDER_MARKS.get(json.detect_encoding(start)) or codecs.lookup(encoding or "utf-8").name
     if encoding != "utf-8" or (b"\r" in start and b"\n" not in start):
         stream = io.TextIOWrapper(stream, encoding)
     try:

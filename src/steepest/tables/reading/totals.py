@@ -1,13 +1,16 @@
-"""Rows of totals and averages at the foot of a file."""
+"""Rows of totals and averages. A row is skipped only where its numbers show it to be one."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from steepest.tables.reading.cells import is_value, is_word, shown
+from steepest.tables.levels import key
+from steepest.tables.meaning import Reading
+from steepest.tables.names import shown
+from steepest.tables.reading.cells import is_value, is_word
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.numbers import OTHER_MARK, split, to_numbers
 
@@ -18,6 +21,9 @@ LABEL = re.compile(
     r"|gesamt\w*|summe|suma|итого|всего|合计|总计|合計|總計|합계|총계)(?:[\s:(].*)?\W*",
     re.IGNORECASE,
 )
+MEAN = re.compile("average|mean", re.IGNORECASE)
+# A spreadsheet labels its sums Subtotal, or East Total below the rows of East.
+SUBTOTAL = re.compile(r"sub.?total.*|小计|(.*) total", re.IGNORECASE)
 # Totals are often of figures with more decimals than the file shows.
 TOLERANCE = 2e-3
 # With fewer rows above it, a row can be their sum by chance.
@@ -26,33 +32,44 @@ MANY_ROWS = 20
 NEAR = 0.45
 
 
-def drop_totals(chunks: list[Chunk], last_rows: pl.DataFrame, every_row: bool, notes: list[str]) -> None:
+def drop_totals(
+    chunks: list[Chunk],
+    last_rows: pl.DataFrame,
+    data: Callable[[str], Collection[str]],
+    new: bool,
+    notes: list[str],
+) -> None:
     """Shorten one file's chunks. ``last_rows`` has all the file's columns, as the label may be in any.
 
-    With ``every_row``, only a row that says it is a total is dropped.
+    ``data`` gives the cells of a column that are known to be levels. In a ``new`` file a total needs a label.
     """
+
+    def is_label(name: str, cell: object) -> bool:
+        if (
+            not isinstance(cell, str)
+            or not LABEL.fullmatch(cell.strip())
+            or key(cell) in map(key, data(name))
+        ):
+            return False
+        column = [chunk.get(name) for chunk in chunks] if name in chunks[0].columns else [last_rows[name]]
+        return sum((cells == cell).sum() for cells in column if cells.dtype == pl.String) == 1
+
     rows = last_rows.rows(named=True)
-    labels = [next(filter(_is_label, row.values()), None) for row in rows]
+    labels = [next((cell for name, cell in row.items() if is_label(name, cell)), None) for row in rows]
     while len(rows) > 1:
         row, label = rows.pop(), labels.pop()
         # Below a total there may be an average, of the rows above both.
         footers = next((count for count, other in enumerate(reversed(labels)) if other is None), 0)
         count = sum(chunk.rows for chunk in chunks) - footers - 1
         where = chunks[-1].where(chunks[-1].rows - 1)
-        if (every_row and label is None) or not _is_total(
-            row, label, rows[: len(rows) - footers], chunks, count
-        ):
-            if label is not None and label not in labels:
+        if (new and label is None) or not _is_total(row, label, rows[: len(rows) - footers], chunks, count):
+            if label is not None:
                 notes.append(f"{where}: kept the row {shown(label)}, as it is not the sum of those above it.")
             return
         notes.append(f"{where}: skipped a row of totals.")
         chunks[-1].rows -= 1
         if not chunks[-1].rows:
             chunks.pop()
-
-
-def _is_label(cell: object) -> bool:
-    return isinstance(cell, str) and LABEL.fullmatch(cell.strip()) is not None
 
 
 def _text(cell: object) -> str:
@@ -64,31 +81,75 @@ def _is_total(row: Row, label: str | None, above: list[Row], chunks: list[Chunk]
     texts = [name for name, cells in columns.items() if any(map(is_word, cells))]
     values = [name for name, cells in columns.items() if name not in texts and any(map(is_value, cells))]
     unnamed = all(row[name] == label or not _text(row[name]) for name in texts)
-    figures = [name for name in values if name in chunks[0].columns and _text(row[name])]
-    sums = (_adds_up(chunks, name, row[name], count, label) for name in figures)
+    figures = [name for name in values if name in chunks[0].columns and _text(row[name]) not in ("", label)]
+    found = (_relation(chunks, name, _text(row[name]), count, label) for name in figures)
     if label is None:
         has_gap = not all(_text(row[name]) for name in (*texts, *values))
-        return unnamed and has_gap and count >= MIN_ROWS and len(figures) > 1 and all(sums)
-    if any(row[name] == label for name in values) or (unnamed and len(texts) > 1):
+        return (
+            unnamed and has_gap and count >= MIN_ROWS and len(figures) > 1 and all(f == "sum" for f in found)
+        )
+    misplaced = any(row[name] == label for name in values) or (unnamed and len(texts) > 1)
+    matches = list(filter(None, found))
+    if "sum" in matches and (misplaced or (count > 1 and 2 * len(matches) >= len(figures) + (not unnamed))):
         return True
-    return count > 1 and 2 * sum(sums) >= max(len(figures), 1) + (not unnamed)
+    # Any row may be near the mean in some columns.
+    if len(matches) == len(figures) and (misplaced or (figures and count >= MIN_ROWS)):
+        return True
+    if misplaced:
+        raise ValueError(
+            f"{chunks[-1].where(chunks[-1].rows - 1)}: the row {shown(label)} is laid out as a total, but is "
+            f"not the sum or mean of those above it. Remove it, or give --keep {shown(label)} if it is data."
+        )
+    return False
 
 
-def _adds_up(chunks: Sequence[Chunk], name: str, cell: object, count: int, label: str | None) -> bool:
-    """Whether the cell is the sum of the first ``count`` in its column, or the mean that its label claims."""
-    mean = _text(label).lower() in ("average", "mean")
-    claim = split(pl.Series([_text(cell)])).row(0, named=True)
+def _relation(chunks: Sequence[Chunk], name: str, cell: str, count: int, label: str | None) -> str | None:
+    """Whether the cell is the sum or the mean of the first ``count`` in its column."""
+    claim = split(pl.Series([cell])).row(0, named=True)
     for mark in filter(claim.get, OTHER_MARK):
-        total, left = 0.0, count
+        total, known, left = 0.0, 0, count
         for chunk in chunks:
             values = chunk.get(name).head(max(left, 0))
             if values.dtype == pl.String:
                 values = to_numbers(values, mark, claim["unit"].strip(), unit_needed=False)
-            total += float(values.cast(pl.Float64).sum())
-            left -= chunk.rows
-        if math.isclose(total / count if mean else total, claim[mark], rel_tol=TOLERANCE):
-            return True
+            values = values.cast(pl.Float64).fill_nan(None)
+            total, known, left = total + float(values.sum()), known + values.count(), left - chunk.rows
         # With subtotals or hidden rows it does not add up, but no row of many is near the sum of the rest.
-        if label and not mean and count >= MANY_ROWS and total and claim[mark] / total > NEAR:
-            return True
-    return False
+        near = label and count >= MANY_ROWS and total and claim[mark] / total > NEAR
+        if not MEAN.search(label or "") and (near or math.isclose(total, claim[mark], rel_tol=TOLERANCE)):
+            return "sum"
+        rounding = 0.5 * 10 ** -len(str(claim[mark]).removesuffix(".0").partition(".")[2])
+        if known and abs(total / known - claim[mark]) <= rounding + 1e-9 * abs(claim[mark]):
+            return "mean"
+    return None
+
+
+def question_levels(
+    chunks: Sequence[Chunk],
+    readings: Mapping[str, Reading],
+    keep: Callable[[str], list[str]],
+    notes: list[str],
+) -> None:
+    """Refuse rows further up that are labelled as subtotals, or labelled as totals and add up."""
+    numbers = [name for name, reading in readings.items() if reading.kind == "number"]
+
+    def adds_up(name: str, level: str, column: str) -> bool:
+        pairs = ((chunk.get(name).cast(str) == level, chunk.get(column).cast(float)) for chunk in chunks)
+        sums = [(values.filter(own).sum(), values.sum()) for own, values in pairs]
+        own, whole = map(sum, zip(*sums, strict=True))
+        return own != 0 and math.isclose(2 * own, whole, rel_tol=TOLERANCE / 10)
+
+    for name, reading in readings.items():
+        for level in (level for level in reading.levels if level not in keep(name)):
+            total = LABEL.fullmatch(level) and not MEAN.search(level)
+            if ((found := SUBTOTAL.fullmatch(level)) and found[1] in (None, *reading.levels)) or (
+                total and len(reading.levels) > 2 and any(adds_up(name, level, each) for each in numbers)
+            ):
+                raise ValueError(
+                    f"Column {name!r} has rows labelled {shown(level)}, which look like sums of other rows. "
+                    f"Remove them, or give --keep {shown(level)} if they are data."
+                )
+            if total:
+                notes.append(
+                    f"Column {name!r} has the level {shown(level)}. If its rows are sums, remove them."
+                )

@@ -1,9 +1,12 @@
-"""A spreadsheet as comma-separated text, so that it is read by the same rules as any other file."""
+"""A spreadsheet as tab-separated text, so that it is read by the same rules as any other file."""
 
+import csv
+import io
+import re
+from datetime import timedelta
 from typing import Any
 
-import fastexcel
-import polars as pl
+import python_calamine as calamine
 
 from steepest.tables.names import listing, match
 
@@ -11,29 +14,43 @@ from steepest.tables.names import listing, match
 MIN_TABLE_ROWS = 10
 
 
-def sheet_as_text(content: str | bytes, name: str, sheet: str | None, notes: list[str]) -> bytes:
-    """One line for each row of the sheet."""
+def sheet_rows(content: str | bytes, name: str, sheet: str | None, notes: list[str]) -> list[list[Any]]:
+    """The cells of each row. One that is merged down several rows stands in each of them."""
     try:
-        book = fastexcel.read_excel(content)
-        chosen = _choose(book, name, notes) if sheet is None else _named(book, name, str(sheet))
-        texts, numbers = (
-            book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-            for dtype in ("string", "float")
-        )
-    except fastexcel.FastExcelError as error:
+        with io.BytesIO(content) if isinstance(content, bytes) else open(content, "rb") as file:
+            book = calamine.load_workbook(file)
+        title = _choose(book, name, notes) if sheet is None else _named(book, name, str(sheet))
+        chosen = book.get_sheet_by_name(title, load_merged_cells=True)
+    except calamine.CalamineError as error:
         raise ValueError(
-            f"{name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
-            "If it is a zip archive, unpack it; if it has a password, save it without."
+            f"{name} cannot be read as a workbook ({error}). "
+            "Save it as xlsx, with no password; or if it is a zip archive, unpack it."
         ) from None
-    cells = pl.DataFrame([_exact(text, number) for text, number in zip(texts, numbers, strict=True)])
-    return cells.write_csv(include_header=False).encode() if cells.width else b""
+    rows = chosen.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in chosen.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return [row[chosen.start[1] :] for row in rows] if chosen.start else []
 
 
-def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
-    """As text, fastexcel rounds a number to nine decimals, and dates a time of day to the end of 1899."""
-    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-    text = text.str.strip_prefix("1899-12-31 ").str.replace_all(r"[\r\n]+", " ")
-    return number.cast(pl.String).zip_with(rounded, text)
+def as_text(rows: list[list[Any]], given: str | None, trained: str | None) -> tuple[bytes, str | None]:
+    """One line for each row; and the decimal mark of its numbers, which is that of the cells of text."""
+    texts = "\n".join(cell for row in rows for cell in row if type(cell) is str)
+    point, comma = (len(re.findall(rf"(?m)^\W*[\d.,]*\d[{mark}]\d\d?(?!\d|[.,])", texts)) for mark in ".,")
+    mark = given or ("," if comma > point else "." if point else trained or ".")
+
+    def written(cell: Any) -> str:
+        if type(cell) is float:
+            return repr(cell).removesuffix(".0").replace(".", mark)
+        if type(cell) is timedelta:  # With its days, so that it is no time of day.
+            return str(cell) if cell.days else f"0 days {cell}"
+        return str(cell).replace("\r\n", " ").replace("\n", " ").replace("\r", " ")
+
+    csv.writer(file := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(
+        map(written, r) for r in rows
+    )
+    fractions = any(type(cell) is float and cell % 1 for row in rows for cell in row)
+    return file.getvalue().encode(), mark if fractions else given
 
 
 def _named(book: Any, name: str, sheet: str) -> str:
@@ -46,8 +63,9 @@ def _named(book: Any, name: str, sheet: str) -> str:
 def _choose(book: Any, name: str, notes: list[str]) -> str:
     if len(book.sheet_names) == 1:
         return book.sheet_names[0]
-    sheets = [book.load_sheet(title, header_row=None) for title in book.sheet_names]
-    tables = [s.name for s in sheets if s.visible == "visible" and s.width > 1 and s.height >= MIN_TABLE_ROWS]
+    shown = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
+    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in shown or book.sheet_names]
+    tables = [sheet.name for sheet in sheets if sheet.width > 1 and sheet.height >= MIN_TABLE_ROWS]
     if len(tables) > 1:
         raise ValueError(f"{name} has tables on the sheets {listing(tables)}. Choose one with --sheet.")
     chosen = tables[0] if tables else max(sheets, key=lambda sheet: sheet.width * sheet.height).name

@@ -1,0 +1,75 @@
+"""What a column's cells meant in training. Files and frames are both read by it from then on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from steepest.tables.levels import Spelling
+
+Kind: TypeAlias = Literal["number", "date", "time", "duration", "category", "boolean", "other"]
+LABELLED = ("category", "boolean")
+NUMBER = r"[-+]?(?:\d+[.,]?\d*(?:[eE][-+]?\d+)?|inf)"
+
+
+@dataclass(frozen=True)
+class Reading:
+    kind: Kind
+    decimal: str | None = None
+    """The decimal mark, where the cells showed one."""
+    unit: str = ""
+    order: str | None = None
+    """Of a date's parts, where it matters: dmy, mdy or ymd."""
+    levels: tuple[str, ...] = ()
+    """The spelling of each level, if there are not too many."""
+    missing: tuple[str, ...] = ()
+    """The cells that the user said mean "missing"."""
+    zone: str | None = None
+    """The time zone to which moments are converted. With none, each keeps its own clock."""
+    century: int | None = None
+    """The first of the hundred years that two digits can stand for."""
+    fractions: float = 0.0
+    """For percentages: bare numbers that are all up to this size are likelier fractions of one."""
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return Spelling(self.levels, self.missing)
+
+    @cached_property
+    def markers(self) -> list[float]:
+        """Those of ``missing`` that are plain numbers."""
+        return [float(cell.replace(",", ".")) for cell in self.missing if re.fullmatch(NUMBER, cell)]
+
+    @property
+    def tells_more(self) -> bool:
+        """Than the column's features do, and than is assumed without it."""
+        written = self.decimal == "," or self.unit or self.order or self.century or self.zone
+        return bool(written or self.missing or self.kind == "duration")
+
+    def check_scale(self, column: str, largest: float) -> None:
+        """Refuse numbers with no unit, up to this size, that may be a spreadsheet's percentages."""
+        if 0 < largest <= self.fractions:
+            raise ValueError(
+                f"Column {column!r} was in % in training, but here it has bare numbers up to {largest:g}. "
+                f"A spreadsheet stores {100 * largest:g}% like that. Write each cell as text with its % sign."
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, without the defaults."""
+        values = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) != f.default}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> "Reading":
+        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
+        return cls(**values)
+
+
+def fractions_below(largest: float) -> float:
+    """Fractions reach 1, or a hundredth of the largest percentage with room to spare; but not its own size.
+
+    >>> fractions_below(4), fractions_below(40), fractions_below(400)
+    (0.4, 1.0, 8.0)
+    """
+    return float(f"{min(largest / 10, max(1, largest / 50)):.1g}")
