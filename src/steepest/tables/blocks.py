@@ -63,7 +63,8 @@ def in_memory(slices: Slices, rows: int, encoder: Encoder, targets: Targets) -> 
 
         X = vstack([block.X for block in blocks], format="csr")
     fields = [block.per_row for block in blocks]
-    return Block(X, **{name: np.concatenate([each[name] for each in fields]) for name in fields[0]})
+    joined: dict[str, Any] = {name: np.concatenate([each[name] for each in fields]) for name in fields[0]}
+    return Block(X, **joined)
 
 
 def _block(X: Matrix, values: tuple[Any, ...], start: int) -> Block:

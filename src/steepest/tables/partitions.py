@@ -111,7 +111,8 @@ def _length(part: Any) -> int:
 
 
 def _recut(parts: list[Any], lengths: list[int], wanted: list[int]) -> list[Any]:
-    starts, cut = np.cumsum([0, *lengths]).tolist(), []
+    starts = np.cumsum([0, *lengths]).tolist()
+    cut: list[Any] = []
     for low, high in pairwise(accumulate(wanted, initial=0)):
         used = [at for at, (start, end) in enumerate(pairwise(starts)) if start < high and end > low]
         spans = [slice(max(low - starts[at], 0), high - starts[at]) for at in used]

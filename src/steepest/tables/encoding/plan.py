@@ -17,7 +17,7 @@ from steepest.tables.meaning import LABELLED, Reading
 from steepest.tables.names import find, match
 
 PLAIN = Reading("number")
-AS_STORED = {kind: Reading(kind) for kind in ("category", "boolean", "time", "duration")}  # type: ignore[arg-type]
+AS_STORED = {kind: Reading(kind) for kind in ("category", "boolean", "time", "duration")}
 
 
 @dataclass(frozen=True)

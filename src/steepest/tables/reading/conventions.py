@@ -84,6 +84,7 @@ class Conventions:
 
     def _dates(self, readings: dict[str, Reading]) -> dict[str, Reading]:
         given = self.options.dates
+        fitting: dict[str, list[str | None]]
         fitting = {name: [given] if given else self._orders(name, readings[name].order) for name in readings}
         shown_orders = {orders[0] for orders in fitting.values() if len(orders) == 1} & {"dmy", "mdy"}
         for name, orders in fitting.items():
