@@ -23,7 +23,7 @@ MANY_CELLS = 5000
 # Case can be all that tells short codes apart (AA, Aa, aa), so those are merged only if one spelling is rare.
 MAX_CODE_LENGTH = 2
 RARE_SPELLING = 0.1
-ANSWERS = {"yes": 1, "no": 0, "true": 1, "false": 0}
+ANSWERS = {"yes": "1", "no": "0", "true": "1", "false": "0"}
 BOOLEAN = ("false", "true")
 PADDING = " \t\r\n\0\xa0\u3000\u200b\ufeff"
 # float32 holds no whole number exactly beyond this, and no fraction at all.
@@ -59,12 +59,14 @@ def key(level: str) -> str:
     return re.sub(r"(?<=\d)\.0+$|(?<=\w)\.$", "", fold(level))
 
 
-def _value(level: str) -> object:
+def _value(level: str) -> str:
     """What one value shares in any type: True and 1, 007 and 7, 1.50 and 1.5."""
     folded = key(level)
     if re.fullmatch(r"[-+]?\d{1,30}", folded):
-        return int(folded)
-    return label(float(folded)) if re.fullmatch(r"[-+]?\d*\.\d+", folded) else ANSWERS.get(folded, folded)
+        return str(int(folded))
+    if re.fullmatch(r"[-+]?\d*[.,]\d+", folded):
+        return label(float(folded.replace(",", ".")))
+    return ANSWERS.get(folded, folded)
 
 
 def learn_levels(
@@ -88,7 +90,7 @@ def learn_levels(
         short = len(shared) <= MAX_CODE_LENGTH and shared.isalpha() and shared not in ANSWERS
         rare = RARE_SPELLING * sum(found[level] for level in (usual, *others))
         apart = any(other in keep or (short and found[other] > rare) for other in others)
-        levels += [usual, *others] if apart else [usual]
+        levels += [usual, *others] if apart else [re.sub(r"^(-?\d+)[.,]0$", r"\1", usual)]
         done = "kept {} and {} apart" if apart else "took {} and {} as one level"
         remarks += [done.format(shown(other), shown(usual)) for other in others]
     return list(BOOLEAN) if levels and groups.keys() <= set(BOOLEAN) else sorted(levels), remarks
@@ -120,9 +122,9 @@ class Spelling:
         return by_key.get(key(level)) or by_value.get(_value(level)) or level
 
     @cached_property
-    def _alike(self) -> list[dict[object, str | None]]:
+    def _alike(self) -> list[dict[str, str | None]]:
         """What several levels share names none of them."""
-        tables: list[dict[object, str | None]] = [{}, {}]
+        tables: list[dict[str, str | None]] = [{}, {}]
         for level in self.known:
             for table, shared in zip(tables, (key(level), _value(level)), strict=True):
                 table[shared] = None if shared in table else level

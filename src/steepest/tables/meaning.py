@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from steepest.tables.levels import Spelling
 
-Kind: TypeAlias = Literal["number", "date", "time", "duration", "category", "boolean", "other"]
+Kind: TypeAlias = Literal["number", "date", "time", "duration", "category", "boolean", "verbatim", "other"]
 LABELLED = ("category", "boolean")
 NUMBER = r"[-+]?(?:\d+[.,]?\d*(?:[eE][-+]?\d+)?|inf)"
 

@@ -1,7 +1,7 @@
 """What the cells of a column are taken to mean."""
 
 import bz2
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -270,3 +270,70 @@ def test_numbers_that_may_be_something_else_are_noted(read, text, words):
     notes = []
     read(text, notes=notes)
     assert words in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "years"),
+    [
+        (["25/11/63", "13/01/55", "14/02/99"], [1963, 1955, 1999]),
+        (["25/11/24", "13/01/39", "14/02/54"], [2024, 2039, 2054]),
+        (["25/11/98", "13/01/03"], [1998, 2003]),
+        ([f"25/11/{year % 100:02}" for year in range(1920, 2006)], list(range(1920, 2006))),
+    ],
+)
+def test_two_digit_years_lie_together(column, cells, years):
+    assert [day.year for day in column(cells)] == years
+
+
+def test_a_year_that_may_come_first_is_asked_about(column):
+    cells = [f"24/01/{day:02}" for day in range(1, 32)]
+    with pytest.raises(ValueError, match="--dates dmy or --dates ymd"):
+        column(cells)
+    assert column(cells, dates="ymd")[-1] == date(2024, 1, 31)
+
+
+def test_dates_in_digits_and_quarters(column):
+    assert column([20231201, "NA", 20240229]) == [date(2023, 12, 1), None, date(2024, 2, 29)]
+    assert column([20231201183000]) == [datetime(2023, 12, 1, 18, 30)]
+    assert column([*range(202301, 202313), 202401])[-1] == date(2024, 1, 1)
+    for numbers in [20231231, 20231232], [200001, 200002], [19_000_000, 20_000_000]:
+        assert column(numbers) == numbers
+    for form in "{} Q{}", "{}Q{}", "{}-q{}", "Q{1} {0}":
+        assert column([form.format(1981 + k // 4, k % 4 + 1) for k in range(40)])[5] == date(1982, 4, 1)
+
+
+def test_an_offset_is_kept_as_a_time_zone(column):
+    for cell in "2024-01-31T18:05:00+09:00", "2024-01-31T18:05:00+05:30", "2024-01-31T18:05:00-03:00":
+        assert column([cell])[0].isoformat() == cell
+
+
+def test_durations(column):
+    assert column(["26:30", "0:15", "-1:00"]) == [timedelta(hours=hours) for hours in (26.5, 0.25, -1)]
+    assert column(["1 days 02:30:00", "-1 days +23:00:00"]) == [timedelta(hours=26.5), timedelta(hours=-1)]
+    assert column(["23:00", "24:00"]) == [time(23), time(0)]
+
+
+@pytest.mark.parametrize("suffixes", [["", "A"], ["A", "B"], ["", "", "", "A", "B", "C"]], ids=str)
+def test_room_numbers_are_labels(column, suffixes):
+    cells = [f"{100 + k}{suffixes[k % len(suffixes)]}" for k in range(60)]
+    assert column(cells) == cells
+
+
+def test_newer_spreadsheet_errors_are_gaps(column):
+    assert column([1.5, "#SPILL!", "#CALC!"]) == [1.5, None, None]
+
+
+@pytest.mark.parametrize("codes", [[999], [999, 998], [9999, 9999], [999.9]], ids=str)
+def test_nines_far_above_the_rest_are_asked_about(column, codes):
+    with pytest.raises(ValueError, match=f"--missing={codes[0]}"):
+        column([*range(20, 81), *codes])
+
+
+def test_nines_at_the_end_of_a_long_tail_are_values(column):
+    for cells in [*range(0, 42_000, 1000), 99_999, 99_999], [*range(100)], [0, 99, 0]:
+        assert column(cells) == cells
+
+
+def test_the_kind_of_a_long_column_does_not_hang_on_its_order(column):
+    cells = [*map(str, range(10_000, 17_000)), *(f"PC {k}" for k in range(7000))]
+    assert column(cells) == column(cells[::-1])[::-1] == cells

@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import sys
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 import polars as pl
 import pytest
@@ -242,3 +242,47 @@ def test_any_text_that_a_csv_writer_quotes_comes_back(read, texts, delimiter):
     file, cells = io.StringIO(), [f"<{text}>" for text in texts]
     csv.writer(file, delimiter=delimiter).writerows([("n", "text", "m"), *((1, cell, 2) for cell in cells)])
     assert read(file.getvalue(), keep=cells)["text"] == cells
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-8"])
+def test_a_byte_order_mark_names_the_encoding(read, encoding):
+    content = f"\ufeff{CLEAN}".encode(encoding)
+    assert read(content) == read(content, encoding="cp1252") == TABLE
+
+
+def test_a_header_may_start_as_parquet_does(read):
+    assert read("PAR1,PAR2\n1,2\n") == {"PAR1": [1], "PAR2": [2]}
+
+
+@pytest.mark.parametrize("rest", ["", "\n", "\n\nSource: us\n"])
+def test_a_very_long_cell(read, rest):
+    cell = "word, " * 40_000 + "end"
+    assert read(f'x,text\n1,"{cell}"\n2,short{rest}') == {"x": [1, 2], "text": [cell, "short"]}
+
+
+def test_merged_labels_and_durations_in_a_workbook(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(1, 1, ["town", "wait", "short"])
+        sheet.merge_range(2, 1, 3, 1, "Ayr")
+        sheet.write(4, 1, "Ely")
+        for column, days in (2, [1.5, 0.25, 70]), (3, [0.5, 0.25, 0.125]):
+            sheet.write_column(2, column, days, book.add_format({"num_format": "[h]:mm"}))
+    assert read_table(tmp_path / "book.xlsx").rows() == [
+        ("Ayr", timedelta(1.5), timedelta(0.5)),
+        ("Ayr", timedelta(0.25), timedelta(0.25)),
+        ("Ely", timedelta(70), timedelta(0.125)),
+    ]
+
+
+def test_a_row_that_is_laid_out_as_a_total_but_is_none_is_asked_about(read):
+    text = "town,kind,x,y\n" + "Ayr,a,1,2\nEly,b,3,4\n" * 2 + "Total,,5,7\n"
+    with pytest.raises(ValueError, match=r"line 6.*--keep 'Total'"):
+        read(text)
+    assert read(text, keep="Total")["x"][-1] == 5
+
+
+def test_totals_further_up_are_refused_if_they_add_up(read):
+    with pytest.raises(ValueError, match="--keep 'Total'"):
+        read("sex,n\nTotal,7\nmale,3\nfemale,4\nTotal,9\nmale,4\nfemale,5\n")
+    assert len(read("brand,n\nTotal,2\nShell,3\nEsso,4\nTotal,3\nShell,4\nTotal,5\n")["n"]) == 6

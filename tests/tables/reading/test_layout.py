@@ -64,3 +64,9 @@ def test_a_missing_column_is_named(read_like, new):
 def test_a_model_fitted_to_a_frame_reads_files_too(read):
     encoder = Encoder.learn(pl.DataFrame({"code": [1, 2], "flag": [True, False]}), categorical="code")
     assert read("flag,code\nTRUE,2.0\n", layout=layout_of(encoder)) == {"flag": [True], "code": ["2"]}
+
+
+def test_a_verbatim_column_stays_as_it_is_written(read):
+    cells = ["007", "1e5", "NA", "-999", "East "]
+    text = "id,x\n" + "".join(f"{cell},1\n" for cell in cells)
+    assert read(text, columns="x", verbatim=["id", "x"]) == {"id": cells, "x": [1] * 5}

@@ -53,6 +53,7 @@ class Typist:
         for name, kind in given.items():
             self._to_text(name, always=kind in LABELLED)
         texts = [name for name in given if any(chunk.dtypes[name] == pl.String for chunk in self.chunks)]
+        texts = [name for name in texts if given[name] != "verbatim"]
         samples = ahead(lambda name: Sample(partial(self._cells, name), self._missing(name)), texts)
         self.samples = dict(zip(texts, samples, strict=True))
         parsed = {name: self._mark(name, decimal) for name in texts if self._has_numbers(name)}

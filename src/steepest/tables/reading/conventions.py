@@ -35,7 +35,10 @@ class Conventions:
     notes: list[str] = field(default_factory=list)
 
     def readings(self, kinds: Mapping[str, Kind]) -> dict[str, Reading]:
-        found = {name: self._trained(name) or Reading(kind) for name, kind in kinds.items()}
+        found = {
+            name: (kind != "verbatim" and self._trained(name)) or Reading(kind)
+            for name, kind in kinds.items()
+        }
         for kind, decide in ("number", self._numbers), ("date", self._dates):
             found |= decide({name: found[name] for name in self.samples if kinds[name] == kind})
         return found
@@ -156,7 +159,7 @@ def to_values(cells: pl.Series, reading: Reading, trained: bool, where: Callable
     if len(failed := failed.filter(~absent(cells[failed], reading.missing))):
         cell = cells[failed[0]]
         form = f" in {reading.unit}" if reading.unit else ""
-        form += " without a unit, as in training" if trained and not form and "%" in cell else ""
+        form += " without a unit (as in training)" if trained and not form and "%" in cell else ""
         form += (
             f" with the decimal mark {reading.decimal!r}" if reading.decimal and set(cell) & {*".,"} else ""
         )

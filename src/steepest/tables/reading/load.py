@@ -222,7 +222,9 @@ class Loader:
             {name: each.kind for name, each in self.trained.readings.items()} if self.trained else {}
         )
         known |= dict.fromkeys(self.options.categorical, "category")
-        self.kinds = {name: known.get(name) for name in self.names if name in wanted}
+        verbatim = set(resolve(options.verbatim)) - wanted
+        known |= dict.fromkeys(verbatim, "verbatim")
+        self.kinds = {name: known.get(name) for name in self.names if name in wanted or name in verbatim}
         if not self.kinds:
             raise ValueError(f"No column of {source} is left to read.")
 

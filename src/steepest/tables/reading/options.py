@@ -33,11 +33,13 @@ class Options:
     columns: Sequence[str] = ()
     """The only columns to read."""
     drop: Sequence[str] = ()
+    verbatim: Sequence[str] = ()
+    """Further columns to read, whose cells stay as they are written."""
     layout: Mapping[str, Any] | None = None
     """How the training file was read, for a file that must be read the same way."""
 
     def __post_init__(self) -> None:
-        for name in ("missing", "keep", "categorical", "columns", "drop"):
+        for name in ("missing", "keep", "categorical", "columns", "drop", "verbatim"):
             given = getattr(self, name)
             values = [given] if isinstance(given, str | int | float) else given or ()
             object.__setattr__(self, name, tuple(map(str, values)))

@@ -6,6 +6,7 @@ library's reader, which is slower but can say which line is at fault.
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
@@ -44,6 +45,8 @@ class Parser:
             self.line += lines
 
     def _attempt(self, block: bytes) -> tuple[bytes, Parsed | None]:
+        if len(self.schema) == 1:  # pandas writes a gap as "", so that it is no blank line.
+            block = re.sub(rb'(?m)^""(?=\r?$)', b"NaN", block)
         schema, as_text = dict(self.schema), dict.fromkeys(self.schema, pl.String)
         return block, self._regular(block, schema) or (
             None if schema == as_text else self._regular(block, as_text)
