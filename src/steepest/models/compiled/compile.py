@@ -49,15 +49,15 @@ class kernel:
     It may call ``jitable`` functions by their global names, but no other kernel.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         update_wrapper(self, function)
-        self.function = function
+        self.function, self.options = function, options
         self.compiled: Any = None
 
     def __call__(self, *args: Any) -> Any:
         if self.compiled is None:
             with _compiling:
-                self.compiled = self.compiled or _dispatcher(self.function)
+                self.compiled = self.compiled or _dispatcher(self.function, **self.options)
         return self.compiled(*args)
 
 
