@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -138,15 +139,28 @@ def test_likely_slips_are_refused(steepest, homes, options, cause):
     assert (run.code, cause in run.err) == (2, True)
 
 
-def test_separation_is_named_and_its_penalty_has_no_units(steepest, homes):
+def test_a_separated_level_is_named_and_the_other_columns_keep_their_errors(steepest, homes):
     homes.loc[homes.town == "Rye", "sold"] = "yes"
     homes.to_csv("homes.csv", index=False)
     homes.assign(area=homes.area / 1e9).to_csv("rescaled.csv", index=False)
-    result, rescaled = fit(steepest, "sold"), fit(steepest, "sold", file="rescaled.csv")
-    assert (result["separation"], result["success"]) == (["town=Rye"], True)
+    result, rescaled = fit(steepest, "sold", "--save", "m.npz"), fit(steepest, "sold", file="rescaled.csv")
+    assert (result["separation"], result["success"], result["penalty"]["l2"]) == (["town=Rye"], True, 0)
     assert field(result, "per_sd")[1:] == pytest.approx(field(rescaled, "per_sd")[1:], rel=1e-6)
-    X = design(homes).iloc[:, 1:]
-    peer = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X / X.std(ddof=0), homes.sold)
+    rest = homes[homes.town != "Rye"]
+    peer = sm.Logit(rest.sold == "yes", design(rest)).fit(disp=False)
+    assert field(result, "coefficient")[:3] == pytest.approx(peer.params.to_numpy(), rel=1e-6)
+    assert field(result, "error") == pytest.approx([*peer.bse, np.nan], rel=1e-6, nan_ok=True)
+    assert steepest("show", "m.npz", "--json").json["coefficients"] == result["coefficients"]
+    predicted = pd.read_csv(io.StringIO(steepest("predict", "m.npz", "homes.csv").out)).probability_yes
+    assert predicted[rest.index].to_numpy() == pytest.approx(peer.predict(), rel=1e-6)
+    assert predicted.drop(rest.index).between(0.9, 0.9999).all()
+
+
+def test_classes_that_are_wholly_separated_get_a_penalty_with_no_units(steepest, homes):
+    homes.assign(sold=homes.area > 1e6).to_csv("homes.csv", index=False)
+    result, X = fit(steepest, "sold"), design(homes).iloc[:, 1:]
+    assert (result["separation"], result["success"]) == (["area"], True)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X / X.std(ddof=0), homes.area > 1e6)
     assert field(result, "per_sd")[1:] == pytest.approx(peer.coef_[0], rel=1e-5)
 
 
@@ -272,6 +286,10 @@ def test_real_tables_reach_a_tightly_solved_peers_objective(steepest, data, name
     if result["model"] == "linear":
         best = sm.OLS(y, sm.add_constant(X)).fit().ssr / (2 * len(y))
     else:
-        peer = LogisticRegression(solver="newton-cholesky", tol=1e-13).fit(X, y)
-        best = log_loss(y, peer.predict_proba(X)) + np.sum(peer.coef_**2) / (2 * len(y))
+        peer = LogisticRegression(C=1e8, solver="newton-cholesky", tol=1e-13).fit(X, y)
+        # The objective is that of a model whose separated levels are held finite. The deviance is the limit.
+        best, result["objective"] = (
+            log_loss(y, peer.predict_proba(X)),
+            result["measures"]["deviance"] / (2 * len(y)),
+        )
     assert result["objective"] == pytest.approx(best, rel=1e-8)

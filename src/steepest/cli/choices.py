@@ -3,18 +3,25 @@
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from steepest.models.fitted import Fitted
+from steepest.models.inference import completed
+from steepest.models.losses import NAMED, Loss, Tweedie, tweedie_loss
+from steepest.models.losses.base import LogLink
 from steepest.models.tabular.recipe import Recipe, Shrinkage
 from steepest.models.tabular.splits import DEFAULT_FOLDS, Holdout
-from steepest.models.tabular.target import Target
+from steepest.models.tabular.target import Target, find_clusters, find_target, labelled_rows
 from steepest.tables.chunks import Table
 from steepest.tables.encoding.features import CALENDAR
 from steepest.tables.names import find, match
 
 # Each penalty's share of L1.
 PENALTIES = {"l2": 0.0, "ridge": 0.0, "l1": 1.0, "lasso": 1.0, "elastic-net": 0.5, "elasticnet": 0.5}
+LOSSES = NAMED.keys() - {"squared"}
+LOSS_OPTIONS = {"power": "tweedie", "quantile": "quantile", "epsilon": "huber"}
 DEFAULT_LAYERS = (100,)
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
@@ -24,13 +31,14 @@ class Choices:
 
     def __init__(self, given: dict[str, Any]) -> None:
         self.given, model = given, given["model"]
-        self.classify = {"linear": False, "logistic": True}.get(model)
+        self.loss = _loss(given)
+        self.classify = False if self.loss else {"linear": False, "logistic": True}.get(model)
         self.shrinkage = _shrinkage(model, given["penalty"], given["l1_ratio"])
         self.layers = _layers(given["layers"]) if model == "network" or given["layers"] else None
         self.holdout = Holdout.parse(given["holdout"]) if given["holdout"] else None
-        if self.layers and model not in ("auto", "network"):
+        if self.layers and model not in ("auto", "network", *LOSSES):
             raise ValueError(f"--layers is for --model network, not --model {model}.")
-        for option in ("penalty", "robust", "scheduler"):
+        for option in ("penalty", "robust", "counts", "scheduler"):
             if self.layers and given[option]:
                 raise ValueError(f"--{option} is for linear and logistic models, not networks.")
         if given["save"] and given["save"].suffix.lower() in TABLE_SUFFIXES:
@@ -38,8 +46,33 @@ class Choices:
                 f"--save writes the model, not a table like {given['save']}. Name a file such as model.npz; "
                 "steepest predict then writes the predictions."
             )
+        if given["counts"] and not given["weights"]:
+            raise ValueError("--counts says what the weights are, so it needs --weights.")
         if given["test"] and given["holdout"]:
             raise ValueError("Give --test or --holdout, not both.")
+
+    def target(self, table: Table) -> tuple[Table, Target]:
+        """The rows to fit, and what to predict for them."""
+        column, weights, exposure, cluster = (
+            self.given[role] and table.name(self.given[role])
+            for role in ("target", "weights", "exposure", "cluster")
+        )
+        if column in (exposure, cluster):
+            raise ValueError(f"{column!r} is the target, so it cannot be the exposure or the cluster too.")
+        codes = column in table.names(self.given["categorical"] or ())
+        labelled = labelled_rows(table, column, weights, exposure, self.loss)
+        target = find_target(
+            labelled, column, weights, True if codes and self.classify is None else self.classify
+        )
+        clusters = find_clusters(labelled, cluster) if cluster else None
+        return labelled, replace(target, loss=self.loss, exposure=exposure, clusters=clusters)
+
+    def with_errors(self, fitted: Fitted) -> Fitted:
+        """The record with the standard errors that were asked for, so that it can do without its rows."""
+        if self.layers:
+            return fitted
+        given = self.given
+        return completed(fitted, given["robust"] or None, given["counts"] or None, bool(given["cluster"]))
 
     def recipe(self, table: Table, target: Target, columns: tuple[str, ...]) -> Recipe:
         given = self.given
@@ -56,6 +89,25 @@ class Choices:
             },
             place=partial(_on_cluster, given["scheduler"]) if given["scheduler"] else nullcontext,
         )
+
+
+def _loss(given: dict[str, Any]) -> Loss | None:
+    """None for least squares and for classes. An exposure, or an option of one loss, is enough to name it."""
+    owners = {name: option for option, name in LOSS_OPTIONS.items() if given[option] is not None}
+    model = given["model"]
+    if model in ("auto", "network", *PENALTIES):
+        model = next(iter(owners), "poisson" if given["exposure"] else model)
+    for name, option in owners.items():
+        if name != model:
+            raise ValueError(f"--{option} is for --model {name}, not --model {model}.")
+    loss = NAMED[model](*(given[option] for option in owners.values())) if model in LOSSES else None
+    if isinstance(loss, Tweedie):
+        if loss.power < 1:
+            raise ValueError(f"--power takes 1 or more, such as 1.5, not {loss.power:g}.")
+        loss = tweedie_loss(loss.power)
+    if given["exposure"] and not isinstance(loss, LogLink):
+        raise ValueError(f"--exposure is for --model poisson, gamma or tweedie, not --model {model}.")
+    return loss
 
 
 def _shrinkage(model: str, penalty: str | None, l1_ratio: float | None) -> Shrinkage | None:

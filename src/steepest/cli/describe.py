@@ -12,6 +12,13 @@ from steepest.tables.text import aligned, printable
 
 WIDTH = 100
 SCORE_NAMES = {"rmse": "RMSE", "r2": "R²", "auc": "AUC", "log_loss": "log-loss", "accuracy": "accuracy"}
+SCORE_NAMES |= {
+    "d2": "D²",
+    "mae": "MAE",
+    "deviance": "deviance",
+    "pinball": "pinball loss",
+    "below": "share below",
+}
 
 
 def print_model(assessment: Assessment, as_json: bool, **more: Any) -> None:
@@ -21,7 +28,7 @@ def print_model(assessment: Assessment, as_json: bool, **more: Any) -> None:
         print_json(facts)
         return
     parts = [
-        _headline(facts),
+        _headline(facts, assessment.fitted),
         _columns(facts),
         [str(assessment.summary or "")],
         _scores(facts),
@@ -33,6 +40,8 @@ def print_model(assessment: Assessment, as_json: bool, **more: Any) -> None:
 def _advice(fitted: Fitted) -> Iterator[str]:
     if codes := fitted.notes.get("codes"):
         yield f"Whole numbers that may be codes: {listing(codes)}. If so, name them in --categorical."
+    if fitted.notes.get("counts"):
+        yield "The target looks like counts, which a line may predict to be negative. Try --model poisson."
     if values := fitted.notes.get("target_values"):
         yield (
             f"The target has only {values} values, all whole numbers. "
@@ -40,28 +49,36 @@ def _advice(fitted: Fitted) -> Iterator[str]:
         )
 
 
-def _headline(facts: dict[str, Any]) -> list[str]:
-    kind = f"{facts['model'].capitalize()} regression of"
+def _headline(facts: dict[str, Any], fitted: Fitted) -> list[str]:
+    loss = (
+        fitted.loss.title
+        if fitted.loss and fitted.task == "regression" and not fitted.loss.quadratic
+        else None
+    )
+    kind = f"{loss or facts['model'].capitalize()} regression of"
     if facts["layers"]:
         kind = f"Network with hidden layers of {', '.join(map(str, facts['layers']))} for"
     classes = facts["classes"]
     what = "a number" if classes is None else f"{len(classes)} classes"
+    what += f", by the {loss} loss" if loss and facts["layers"] else ""
+    what += f", in proportion to {facts['exposure']}" if facts["exposure"] else ""
     if facts["task"] == "binary" and classes:
         what = f"{classes[1]} against {classes[0]}"
     lines = [f"{kind} {facts['target']} ({what})"]
     lines[0] += f", on {counted(facts['rows'], 'row')}" if facts["rows"] else ""
     lines[0] += f" weighted by {facts['weights']}." if facts["weights"] else "."
-    if facts["rows_without_target"]:
-        lines.append(f"Left out: {counted(facts['rows_without_target'], 'row')} with no target.")
+    for lacking in "target", "exposure":
+        if rows := facts[f"rows_without_{lacking}"]:
+            lines.append(f"Left out: {counted(rows, 'row')} with no {lacking}.")
     return _wrapped(*lines, *_penalty(facts), f"Verdict: {facts['status']}. {facts['message']}")
 
 
 def _penalty(facts: dict[str, Any]) -> Iterator[str]:
-    if facts["separation"] is not None:
+    if facts["separation"] is not None and facts["task"] != "regression":
         yield (
             f"The classes are separated by {listing(facts['separation']) or 'the columns together'}: some "
             "rows' class follows with certainty, so with no penalty there is no minimum. "
-            "A small one was added."
+            + ("A small one was added." if facts["penalty"]["l2"] else "A small one holds just those finite.")
         )
     penalty = facts["penalty"]
     if parts := [f"{kind.upper()} of {penalty[kind]:.3g}" for kind in ("l1", "l2") if penalty[kind]]:

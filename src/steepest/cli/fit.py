@@ -2,14 +2,22 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
 from steepest.cli import files
 from steepest.cli.terminal import NO_SUCCESS, progress_bar, tell
 
-Model = Literal["auto", "linear", "logistic", "ridge", "lasso", "elastic-net", "network"]
+Model = Literal[
+    "auto", "linear", "logistic", "ridge", "lasso", "elastic-net", "network",
+    "poisson", "gamma", "tweedie", "binomial", "huber", "quantile",
+]  # fmt: skip
+MODEL_HELP = f"By default linear or logistic, as fits the target. One of {', '.join(get_args(Model)[1:])}."
+
+
+def _flag(panel: str, name: str, text: str) -> Any:
+    return typer.Option(name, help=text, rich_help_panel=panel)
 
 
 def _option(panel: str, text: str, metavar: str | None = None, **more: Any) -> Any:
@@ -27,8 +35,18 @@ def fit(
     drop: Annotated[list[str] | None, _columns("Leave these out.")] = None,
     categorical: Annotated[list[str] | None, _columns("Numbers that are codes, the target included.")] = None,
     reference: Annotated[list[str] | None, _columns("The level to compare with.", "COLUMN=LEVEL")] = None,
-    weights: Annotated[str | None, _columns("How many times each row counts.", "COLUMN")] = None,
-    model: Annotated[Model, _option("Model", "By default linear or logistic, as fits the target.")] = "auto",
+    weights: Annotated[str | None, _columns("How much each row counts.", "COLUMN")] = None,
+    counts: Annotated[
+        bool, _flag("Columns", "--counts", "The weights are numbers of repeated rows.")
+    ] = False,
+    exposure: Annotated[
+        str | None, _columns("What the target is a rate of, such as years.", "COLUMN")
+    ] = None,
+    cluster: Annotated[str | None, _columns("Rows that are alike, for errors and folds.", "COLUMN")] = None,
+    model: Annotated[Model, _option("Model", MODEL_HELP, "NAME")] = "auto",
+    power: Annotated[float | None, _option("Model", "Tweedie's power; by default 1.5.", "P")] = None,
+    quantile: Annotated[float | None, _option("Model", "The quantile to fit; by default 0.5.", "Q")] = None,
+    epsilon: Annotated[float | None, _option("Model", "Huber's threshold; by default 1.35.", "E")] = None,
     penalty: Annotated[
         str | None,
         _option(
@@ -39,9 +57,7 @@ def fit(
     layers: Annotated[
         str | None, _option("Model", "A network's hidden widths; by default 100.", "64,64")
     ] = None,
-    robust: Annotated[
-        bool, typer.Option("--robust", help="Robust standard errors.", rich_help_panel="Model")
-    ] = False,
+    robust: Annotated[bool, _flag("Model", "--robust", "Robust standard errors.")] = False,
     method: Annotated[str | None, _option("Model", "A textbook method, such as gradient.", "NAME")] = None,
     learning_rate: Annotated[float | None, _option("Model", "The textbook method's rate.", "RATE")] = None,
     max_iter: Annotated[int | None, _option("Model", "The most steps, or epochs.", "N", min=1)] = None,
@@ -75,31 +91,26 @@ def fit(
 def _run(given: dict[str, Any]) -> bool:
     from steepest.cli.choices import Choices
     from steepest.models.tabular import splits, study
-    from steepest.models.tabular.target import find_target, labelled_rows
 
     choices = Choices(given)
     files.check_outputs([given["save"], given["report"]], [*given["file"], *filter(None, [given["test"]])])
-    essential = [given["target"], *filter(None, [given["weights"]])]
+    essential = [given["target"], *filter(None, [given["weights"], given["exposure"], given["cluster"]])]
     wanted = [*given["columns"], *essential] if given["columns"] else ()
     with files.reading(
         given["file"], given, columns=wanted, drop=given["drop"], categorical=given["categorical"]
     ) as table:
-        column, weights = table.name(given["target"]), given["weights"] and table.name(given["weights"])
-        categorical = table.names(given["categorical"] or ())
-        labelled = labelled_rows(table, column, weights)
-        classify = True if column in categorical and choices.classify is None else choices.classify
-        target = find_target(labelled, column, weights, classify)
-        columns, roles = study.choose_columns(
-            labelled, target, [*table.names(given["columns"] or ()), *categorical]
-        )
+        labelled, target = choices.target(table)
+        named = table.names([*(given["columns"] or ()), *(given["categorical"] or ())])
+        columns, roles = study.choose_columns(labelled, target, named, table.names(given["columns"] or ()))
         recipe = choices.recipe(table, target, columns)
-        splits.check_folds(labelled, given["cv"])
-        with _test_rows(given, table, [*columns, column]) as test:
+        splits.check_folds(labelled, target, given["cv"])
+        with _test_rows(given, table, [*columns, target.column, *filter(None, [target.exposure])]) as test:
             # A network draws a bar of its own, with its loss.
             with progress_bar("Fitting", wanted=not recipe.layers):
                 fitted = recipe.fit(labelled)
             study.record(fitted, table, labelled, target, roles)
-            if not (given["robust"] or given["report"]):
+            fitted = choices.with_errors(fitted)
+            if not given["report"]:
                 fitted.rows = None
             with progress_bar("Scoring", wanted=not recipe.layers) as bar:
                 if test is None:
@@ -128,7 +139,7 @@ def _present(fitted: Any, held_out: Any, given: dict[str, Any]) -> None:
 
         save(fitted, given["save"])
         tell(f"Saved the model as {given['save']}.")
-    assessment = Assessment.of(fitted, held_out, robust=given["robust"])
+    assessment = Assessment.of(fitted, held_out)
     print_model(assessment, given["as_json"])
     if given["report"]:
         from steepest.report.explain import explain

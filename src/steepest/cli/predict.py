@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,6 +16,19 @@ def predict(
     file: files.Files,
     output: Annotated[
         Path | None, typer.Option(help="A .csv or .parquet file; by default, CSV on stdout.", metavar="FILE")
+    ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", help="Columns to copy to the output, as written.", metavar="A,B"),
+    ] = None,
+    interval: Annotated[
+        Literal["prediction", "confidence"] | None,
+        typer.Option(help="Add the range of the target, or of its mean."),
+    ] = None,
+    level: Annotated[float, typer.Option(help="The interval's confidence.", metavar="SHARE")] = 0.95,
+    exposure: Annotated[
+        str | None,
+        typer.Option(help="A column, or a number; by default the column of the fit.", metavar="COLUMN"),
     ] = None,
     encoding: files.Encoding = None,
     delimiter: files.Delimiter = None,
@@ -38,7 +51,7 @@ def predict(
 
     write = writer_for(output) if output else None
     files.check_outputs([output], [str(model), *file])
-    predictor = Predictor(load(model))
+    predictor = Predictor(load(model), ids or (), exposure, interval, level)
     with files.reading(file, given, **predictor.reading()) as table:
         if write and output:
             with progress_bar("Predicting") as bar:

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 import steepest
 from steepest.estimators.base import Estimator
+from steepest.estimators.linear_base import Linear
 from steepest.models import storage
 from steepest.models.fitted import Fitted
 from steepest.models.losses import Loss, describe, loss_for, restore
+from steepest.tables.rows import Block
 
 # A file names its estimator, and only these are ever built from that name.
 KINDS = (
@@ -34,6 +36,8 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
             "For a search, save its best_estimator_; for a pipeline, use pickle."
         )
     fitted, blank = model.model_, homes[name]()
+    if isinstance(model, Linear) and isinstance(fitted.rows, Block):
+        model._complete()
     parameters = {key: getattr(model, key, default) for key, default in blank.get_params().items()}
     # Whatever the record does not give back, such as the scores of a cross-validation.
     vars(blank).update(parameters)

@@ -44,7 +44,10 @@ class Generalized(LossRegressor, LinearRegressor):
         penalty = self._penalty(alpha * share, alpha * (1 - share), data)
         settings = self._settings(data, penalty, caps_steps=self._caps_steps(), loss=loss)
         start = self._start(data, coef_init, intercept_init)
-        return self._adopt(fit_linear(data.rows, settings, start=start, names=data.names), data)
+        self._adopt(fit_linear(data.rows, settings, start=start, names=data.names), data)
+        if not (alpha or isinstance(data.rows, Block)):
+            self._complete()  # A cluster may be gone by the time that the model is summarised or saved.
+        return self
 
     def _penalty(self, l1: float, l2: float, data: Training) -> Penalty:
         return Penalty(l1, l2)

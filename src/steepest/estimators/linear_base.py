@@ -1,5 +1,6 @@
 """What the linear and logistic estimators share: ``coef_`` and ``intercept_``, the fit, and the summary."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -7,13 +8,14 @@ from scipy import sparse
 
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status
-from steepest.estimators import targets
+from steepest.estimators import inputs, targets
 from steepest.estimators.base import Classifier, Estimator, LossRegressor, Regressor
 from steepest.estimators.parameters import flag, number
 from steepest.estimators.training import Training
 from steepest.models.fitted import Fitted, Layer
 from steepest.models.losses import Loss
 from steepest.models.settings import LinearSettings, Penalty
+from steepest.tables.rows import Block
 
 if TYPE_CHECKING:
     from steepest.models.inference import Summary
@@ -104,7 +106,9 @@ class Linear(Estimator):
         y: Any = None,
         sample_weight: Any = None,
         *,
-        robust: bool | str = False,
+        offset: Any = None,
+        robust: bool | str | None = None,
+        cluster: Any = None,
         level: float = 0.95,
         counts: bool | None = None,
     ) -> "Summary":
@@ -112,21 +116,81 @@ class Linear(Estimator):
 
         Parameters
         ----------
-        X, y, sample_weight
-            The training data. Only robust errors after loading or unpickling need it.
+        X, y, sample_weight, offset
+            The training data. Only robust or clustered errors after loading or unpickling need it.
         robust
             True for errors that hold under unequal noise, or their kind, from ``"HC0"`` to ``"HC3"``.
+        cluster
+            A label for each training row, for errors that allow the rows of a cluster to be alike.
         level
             The intervals' confidence.
         counts
-            Whether a weight is a number of repeated rows, rather than one row's precision. By default it is
-            if all weights are whole numbers.
+            Whether a weight is a number of repeated rows. By default it is so only for the classical errors
+            of least squares and logistic models, and only if all weights are whole numbers.
         """
         from steepest.models.inference import summarize
 
+        fitted, rows = self._complete(), None
+        if X is not None:
+            groups = cluster if inputs.is_dask(X) else targets.row_labels(cluster, len(targets.shaped(y)))
+            rows = self._read(X, y, sample_weight, offset, groups, encoder=fitted.encoder).rows
+        elif cluster is not None:
+            if not isinstance(fitted.rows, Block):
+                raise ValueError(
+                    "Clustered errors need the training rows beside their labels, and this model has none in "
+                    "memory. Pass them: summary(X, y, cluster=labels)."
+                )
+            rows = replace(fitted.rows, groups=targets.row_labels(cluster, fitted.rows.shape[0]))
+        return summarize(
+            fitted, rows, robust=robust, level=level, counts=counts, clustered=cluster is not None
+        )
+
+    def predict_interval(
+        self,
+        X: Any,
+        *,
+        kind: str | None = None,
+        level: float = 0.95,
+        offset: Any = None,
+        sample_weight: Any = None,
+        summary: "Summary | None" = None,
+    ) -> Any:
+        """Each new row's low and high end, with shape ``(rows, 2)``, or ``(rows, outputs, 2)`` for several.
+
+        Parameters
+        ----------
+        kind
+            ``"prediction"`` for the range of the row's target, or ``"confidence"`` for that of its mean. A
+            classifier has only the second, for the probability of its last class, or of each of several.
+        offset, sample_weight
+            Of the new rows. Where weights are precisions or trials, the default is the training rows' mean.
+        summary
+            This model's, for its robust or clustered errors.
+        """
+        from steepest.models.inference import Intervals, own_covariance
+
+        fitted = self._complete()
+        covariance = (summary and summary.estimate) or own_covariance(fitted)
+        if covariance.root.shape[1] != len(fitted.layers[0].weights) + 1:
+            raise ValueError("That summary is of another model.")
+        kind = kind or ("prediction" if fitted.task == "regression" else "confidence")
+        return self._apply(Intervals(covariance, kind, level), X, offset=offset, weights=sample_weight)
+
+    def _complete(self) -> Fitted:
+        """The record, which from now on keeps what its summary needs of the rows."""
+        from steepest.models.inference import completed
+
         fitted = self.model_
-        rows = None if X is None else self._read(X, y, sample_weight, encoder=fitted.encoder).rows
-        return summarize(fitted, rows, robust=robust, level=level, counts=counts)
+        found = completed(fitted)
+        fitted.statistics, fitted.notes = found.statistics, found.notes
+        return fitted
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Standard errors outlive the rows. A penalised fit has none, and is spared the pass.
+        fitted = vars(self).get("_fitted")
+        if fitted and isinstance(fitted.rows, Block) and not (fitted.penalty.l1 or fitted.penalty.l2):
+            self._complete()
+        return super().__getstate__()
 
 
 class LinearRegressor(Regressor, Linear):

@@ -29,7 +29,7 @@ def certain(data: Training, settings: LinearSettings) -> Fitted | None:
     bias = CERTAIN * (data.class_weights > 0)
     layer = Layer(np.zeros((data.rows.shape[1], data.outputs)), bias if data.outputs > 1 else np.diff(bias))
     message = (
-        f"There is no minimum, because only the class {np.ravel(data.classes).tolist()[bias.argmax()]!r} "
+        f"There is no minimum, because only the class {np.asarray(data.classes).tolist()[bias.argmax()]!r} "
         "carries weight. The model always predicts it."
     )
     result = Result(np.vstack(layer).ravel(), 0.0, None, 0, Status.UNBOUNDED, message)

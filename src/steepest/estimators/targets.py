@@ -62,6 +62,18 @@ def row_offsets(offset: Any, rows: int) -> NDArray[np.float64] | None:
     return offsets
 
 
+def row_labels(cluster: Any, rows: int) -> NDArray[Any] | None:
+    """One label, of any type, for each row."""
+    if cluster is None:
+        return None
+    labels = np.asarray(shaped(cluster))
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"cluster must have one label for each of the {rows} rows, not shape {labels.shape}."
+        )
+    return labels.ravel()
+
+
 def _per_row(name: str, given: Any, rows: int) -> NDArray[np.float64]:
     try:
         values = np.asarray(given, dtype=np.float64)

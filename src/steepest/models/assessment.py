@@ -8,6 +8,7 @@ import numpy as np
 
 from steepest.models.fitted import Fitted
 from steepest.models.inference import Summary, summarize
+from steepest.models.losses import describe
 from steepest.models.scoring import Array, measure
 from steepest.tables.rows import Rows
 
@@ -22,7 +23,7 @@ class Fold(NamedTuple):
     weights: Array
     predicted: Array
     guess: Array
-    """The best constant prediction for the training rows: their mean, or the classes' shares."""
+    """The training rows' best constant: one number, one for each row's exposure, or the classes' shares."""
 
     def guessed(self) -> "Fold":
         return self._replace(predicted=np.broadcast_to(self.guess, self.predicted.shape))
@@ -60,16 +61,14 @@ class Assessment:
         fitted, summary = self.fitted, self.summary
         result, penalty, notes = fitted.result, fitted.penalty, fitted.notes
         return {
-            "model": "network"
-            if summary is None
-            else "linear"
-            if fitted.task == "regression"
-            else "logistic",
+            "model": "network" if summary is None else _name(fitted),
+            "loss": fitted.loss and describe(fitted.loss),
             "task": fitted.task,
             "target": fitted.target,
             "classes": None if fitted.classes is None else fitted.classes.tolist(),
             "layers": [len(layer.bias) for layer in fitted.layers[:-1]],
-            **{key: notes.get(key) for key in ("rows", "rows_without_target", "weights")},
+            **{key: notes.get(key) for key in ("rows", "rows_without_target", "rows_without_exposure")},
+            **{key: notes.get(key) for key in ("weights", "exposure", "cluster")},
             "success": result.success,
             "status": result.status.value,
             "message": result.message,
@@ -87,9 +86,16 @@ class Assessment:
             "reading": notes.get("reading", []),
             "held_out": notes.get("held_out"),
             "coefficients": summary.to_dict()["terms"] if summary else None,
+            "measures": summary.measures if summary else {},
             "errors": summary.errors if summary else None,
             "notes": summary.notes if summary else [],
         }
+
+
+def _name(fitted: Fitted) -> str:
+    if fitted.task != "regression":
+        return "logistic"
+    return "linear" if fitted.loss is None or fitted.loss.quadratic else describe(fitted.loss)["name"]
 
 
 def score(fitted: Fitted, folds: Sequence[Fold]) -> Scores:

@@ -65,8 +65,7 @@ class Fitted:
     def __post_init__(self) -> None:
         # Standard errors outlive the rows, so what they need of the weights is counted while those are here.
         if self.rows is not None and "inverse_factor" in self.statistics and "rows" not in self.statistics:
-            rows, fractional = np.array(list(self.rows.map(_count_weights)), np.float64).sum(axis=0)
-            self.statistics.update(rows=np.array(rows), fractional=np.array(fractional))
+            self.statistics.update(count_weights(self.rows))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "rows": None, "checksum": None}
@@ -100,8 +99,17 @@ class Fitted:
         return index if self.classes is None else self.classes.take(index)
 
 
-def _count_weights(block: Block) -> tuple[Any, Any]:
-    """The number of rows that carry weight, and of weights that are not whole."""
-    if block.weights is None:
-        return block.shape[0], 0
-    return np.count_nonzero(block.weights), np.count_nonzero(block.weights != np.floor(block.weights))
+def count_weights(rows: Rows) -> dict[str, NDArray[np.float64]]:
+    """The number of rows that carry weight and of weights that are not whole, ``Σ ln w`` and ``Σwy²``."""
+    names = "rows", "fractional", "log_weights", "target_squares"
+    sums = zip(*rows.map(_count_weights), strict=True)
+    return {name: np.asarray(sum(parts), np.float64) for name, parts in zip(names, sums, strict=True)}
+
+
+def _count_weights(block: Block) -> tuple[Any, ...]:
+    y, weights = block.y.T, block.weights
+    if weights is None:
+        return block.shape[0], 0, 0, np.vecdot(y, y)
+    carried = weights[weights > 0]
+    fractional = np.count_nonzero(carried != np.floor(carried))
+    return len(carried), fractional, np.log(carried).sum(), np.vecdot(y * weights, y)

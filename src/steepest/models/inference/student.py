@@ -1,6 +1,7 @@
 """Student's t distribution in NumPy, because importing SciPy's takes longer than fitting a small table."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,17 +13,26 @@ _OFFSETS = np.exp(math.pi / 2 * np.sinh(_V))
 _WEIGHTS = _OFFSETS * np.cosh(_V)
 
 
-def p_value(t: Array, freedom: float) -> Array:
-    """The chance of a statistic further from zero than ``t``.
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def p_value(t: Array, freedom: float | None) -> Array:
+    """The chance of a statistic further from zero than ``t``. With no ``freedom``, it is normal.
 
     >>> p_value(np.array([0.0, 1.0, np.inf]), freedom=1).round(12)
     array([1. , 0.5, 0. ])
     """
+    if freedom is None:
+        return np.vectorize(math.erfc)(np.abs(t) / math.sqrt(2))
     return _tail(np.minimum(np.abs(t), 1e100), freedom) / _tail(np.zeros(1), freedom) * ~np.isinf(t)
 
 
-def critical(chance: float, freedom: float) -> float:
+def critical(chance: float, freedom: float | None) -> float:
     """The ``t`` whose p-value is ``chance``, by bisection on its logarithm."""
+    if freedom is None:
+        return -NormalDist().inv_cdf(chance / 2)
     low, high, wanted = -40.0, 200.0, chance * _tail(np.zeros(()), freedom)
     while high - low > 1e-12:
         middle = (low + high) / 2

@@ -1,17 +1,28 @@
 """From a fitted record to its table of coefficients."""
 
 import math
-from itertools import compress
-from statistics import NormalDist
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from steepest.models.fitted import Fitted
-from steepest.models.inference import student, variances
+from steepest.models.inference import student
+from steepest.models.inference.covariance import (
+    Covariance,
+    Errors,
+    NoErrors,
+    choose_errors,
+    covariance_of,
+    freedom_of,
+    with_errors,
+)
+from steepest.models.inference.measures import family_of, is_free, is_unchanged, measured
+from steepest.models.inference.passes import OtherRows
+from steepest.models.inference.remarks import pearson_dispersion, remarks
 from steepest.models.inference.summary import Summary, Term
 from steepest.models.prediction import Array
-from steepest.tables.names import listing
 from steepest.tables.rows import Rows
 
 
@@ -19,90 +30,140 @@ def summarize(
     fitted: Fitted,
     rows: Rows | None = None,
     *,
-    robust: bool | str = False,
+    robust: bool | str | None = None,
     level: float = 0.95,
     counts: bool | None = None,
+    clustered: bool = False,
 ) -> Summary:
     """The coefficients, with errors, tests and intervals where those hold.
 
     ``rows`` stands in for ``fitted.rows``. ``robust`` is True, or one of ``"HC0"`` to ``"HC3"``. ``counts``
-    says whether a weight is a number of repeated rows, and by default is true where all are whole numbers.
+    says whether a weight is a number of repeated rows. ``clustered`` takes the rows' groups as clusters.
     """
     if len(fitted.layers) > 1:
         raise ValueError("A network has no coefficients to summarise. steepest.explain shows what it learnt.")
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-    kind = _kind(fitted, robust)
-    if reason := _obstacle(fitted):
-        outputs, coefficients = _coefficients(fitted, contrasts=False)
-        terms = _terms(fitted, outputs, {"coefficient": coefficients})
-        return Summary(_title(fitted), terms, [f"No standard errors or p-values: {reason}"], level=level)
-
-    rows, kept = fitted.rows if rows is None else rows, fitted.statistics
-    counts = not kept["fractional"] if counts is None else counts
-    size = float(kept["weight" if counts else "rows"])
-    freedom, uses_t = size - float(kept["rank"]), fitted.task == "regression" and not kind
-    outputs, coefficients = _coefficients(fitted, contrasts=True)
-    notes = _notes(fitted, counts)
-    if fitted.task == "regression" and freedom <= 0:
-        notes.insert(0, f"No standard errors or p-values: {size:g} rows leave none to measure the noise by.")
+    student.check_level(level)
+    fitted = completed(fitted) if rows is None else measured(fitted, rows)
+    errors, loss = choose_errors(fitted, robust, counts, clustered), family_of(fitted).loss
+    try:
+        covariance = covariance_of(fitted, errors, fitted.rows if rows is None else rows)
+    except NoErrors as reason:
+        outputs, coefficients = _coefficients(fitted, np.vstack(fitted.layers[0]), contrasts=False)
+        terms, notes = (
+            _terms(fitted, outputs, {"coefficient": coefficients}),
+            [f"No standard errors or p-values: {reason}"],
+        )
         return Summary(
-            _title(fitted), _terms(fitted, outputs, {"coefficient": coefficients}), notes, level=level
+            title(fitted), terms, notes, level=level, ratio=loss.ratio, **_measures(fitted, errors)
         )
 
-    if not kind:
-        spread = variances.classical(fitted) * (kept["residual_squares"][:, None] / freedom if uses_t else 1)
-    elif rows is None:
-        raise ValueError(
-            "Robust standard errors need the training rows, which are not saved or pickled with a model. "
-            "Pass them: summary(X, y, robust=True)."
-        )
-    else:
-        spread = variances.robust(fitted, rows, kind, counts) * (size / freedom if kind == "HC1" else 1)
-    errors = _in_order(fitted, np.where(variances.tied(fitted), np.nan, np.sqrt(np.maximum(spread, 0))))
-    terms = _terms(fitted, outputs, _tests(coefficients, errors, level, freedom if uses_t else None))
-    title = (
-        f"{_title(fitted)}: {size:,.10g} rows, {f'robust ({kind})' if kind else 'classical'} standard errors"
+    errors, table = covariance.errors, np.vstack(fitted.layers[0])
+    outputs, coefficients = _coefficients(fitted, table, contrasts=True)
+    if "limit" in fitted.statistics:
+        limit = _coefficients(fitted, fitted.statistics["limit"], contrasts=True)[1]
+        coefficients = np.where(_in_order(fitted, covariance.lacks()), coefficients, limit)
+    root = np.where(covariance.lacks()[..., None], np.nan, covariance.root)
+    root = _in_order(fitted, root.swapaxes(1, 2)).swapaxes(1, 2)
+    tests = _tests(coefficients, np.linalg.norm(root, axis=2), level, covariance.freedom)
+    notes = [f"Each class is compared with {_classes(fitted)[0]}."] if fitted.task == "multiclass" else []
+    return Summary(
+        f"{title(fitted)}: {_describe(fitted, errors)}",
+        _terms(fitted, outputs, tests),
+        [*notes, *remarks(fitted, covariance, [*fitted.column_names, "intercept"])],
+        errors.kind,
+        "z" if covariance.freedom is None else "t",
+        level,
+        loss.ratio,
+        **_measures(fitted, errors),
+        covariance=_matrix(root, joint=fitted.task == "multiclass"),
+        estimate=covariance,
     )
-    return Summary(title, terms, notes, kind or "classical", "t" if uses_t else "z", level)
 
 
-def _obstacle(fitted: Fitted) -> str | None:
-    """Why this fit has no standard errors, if so."""
-    penalty = fitted.penalty
-    if not fitted.result.success:
-        return f"the fit did not reach a minimum. {fitted.result.message}"
-    if penalty.l1 or penalty.l2:
-        return (
-            "the penalty pulls the coefficients towards zero, so the usual tests and intervals do not hold. "
-            "Fit with no penalty to get them."
-        )
-    if penalty.positive:
-        return "the coefficients are held at zero or above, so the usual tests and intervals do not hold."
-    if "inverse_factor" not in fitted.statistics:
-        size = fitted.layers[0].weights.size
-        return f"they need the whole Hessian, which is too large for {size:,} coefficients."
-    present = np.vstack(fitted.layers[0])
-    if not np.array_equal(fitted.statistics.get("answer", present), present):
-        return "the coefficients were changed after the fit."
-    return None
+def completed(
+    fitted: Fitted, robust: bool | None = None, counts: bool | None = None, clustered: bool = False
+) -> Fitted:
+    """The record with these errors as its own, and with all that its summary needs of the rows.
+
+    It is left as it is if those have been changed since the fit, or are gone.
+    """
+    if fitted.rows is None:
+        return measured(fitted, None)
+    with suppress(OtherRows):
+        fitted = measured(fitted, fitted.rows)
+        errors = choose_errors(fitted, robust, counts, clustered)
+        if (errors.kind != "classical" or counts) and "errors" not in fitted.notes:
+            try:
+                return with_errors(fitted, covariance_of(fitted, errors, fitted.rows))
+            except NoErrors as reason:
+                return (
+                    replace(fitted, notes=fitted.notes | {"no_errors": str(reason)})
+                    if robust or clustered
+                    else fitted
+                )
+    return fitted
 
 
-def _kind(fitted: Fitted, robust: bool | str) -> str | None:
-    regression = fitted.task == "regression"
-    kinds = list(variances.LEVERAGE_POWERS) if regression else ["HC0"]
-    if robust in (True, False):
-        return ("HC1" if regression else "HC0") if robust else None
-    if robust not in kinds:
-        raise ValueError(f"robust must be True, False or one of {listing(kinds)}, not {robust!r}.")
-    return str(robust)
+def own_covariance(fitted: Fitted) -> Covariance:
+    """That of a `completed` record's usual summary."""
+    try:
+        return covariance_of(fitted, choose_errors(fitted, None, None, False), fitted.rows)
+    except NoErrors as reason:
+        raise ValueError(f"Intervals need standard errors, and there are none: {reason}") from None
 
 
-def _title(fitted: Fitted) -> str:
+def title(fitted: Fitted) -> str:
     if fitted.task == "regression":
-        return f"Linear regression of {fitted.target}"
+        loss = family_of(fitted).loss
+        return f"{'Linear' if loss.quadratic else loss.title} regression of {fitted.target}"
     event = f" = {_classes(fitted)[1]}" if fitted.task == "binary" else ""
     return f"Logistic regression of {fitted.target}{event}"
+
+
+def _describe(fitted: Fitted, errors: Errors) -> str:
+    kept = fitted.statistics
+    size = f"{kept['weight' if errors.counts and 'class_weights' not in kept else 'rows']:,.10g} rows"
+    if errors.clusters:
+        return f"{size}, standard errors robust to {errors.clusters:,} clusters"
+    return (
+        f"{size}, {errors.kind if errors.kind == 'classical' else f'robust ({errors.kind})'} standard errors"
+    )
+
+
+@np.errstate(all="ignore")
+def _measures(fitted: Fitted, errors: Errors) -> dict[str, Any]:
+    """How well the model fits its own rows."""
+    kept, family = fitted.statistics, family_of(fitted)
+    if "deviance" not in kept or not is_unchanged(fitted):
+        return {}
+    deviance, null = kept["deviance"], kept["null_deviance"]
+    found = {"r_squared" if family.loss.quadratic else "d_squared": 1 - deviance / null}
+    found |= {"deviance": deviance, "null_deviance": null}
+    if "log_likelihood" in kept and "class_weights" not in kept:
+        found["log_likelihood"] = kept["log_likelihood"][int(errors.counts)]
+    if is_free(fitted) and "rank" in kept:
+        freedom, outputs = freedom_of(fitted, errors.counts), len(fitted.layers[0].bias)
+        if "log_likelihood" in found:
+            found["aic"] = (
+                2 * kept["rank"] * (outputs - 1 if family.loss.coupled else 1) - 2 * found["log_likelihood"]
+            )
+        if family.loss.dispersion is None and "dispersion" not in kept and freedom > 0:
+            found["dispersion"] = family.dispersion(kept, freedom)
+        elif pearson := pearson_dispersion(fitted, errors.counts):
+            found["dispersion"] = np.array([pearson])
+    known = {name: values.tolist() for name, values in found.items() if np.isfinite(values).all()}
+    return {name: values[0] if len(values) == 1 else tuple(values) for name, values in known.items()}
+
+
+def _matrix(root: Array, joint: bool) -> Array:
+    """Between different targets, the covariance is not measured."""
+    outputs, size, _ = root.shape
+    flat = root.reshape(outputs * size, -1)
+    return (
+        flat
+        @ flat.T
+        * (1.0 if joint else np.kron(np.where(np.eye(outputs), 1, np.nan), np.ones((size, size))))
+    )
 
 
 def _classes(fitted: Fitted) -> list[str]:
@@ -110,18 +171,15 @@ def _classes(fitted: Fitted) -> list[str]:
     return [str(label) for label in (range(count) if fitted.classes is None else fitted.classes)]
 
 
-def _names(fitted: Fitted) -> list[str]:
-    return ["intercept"] * fitted.fit_intercept + list(fitted.column_names)
-
-
 def _in_order(fitted: Fitted, table: Array) -> Array:
-    """The intercept moved from last to first, or left out if there is none."""
-    return np.roll(table, 1, axis=-1) if fitted.fit_intercept else table[..., :-1]
+    """The intercept moved from last to first, if there is one, and each column's levels brought together."""
+    columns = np.concatenate(fitted.encoder.places) if fitted.encoder else range(table.shape[-1] - 1)
+    return table[..., [*[-1] * fitted.fit_intercept, *columns]]
 
 
-def _coefficients(fitted: Fitted, contrasts: bool) -> tuple[list[str], Array]:
+def _coefficients(fitted: Fitted, table: Array, contrasts: bool) -> tuple[list[str], Array]:
     """The outputs' names, and a row of coefficients for each."""
-    table = _in_order(fitted, np.vstack(fitted.layers[0]).T)
+    table = _in_order(fitted, table.T)
     if fitted.task != "multiclass":
         numbered = [f"{fitted.target}{index}" for index in range(len(table))]
         return [""] if len(table) == 1 else list(fitted.output_names) or numbered, table
@@ -133,26 +191,23 @@ def _tests(coefficients: Array, errors: Array, level: float, freedom: float | No
     """Student's t with this many degrees of freedom, or the normal distribution for None."""
     with np.errstate(divide="ignore", invalid="ignore"):
         statistics = coefficients / errors
-    if freedom is None:
-        p_values = np.vectorize(math.erfc)(np.abs(statistics) / math.sqrt(2))
-        reach = errors * -NormalDist().inv_cdf((1 - level) / 2)
-    else:
-        p_values = student.p_value(statistics, freedom)
-        reach = errors * student.critical(1 - level, freedom)
+    reach, p_values = errors * student.critical(1 - level, freedom), student.p_value(statistics, freedom)
     tests = {"coefficient": coefficients, "error": errors, "statistic": statistics, "p_value": p_values}
     return tests | {"low": coefficients - reach, "high": coefficients + reach}
 
 
 def _terms(fitted: Fitted, outputs: list[str], fields: dict[str, Array]) -> list[Term]:
     # Among several classes, a coefficient is a log-odds only as a difference from the first class's.
-    if fitted.task == "binary" or (fitted.task == "multiclass" and "error" in fields):
-        odds = {"coefficient": "odds_ratio", "low": "odds_low", "high": "odds_high"}
+    if (ratio := family_of(fitted).loss.ratio) and (fitted.task != "multiclass" or "error" in fields):
+        kind = "odds" if ratio == "odds ratio" else "rate"
+        ratios = {"coefficient": f"{kind}_ratio", "low": f"{kind}_low", "high": f"{kind}_high"}
         with np.errstate(over="ignore"):
-            fields = fields | {odds[name]: np.exp(fields[name]) for name in odds if name in fields}
+            fields = fields | {ratios[name]: np.exp(fields[name]) for name in ratios if name in fields}
     if "spreads" in fitted.statistics:
         spreads = _in_order(fitted, np.append(fitted.statistics["spreads"], np.nan))
         fields = fields | {"per_sd": fields["coefficient"] * spreads}
-    names, cells = _names(fitted), np.stack(list(fields.values()), axis=-1).tolist()
+    names = _in_order(fitted, np.array([*fitted.column_names, "intercept"], object)).tolist()
+    cells = np.stack(list(fields.values()), axis=-1).tolist()
 
     def known(values: list[float]) -> dict[str, Any]:
         pairs = zip(fields, values, strict=True)
@@ -163,18 +218,3 @@ def _terms(fitted: Fitted, outputs: list[str], fields: dict[str, Array]) -> list
         for output, row in zip(outputs, cells, strict=True)
         for name, values in zip(names, row, strict=True)
     ]
-
-
-def _notes(fitted: Fitted, counts: bool) -> list[str]:
-    kept, notes = fitted.statistics, []
-    if fitted.task == "multiclass":
-        notes.append(f"Each class is compared with {_classes(fitted)[0]}.")
-    if tied := list(compress(_names(fitted), _in_order(fitted, variances.tied(fitted)))):
-        notes.append(
-            f"Collinear: {listing(tied)}. The data cannot tell these effects apart, so they have no standard "
-            "errors, and the coefficients shown are the smallest that fit. Leave out a redundant column."
-        )
-    if kept["fractional"] or kept["weight"] != kept["rows"]:
-        meaning = "a number of repeated rows" if counts else "one row's precision"
-        notes.append(f"A weight counts as {meaning}. For sampling or class weights, use robust errors.")
-    return notes

@@ -4,11 +4,27 @@ import html
 import math
 import textwrap
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import field as declared
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from steepest.models.inference.covariance import Covariance
+from steepest.models.prediction import Array
 from steepest.tables.text import aligned, printable
 
 NOTE_WIDTH = 100
+MEASURES = {
+    "r_squared": "R²",
+    "d_squared": "D²",
+    "deviance": "deviance",
+    "null_deviance": "null deviance",
+    "dispersion": "dispersion",
+    "log_likelihood": "log-likelihood",
+    "aic": "AIC",
+}
+# Several targets have one each.
+Measure: TypeAlias = float | tuple[float, ...] | None
 
 
 class Term(NamedTuple):
@@ -28,6 +44,10 @@ class Term(NamedTuple):
     odds_high: float | None = None
     per_sd: float | None = None
     """The coefficient times its column's standard deviation, where the record has those."""
+    rate_ratio: float | None = None
+    """Under a log link, the factor on the mean for one more unit of the column."""
+    rate_low: float | None = None
+    rate_high: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,10 +58,37 @@ class Summary:
     terms: list[Term]
     notes: list[str]
     errors: str | None = None
-    """``"classical"``, the robust kind such as ``"HC1"``, or None if there are no standard errors."""
+    """``"classical"``, ``"cluster"``, the robust kind such as ``"HC1"``, or None if there are no errors."""
     statistic: str | None = None
     """``"t"`` or ``"z"``."""
     level: float = 0.95
+    ratio: str | None = None
+    """What the exponential of a coefficient is called, if that means anything."""
+    r_squared: Measure = None
+    d_squared: Measure = None
+    """In place of R² under another loss than the squared error: ``1 − deviance / null_deviance``."""
+    deviance: Measure = None
+    null_deviance: Measure = None
+    dispersion: Measure = None
+    """Pearson's statistic over the degrees of freedom. For least squares, the variance of the noise."""
+    log_likelihood: Measure = None
+    aic: Measure = None
+    covariance: Array | None = declared(default=None, compare=False)
+    """Of the coefficients, in the order of ``terms``. NaN for those with no error."""
+    estimate: Covariance | None = declared(default=None, compare=False)
+    """The same in factor form, for the intervals of new rows."""
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """Those of the fit to the training rows that the model has."""
+        return {name: getattr(self, name) for name in MEASURES if getattr(self, name) is not None}
+
+    def measure_rows(self) -> list[tuple[str, str]]:
+        """The label and the text of each."""
+        return [
+            (MEASURES[name], " and ".join(f"{part:.6g}" for part in np.ravel(np.array(value))))
+            for name, value in self.measures.items()
+        ]
 
     def __getitem__(self, key: str | tuple[Any, str]) -> Term:
         output, name = key if isinstance(key, tuple) else ("", key)
@@ -53,10 +100,11 @@ class Summary:
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON, in which a number that is not finite is None."""
         terms = [{field: _finite(value) for field, value in term._asdict().items()} for term in self.terms]
-        return {**vars(self), "terms": terms}
+        plain = {name: value for name, value in vars(self).items() if name not in ("covariance", "estimate")}
+        return plain | {"terms": terms}
 
     def __repr__(self) -> str:
-        notes = [textwrap.fill(printable(note), NOTE_WIDTH) for note in self.notes]
+        notes = [textwrap.fill(printable(note), NOTE_WIDTH) for note in self._lines()]
         return "\n".join([printable(self.title), "", *aligned(*self._table()), "", *notes]).rstrip()
 
     def _repr_html_(self) -> str:
@@ -68,12 +116,16 @@ class Summary:
             return "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in cells)
 
         rows = "".join(f"<tr>{line('td', row)}</tr>" for row in body)
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._lines())
         # The classes keep a notebook from reading a name such as "$ in, $ out" as a formula.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{html.escape(self.title)}</caption>'
             f"<thead><tr>{line('th', header)}</tr></thead><tbody>{rows}</tbody></table>{notes}</div>"
         )
+
+    def _lines(self) -> list[str]:
+        measures = "; ".join(map(" ".join, self.measure_rows()))
+        return [*([f"On the training rows: {measures}."] if measures else []), *self.notes]
 
     def _table(self) -> tuple[list[list[str]], int]:
         """The cells, header first, and how many of the leading columns are text."""
@@ -89,6 +141,7 @@ class Summary:
             "low": f"{share} from",
             "high": "to",
             "odds_ratio": "odds ratio",
+            "rate_ratio": str(self.ratio),
         }
         fields = [
             name for name in headings if any(getattr(term, name) not in (None, "") for term in self.terms)

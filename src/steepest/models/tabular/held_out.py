@@ -1,6 +1,7 @@
 """Predictions for rows that a fit has not seen."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import polars as pl
 
 from steepest.models.assessment import Fold
 from steepest.models.fitted import Fitted
-from steepest.models.scoring import Array
+from steepest.models.losses import loss_for
+from steepest.models.scoring import Array, constant_score
 from steepest.models.tabular.recipe import Recipe
 from steepest.models.tabular.splits import Split
 from steepest.models.tabular.target import Target
 from steepest.tables.chunks import Table
-from steepest.tables.rows import Rows
+from steepest.tables.rows import Block, Rows
 
 # Scores from this many predicted numbers are good to three digits, and they fit in little memory.
 MAX_PREDICTIONS = 2_000_000
@@ -35,13 +37,16 @@ def refit(recipe: Recipe, split: Split, like: Fitted) -> Fitted | None:
 def try_on(fitted: Fitted | None, split: Split, target: Target) -> Fold:
     """Predict the test rows, or a sample if they are very many."""
     guess = _constant_guess(split.train, target)
-    ys, weights, predicted = [], [], []
+    ys, weights, predicted, guesses = [], [], [], []
     for frame in split.test.sample(MAX_PREDICTIONS // target.outputs).frames():
-        y, weight = target(frame)
+        y, weight, offset, _ = target(frame)
         ys.append(y)
         weights.append(np.ones(len(y)) if weight is None else weight)
-        constant = np.broadcast_to(guess, (len(y), *guess.shape))
-        predicted.append(constant if fitted is None else _predict(fitted, frame, target))
+        guesses.append(
+            np.broadcast_to(guess, (len(y), *guess.shape)) if offset is None else guess * np.exp(offset)
+        )
+        predicted.append(guesses[-1] if fitted is None else _predict(fitted, frame, target, offset))
+    guess = np.concatenate(guesses) if target.exposure else guess
     return Fold(np.concatenate(ys), np.concatenate(weights), np.concatenate(predicted), guess)
 
 
@@ -55,26 +60,41 @@ def curve_rows(fitted: Fitted, test: Table, target: Target) -> Rows | None:
     return test.sample(MAX_CURVE_ROWS).encode(fitted.encoder, target) if len(test) else None
 
 
-def _predict(fitted: Fitted, frame: Any, target: Target) -> Array:
+def _predict(fitted: Fitted, frame: Any, target: Target, offset: Array | None) -> Array:
     assert fitted.encoder is not None
     X = fitted.encoder.transform(frame)
     if target.classes is None or fitted.classes is None:
-        return fitted.predict(X)
+        return fitted.predict(X, offset)
     probabilities = np.zeros((len(frame), len(target.classes)))
     probabilities[:, np.isin(target.classes, fitted.classes)] = fitted.probabilities(X)
     return probabilities
 
 
 def _constant_guess(table: Table, target: Target) -> Array:
-    sums: Any = 0.0
-    total = 0.0
-    for frame in table.frames(target.columns):
-        y, weights = target(frame)
-        weights = np.ones(len(y)) if weights is None else weights
-        sums += (
-            y @ weights
-            if target.classes is None
-            else np.bincount(y.astype(int), weights, len(target.classes))
-        )
-        total += weights.sum()
-    return np.asarray(sums / total)
+    """The classes' shares, or the one prediction with the least loss. That is for an exposure of 1."""
+    if target.classes is not None:
+        totals = np.sum([*_Targets(table, target).map(_class_totals, len(target.classes))], axis=0)
+        return totals / totals.sum()
+    loss = loss_for(target.task, target.loss)
+    rows = _Targets(table, target)
+    return np.asarray(loss.mean(constant_score(rows, loss)))
+
+
+def _class_totals(block: Block, classes: int) -> Array:
+    return np.bincount(block.y.astype(int), block.weights, classes)
+
+
+@dataclass(frozen=True)
+class _Targets:
+    """A table as rows with no inputs."""
+
+    table: Table
+    target: Target
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.table), 0
+
+    def map(self, task: Callable[..., Any], *args: Any) -> Iterator[Any]:
+        for frame in self.table.frames(self.target.columns):
+            yield task(Block.of(np.empty((len(frame), 0)), self.target(frame)), *args)

@@ -9,6 +9,7 @@ import numpy as np
 
 from steepest.descent.verdict import Status
 from steepest.models.fitted import Fitted, Layer
+from steepest.models.inference.separation import held_finite
 from steepest.models.linear import fit_linear
 from steepest.models.linear.design import Design
 from steepest.models.linear.sums import column_moments
@@ -77,12 +78,18 @@ class Recipe:
         from steepest.models.network import NetworkSettings, fit_network
 
         task, outputs = self.target.task, self.target.outputs
-        return fit_network(rows, NetworkSettings(task, outputs, layers, seed=self.seed, **self.solver))
+        return fit_network(
+            rows, NetworkSettings(task, outputs, layers, seed=self.seed, loss=self.target.loss, **self.solver)
+        )
 
     def _linear(self, rows: Rows, names: tuple[str, ...], like: Fitted | None) -> Fitted:
         design = Design(rows, True, names)
         spreads = np.sqrt(column_moments(design)[1])
-        settings = LinearSettings(self.target.task, self.target.outputs, **self.solver)
+        settings = LinearSettings(self.target.task, self.target.outputs, loss=self.target.loss, **self.solver)
+
+        clusters = self.target.clusters
+        # A split's training rows may lack half of the clusters.
+        folds = self.folds if clusters is None else max(min(self.folds, len(clusters) // 2), 2)
 
         def solve(l1_ratio: float, strength: float | None) -> Fitted:
             scales = np.where(spreads > 0, spreads, 1.0)
@@ -90,7 +97,7 @@ class Recipe:
                 from steepest.models.selection import fit_cross_validated
 
                 unset = replace(settings, penalty=Penalty(scales=scales))
-                return fit_cross_validated(rows, unset, l1_ratio=l1_ratio, folds=self.folds, names=names)
+                return fit_cross_validated(rows, unset, l1_ratio=l1_ratio, folds=folds, names=names)
             penalty = (
                 Penalty(l1_ratio * strength, (1 - l1_ratio) * strength, scales) if strength else Penalty()
             )
@@ -98,15 +105,14 @@ class Recipe:
             return fit_linear(rows, replace(settings, penalty=penalty), start=start, names=names)
 
         # Classes that all the rows separate are separated in any part of them too.
-        separation = like.notes.get("separation") if like else None
-        if separation is None:
-            fitted = solve(*self.shrinkage or Shrinkage(0.0, 0.0))
-            if fitted.result.status is Status.UNBOUNDED:
-                separation = list(fitted.result.variables)
-        if separation is not None:
+        penalised = bool(like and "separation" in like.notes and like.penalty.l2)
+        fitted = like if like and penalised else solve(*self.shrinkage or Shrinkage(0.0, 0.0))
+        if penalised or (fitted.result.status is Status.UNBOUNDED and not self.shrinkage):
+            separation = list(fitted.result.variables)
             # As strong as a standard normal prior on each coefficient per standard deviation.
-            fitted = solve(0.0, 1 / design.weight)
-            fitted.notes["separation"] = separation
+            shrunk = solve(0.0, 1 / design.weight)
+            fitted = shrunk if penalised else held_finite(replace(fitted, rows=rows), shrunk, spreads)
+            fitted.notes.setdefault("separation", separation)
         fitted.statistics["spreads"] = spreads
         return fitted
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from steepest.models.fitted import Fitted
@@ -57,9 +58,10 @@ class Holdout:
         raise ValueError(f"--holdout takes a share such as 20% or last:20%, or none; not {text!r}.")
 
 
-def check_folds(table: Table, folds: int | None) -> None:
-    if folds is not None and not 2 <= folds <= len(table):
-        raise ValueError(f"--cv takes from 2 to {len(table):,} folds for these rows, not {folds}.")
+def check_folds(table: Table, target: Target, folds: int | None) -> None:
+    most, units = (len(table), "rows") if target.clusters is None else (len(target.clusters), "clusters")
+    if folds is not None and not 2 <= folds <= most:
+        raise ValueError(f"--cv takes from 2 to {most:,} folds for these {units}, not {folds}.")
 
 
 def plan(
@@ -79,6 +81,8 @@ def plan(
     if holdout and holdout.last:
         count = min(max(round(holdout.share * size), 1), size - 2)
         return Plan(f"the last {counted(count, 'row')}", [split(lambda numbers: numbers >= size - count)])
+    if target.clusters is not None:
+        return _plan_by_cluster(table, target, holdout, folds, seed)
     order = _shuffled(table, target, seed)
     if holdout or (folds is None and size > MAX_SMALL_ROWS):
         share = min(max((holdout or Holdout()).share, 1 / size), 1 - 2 / size)
@@ -94,9 +98,39 @@ def plan(
     return Plan(f"{folds}-fold cross-validation", [fold(number) for number in range(folds)])
 
 
+def _plan_by_cluster(
+    table: Table, target: Target, holdout: Holdout | None, folds: int | None, seed: int
+) -> Plan:
+    """A cluster's rows stay together, so the scores are those of clusters that the model has not seen."""
+    assert target.clusters is not None
+    name, count = target.clusters.name, len(target.clusters)
+    sizes = np.zeros(count, np.intp)
+    for frame in table.frames([name]):
+        sizes += np.bincount(target.cluster_of(frame), minlength=count)
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
+
+    def split(chosen: NDArray[np.intp]) -> Callable[[], Split]:
+        marked = np.isin(np.arange(count), chosen)
+        held = pl.col(name).map_batches(
+            lambda c: pl.Series(marked[target.cluster_of(c.to_frame())]), pl.Boolean
+        )
+        return lambda: Split(table.filter(~held), table.filter(held))
+
+    if holdout or (folds is None and len(table) > MAX_SMALL_ROWS):
+        share = (holdout or Holdout()).share
+        chosen = order[: min(np.abs(sizes[order].cumsum() - share * len(table)).argmin() + 1, len(order) - 1)]
+        return Plan(f"a random {len(chosen):,} of the {len(order):,} clusters of {name}", [split(chosen)])
+    folds = min(folds or DEFAULT_FOLDS, len(order))
+    # Dealt from the largest down, and back and forth, the folds get about as many rows each.
+    order, turn = order[np.argsort(-sizes[order], kind="stable")], np.arange(len(order)) % (2 * folds)
+    dealt = np.minimum(turn, 2 * folds - 1 - turn)
+    description = f"{folds}-fold cross-validation by the clusters of {name}"
+    return Plan(description, [split(order[dealt == fold]) for fold in range(folds)])
+
+
 def _enough(table: Table, target: Target, fitted: Fitted) -> int:
     """The rows that scoring needs. A network gains from any number, and a few rows may hold the weight."""
-    if len(table) <= SAMPLE_ROWS or len(fitted.layers) > 1 or target.weights:
+    if len(table) <= SAMPLE_ROWS or len(fitted.layers) > 1 or target.weights or target.loss:
         return len(table)
     classes = table.counts(target.column, len(target.classes)) if target.classes else None
     rarest = min(classes.values()) if classes else len(table)

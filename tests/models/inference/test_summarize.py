@@ -45,7 +45,10 @@ def test_least_squares(kind, intercept, weights):
     else:
         theirs = sm.OLS(y * np.sqrt(weights), design * np.sqrt(weights)[:, None])
     model = LinearRegression(fit_intercept=intercept).fit(X, y, weights)
-    assert_matches(model.summary(robust=kind != "nonrobust" and kind, level=0.9), theirs.fit(cov_type=kind))
+    assert_matches(
+        model.summary(robust=kind != "nonrobust" and kind, level=0.9, counts=weights is counts),
+        theirs.fit(cov_type=kind),
+    )
 
 
 def test_whole_weights_can_be_precisions():
@@ -62,7 +65,9 @@ def test_logistic(peer, labels, weights, intercept, robust):
     theirs = peer(labels.repeat(times), (sm.add_constant(X) if intercept else X).repeat(times, axis=0))
     theirs = theirs.fit(tol=1e-12, disp=False, cov_type="HC0" if robust else "nonrobust")
     summary = (
-        LogisticRegression(C=np.inf, fit_intercept=intercept).fit(X, labels, weights).summary(robust=robust)
+        LogisticRegression(C=np.inf, fit_intercept=intercept)
+        .fit(X, labels, weights)
+        .summary(robust=robust, counts=True)
     )
     assert_matches(summary, theirs)
     assert_allclose(
