@@ -33,7 +33,9 @@ def imported(path):
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_run_one_way(package):
     for path in (SOURCE / package).rglob("*.py"):
-        used = {name.removeprefix("steepest.").split(".")[0] for name in imported(path)}
+        # Whoever has kernels compiles them the one way.
+        names = [name for name in imported(path) if not name.startswith("steepest.models.compiled.compile.")]
+        used = {name.removeprefix("steepest.").split(".")[0] for name in names}
         assert not (used & {*MAY_IMPORT, "sklearn"}) - MAY_IMPORT[package] - {package}, path
 
 

@@ -1,8 +1,9 @@
-"""NIST's certified nonlinear regressions, as plain sums of squares from both of their starts."""
+"""NIST's certified nonlinear regressions, from both of their starts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy import arctan, cos, exp, pi, sin
@@ -46,18 +47,39 @@ MODELS = {
 }
 
 
-def cases(data: Path) -> Iterator[Case]:
+class Regression(NamedTuple):
+    """``model(b, *columns)`` should match ``y``. The last three fields are certified."""
+
+    name: str
+    model: Callable
+    columns: list[np.ndarray]
+    y: np.ndarray
+    start: np.ndarray
+    values: np.ndarray
+    deviations: np.ndarray
+    squares: float
+
+    def residuals(self, b: np.ndarray) -> np.ndarray:
+        return self.model(b, *self.columns) - self.y
+
+
+def regressions(data: Path) -> Iterator[Regression]:
     for path in sorted((data / "nist" / "nonlinear").glob("*.dat")):
         text = path.read_text()
         model = next(model for names, model in MODELS.items() if re.fullmatch(names, path.stem))
-        starts = np.array(re.findall(r"b\d+ *= +(\S+) +(\S+)", text), dtype=float).T
-        certified = float(re.findall(r"Residual Sum of Squares: +(\S+)", text)[0])
+        *starts, values, deviations = np.array(re.findall(r"b\d+ *=" + r" +(\S+)" * 4, text), dtype=float).T
+        squares = float(re.findall(r"Residual Sum of Squares: +(\S+)", text)[0])
         y, *columns = np.loadtxt(text.rpartition("Data:")[2].splitlines()[1:]).T.copy()
         y = np.log(y) if "log[y]" in text else y
+        for number, start in enumerate(starts, 1):
+            yield Regression(f"{path.stem} {number}", model, columns, y, start, values, deviations, squares)
 
-        def squares(b, model=model, y=y, columns=columns):
-            residuals = y - model(b, *columns)
+
+def cases(data: Path) -> Iterator[Case]:
+    for regression in regressions(data):
+
+        def squares(b, regression=regression):
+            residuals = regression.residuals(b)
             return residuals @ residuals
 
-        for number, start in enumerate(starts, 1):
-            yield Case(f"{path.stem} {number}", squares, start, (certified,)).settled()
+        yield Case(regression.name, squares, regression.start, (regression.squares,)).settled()

@@ -10,6 +10,7 @@ import numpy as np
 from steepest.descent.directions import Gradient
 from steepest.descent.line import Point
 from steepest.descent.loop import descend
+from steepest.descent.progress import Bar
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status
 from steepest.models.compiled.threads import single_threaded_blas
@@ -20,7 +21,6 @@ from steepest.models.network.epochs import Epochs, Learner
 from steepest.models.network.feed import Feed
 from steepest.models.network.layout import Examples
 from steepest.models.network.patience import Patience
-from steepest.models.network.progress import Bar
 from steepest.models.network.settings import MAX_WEIGHTS, NetworkSettings
 from steepest.models.network.split import ENOUGH_HELD_OUT, Split, splits_for
 from steepest.models.network.survey import Survey, blocks_of, survey

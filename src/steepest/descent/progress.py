@@ -19,7 +19,7 @@ class Bar:
         self.printed = ""
 
     def update(self, done: float, total: float, text: str) -> None:
-        """``done`` of at least ``total`` epochs have run."""
+        """``done`` of at least ``total`` epochs or curves are done."""
         now = time.monotonic()
         if self.wanted is False or now < self.due:
             return
