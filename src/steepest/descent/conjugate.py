@@ -26,7 +26,7 @@ class Iterate(NamedTuple):
 def conjugate_gradients(
     times: Callable[[Vector], Vector], right: Vector, precondition: Callable[[Vector], Vector] = np.copy
 ) -> Iterator[Iterate]:
-    """Steps towards ``Hx = right`` from zero (Hestenes and Stiefel, 1952). The caller decides when to stop.
+    """Steps towards ``Hx = right`` from zero. The caller decides when to stop.
 
     >>> steps = conjugate_gradients(lambda v: np.array([2.0, 8.0]) * v, np.array([2.0, 16.0]))
     >>> next(state for state in steps if state.size < 1e-20).solution.round(9)

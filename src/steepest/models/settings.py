@@ -43,3 +43,7 @@ class LinearSettings:
     trace: bool = False
     loss: Loss | None = None
     """By default the task's usual one. Every other loss belongs to the task ``"regression"``."""
+    eager: bool = False
+    """Whether a small fit should start Numba too. That takes a moment once, and speeds up every later fit."""
+    memory: int | None = None
+    """The bytes that matrices of coefficients may take."""

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from steepest.models.linear.design import Design
-from steepest.models.linear.sums import column_moments, gram_sums
+from steepest.models.design import Design
+from steepest.models.design.design import gram_sums
 from steepest.tables.rows import Block
 
 TASKS = ["regression", "binary", "multiclass"]
@@ -49,7 +49,7 @@ def test_sums_match_numpy_at_every_width(table, columns, order):
     whole = np.column_stack([X - design.centre, np.ones(5001), y])
     assert_allclose(design.sum(gram_sums, np.zeros(1)), whole.T * weights @ whole, rtol=1e-8, atol=1e-9)
     assert_allclose(
-        column_moments(design).variance, np.cov(X.T, fweights=weights, ddof=0).reshape(columns, -1).diagonal()
+        design.moments.variance, np.cov(X.T, fweights=weights, ddof=0).reshape(columns, -1).diagonal()
     )
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from steepest.models.linear import metric
+from steepest.models.linear.newton import hessians
 
 TROUBLES = ["heavy tails", "rare levels", "collinear", "sharp", "outliers", "timestamps", "units", "sorted"]
 
@@ -71,7 +71,7 @@ def test_success_leaves_nothing_to_gain(fit, seed, shape, troubles, C, decades):
 def test_an_old_metric_does_not_vouch_for_the_column_of_an_outlier(
     fit, monkeypatch, seed, shape, largest_hessian
 ):
-    monkeypatch.setattr(metric, "MAX_HESSIAN", largest_hessian)
+    monkeypatch.setattr(hessians, "MAX_HESSIAN", largest_hessian)
     X, y = troubled(seed, shape, {"rare levels", "outliers"})
     fitted = fit(X, y, "binary", 1 / len(y))
     assert fitted.result.success and gain_of_more_steps(fitted, X, y, 1 / len(y), np.ones(len(y))) < 1e-8

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg, sparse
 
 from steepest.descent.verdict import Status
-from steepest.models.linear import least_squares
+from steepest.models.linear.newton import hessians
 
 NIST = ["Filip", "Longley", "NoInt1", "NoInt2", "Norris", "Pontius", *(f"Wampler{i}" for i in range(1, 6))]
 
@@ -38,7 +38,11 @@ def test_nist_sets_get_as_many_digits_as_householder_less_one(fit, data, name):
     result = fit(X, y, fit_intercept=intercept).result
     ours = digits(np.roll(result.x, 1) if intercept else result.x[:-1])
     assert result.status is Status.MINIMUM
-    assert ours >= max(digits(linalg.solve_triangular(r, q.T @ y)) - 1, 7 * (name == "Filip"))
+    # Only luck gets an intercept closer than the last place of the largest target.
+    attainable = -np.log10(np.spacing(y.max()) / abs(certified[0])) if intercept else np.inf
+    assert ours >= max(
+        min(digits(linalg.solve_triangular(r, q.T @ y)) - 1, attainable), 7 * (name == "Filip")
+    )
 
 
 def test_units_far_apart(fit):
@@ -103,7 +107,7 @@ def test_wide_rows_that_repeat_with_other_targets_are_averaged(fit, table):
 def test_past_the_largest_hessian_the_gap_is_still_closed(fit, table, monkeypatch, l2):
     X, y = table(400, 40)
     exact = fit(X, y, l2=l2).result.fun
-    monkeypatch.setattr(least_squares, "MAX_HESSIAN", 10)
+    monkeypatch.setattr(hessians, "MAX_HESSIAN", 10)
     result = fit(X, y, l2=l2).result
     assert result.success and result.nit > 3
     assert_allclose(result.fun, exact, rtol=1e-8)

@@ -43,6 +43,11 @@ def inlined(function: F) -> F:
     return jitable(function, forceinline=True)
 
 
+def leaf(function: F) -> F:
+    """A ``jitable`` function that makes no array. It counts no references, which halves its compile time."""
+    return jitable(function, _nrt=False)
+
+
 class kernel:
     """A function called from Python that runs compiled, without the GIL.
 

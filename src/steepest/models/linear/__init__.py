@@ -1,4 +1,4 @@
-"""Linear and logistic models with no penalty or an L2 one, and the passes over rows that all of them use."""
+"""Linear models: any loss, with no penalty, an L2 one or an L1 one."""
 
 from steepest.models.linear.fit import fit_linear
 

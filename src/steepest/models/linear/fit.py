@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from steepest.models.design.chunks import Array
 from steepest.models.fitted import Fitted, History, Layer
-from steepest.models.linear.chunks import Array
-from steepest.models.linear.design import Design
-from steepest.models.linear.least_squares import solve_least_squares
-from steepest.models.linear.logistic import solve_logistic
+from steepest.models.linear.mean_loss import MeanLoss
+from steepest.models.linear.null import check_derivatives
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run
+from steepest.models.linear.solve import Solver
 from steepest.models.linear.textbook import (
     reference_settings,
     shift_intercept,
     solve_by_method,
     uncentre_gradient,
 )
+from steepest.models.losses import check_targets
+from steepest.models.losses.names import is_built_in
 from steepest.models.settings import LinearSettings
 from steepest.tables.rows import Rows
 
@@ -33,29 +35,29 @@ def fit_linear(
     >>> fit_linear(rows, LinearSettings("regression")).result.x.round(9)
     array([2., 1.])
     """
-    if settings.task == "multilabel":
-        raise ValueError("A linear model takes one column of labels. Fit one model for each.")
-    automatic = isinstance(settings.method, str) and settings.method == "auto"
+    penalty, automatic = settings.penalty, isinstance(settings.method, str) and settings.method == "auto"
     if automatic and settings.learning_rate is not None:
         raise ValueError('method="auto" chooses its own steps. Give learning_rate with method="gradient".')
-    design = Design(rows, settings.fit_intercept, names)
-    objective = Objective(design, settings)
-    solve = solve_least_squares if settings.task == "regression" else solve_logistic
-    if kinked := settings.penalty.l1 > 0 or settings.penalty.positive:
-        from steepest.models.lasso.solver import solve_lasso
-
-        solve = solve_lasso
+    if not automatic and (penalty.l1 or penalty.positive):
+        raise ValueError(
+            f"method={settings.method!r} follows a gradient, which an L1 penalty or positive=True does not "
+            'have at zero. Use method="auto".'
+        )
+    mean_loss = checked_mean_loss(rows, settings, names)
+    design, shape = mean_loss.design, mean_loss.shape
     with design.threads():
-        if automatic or kinked:
-            answer = solve(objective, settings, None if start is None else design.coefficients(start))
-            _uncentre(answer, design.centre, objective.shape)
+        if automatic:
+            first = None if start is None else design.coefficients(start)
+            answer = Solver(mean_loss, settings).solve(penalty, first)
+            _uncentre(answer, design.centre, shape)
         else:
-            best = solve(objective, reference_settings(settings), None)
+            best = Solver(mean_loss, reference_settings(settings)).solve(penalty, None)
+            objective = Objective(MeanLoss(design, best.loss or mean_loss.loss, mean_loss.intercept), penalty)
             answer = solve_by_method(objective, settings, None if start is None else np.vstack(start), best)
     answer.result.nfev = answer.result.njev = design.passes
 
     def layers(w: Array) -> list[Layer]:
-        coefficients = w.reshape(objective.shape)
+        coefficients = w.reshape(shape)
         return [Layer(coefficients[:-1], coefficients[-1])]
 
     snapshots = {step: layers(w) for step, w in answer.snapshots.items()}
@@ -63,13 +65,26 @@ def fit_linear(
         settings.task,
         layers(answer.result.x.copy()),
         answer.result,
-        penalty=settings.penalty,
+        penalty=penalty,
         fit_intercept=settings.fit_intercept,
         history=History(answer.values, snapshots=snapshots),
         statistics={**answer.statistics, "weight": np.array(design.weight)},
         names=tuple(names),
         rows=rows,
+        loss=answer.loss or settings.loss,
     )
+
+
+def checked_mean_loss(rows: Rows, settings: LinearSettings, names: Sequence[str] = ()) -> MeanLoss:
+    """The mean loss, once its targets are known to be in range and a user's formulas to agree."""
+    if settings.task == "multilabel":
+        raise ValueError("A linear model takes one column of labels. Fit one model for each.")
+    if settings.loss is not None:
+        check_targets(rows, settings.loss)
+    mean_loss = MeanLoss.of(rows, settings, names)
+    if settings.loss is not None and not is_built_in(settings.loss):
+        check_derivatives(mean_loss.design, mean_loss.loss, float(mean_loss.null[-1]))
+    return mean_loss
 
 
 def _uncentre(answer: Run, centre: Array, shape: tuple[int, int]) -> None:

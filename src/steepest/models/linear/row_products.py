@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steepest.descent.factor import factorize
 from steepest.models.compiled.threads import thread_map
-from steepest.models.linear.chunks import Array
-from steepest.models.linear.design import centred_csr
-from steepest.models.linear.factor import factorize
-from steepest.models.linear.geometry import ILL_CONDITIONED
+from steepest.models.design.chunks import Array
+from steepest.models.design.sparse import centred_csr
 from steepest.models.linear.objective import Objective
+from steepest.models.linear.rank import ILL_CONDITIONED
 
 # Columns centred at a time, and the groups of such slices that threads add up separately.
 SLICE = 1024
@@ -31,17 +31,17 @@ def factor_rows(objective: Objective, roots: Array, sizes: Array, strength: floa
     ``A`` is the rows less their mean, times ``roots``; ``sizes`` are its columns' squared lengths. A
     ``rough`` factor is in float32, and leaves out the smallest columns.
     """
-    design: Any = objective.design
+    design = objective.design
     unit = float(sizes.sum()) or 1.0
-    products = inner_products(design.rows.X, design.centre, objective.scales[:-1], sizes, rough)
+    products = inner_products(design.block.X, design.centre, objective.scales[:-1], sizes, rough)
     roots = roots.astype(products.dtype)
     products *= roots[:, None]
     products *= roots
     if objective.intercept:
         # Take off the mean, and give the direction that this flattens a curvature like the others'.
-        pull = products @ roots
-        pull -= (roots @ pull + products.trace() / len(pull)) / 2 * roots
-        products -= np.column_stack([pull, roots]) @ np.vstack([roots, pull])
+        means = products @ roots
+        means -= (roots @ means + products.trace() / len(means)) / 2 * roots
+        products -= np.column_stack([means, roots]) @ np.vstack([roots, means])
     products.flat[:: design.count + 1] += strength / unit
     if rough:
         return _rough_factor(products, unit)

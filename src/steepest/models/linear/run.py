@@ -1,19 +1,21 @@
 """One run of the descent loop on a linear model, and what is kept of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from steepest.descent.directions import Direction
+from steepest.descent.factor import Factor
 from steepest.descent.line import Point
 from steepest.descent.loop import Judge, descend
-from steepest.descent.result import Result
+from steepest.descent.result import Result, Trace
 from steepest.descent.steps import Step
-from steepest.descent.verdict import Status
-from steepest.models.linear.chunks import Array
-from steepest.models.linear.factor import Factor
+from steepest.descent.verdict import Status, Verdict
+from steepest.models.design.chunks import Array
 from steepest.models.linear.objective import Objective
+from steepest.models.losses import Loss
 from steepest.models.settings import LinearSettings
 
 AUTO_STEPS = 10_000
@@ -34,6 +36,8 @@ class Run:
     values: list[float]
     snapshots: dict[int, Array]
     statistics: dict[str, Any] = field(default_factory=dict)
+    loss: Loss | None = None
+    """With the parameters that the fit found, if it has any."""
 
 
 def run(
@@ -59,6 +63,17 @@ def run(
     if snapshots:
         snapshots[result.nit] = result.x
     return Run(result, values, snapshots)
+
+
+def run_through(points: Sequence[Point], verdict: Verdict, trace: bool = False) -> Run:
+    """For a solver that took its own steps."""
+    end, values = points[-1], [point.value for point in points]
+    result = Result(end.w, end.value, end.gradient, len(points) - 1, *verdict)
+    if trace:
+        x, jac = np.array([point.w for point in points]), np.array([point.gradient for point in points])
+        result.trace = Trace(x, np.array(values), jac, np.ones(result.nit))
+    kept = points if len(end.w) <= SNAPSHOT_COEFFICIENTS else ()
+    return Run(result, values, dict(enumerate(point.w for point in kept)))
 
 
 def listing(names: tuple[str, ...]) -> str:

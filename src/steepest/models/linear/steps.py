@@ -8,7 +8,6 @@ from steepest.models.linear.objective import Position
 
 # Changes in the value below this share of it may be rounding.
 VALUE_NOISE = 1e-11
-LONGEST_FIRST_STEP = 3.0
 # A step that leaves this share of the slope is lengthened.
 STILL_STEEP = 0.8
 # How far a point that is inferred from a trial may magnify that trial's rounding.
@@ -18,8 +17,11 @@ EXTRAPOLATION = 1e3
 class NewtonStep(Backtracking):
     """Near the minimum the gradient still shows the way when the value no longer can."""
 
+    def __init__(self, padding: float = 0.0) -> None:
+        self.padding = padding
+
     def accepts(self, line: Line, move: Move) -> bool:
-        noise = VALUE_NOISE * line.start.value
+        noise = VALUE_NOISE * (abs(line.start.value) + self.padding)
         if -line.slope < noise and move.point.value < line.start.value + noise:
             return float(line.direction @ move.point.gradient) < -line.slope
         return super().accepts(line, move)
@@ -38,26 +40,6 @@ class NewtonStep(Backtracking):
 
     def hopeless(self, line: Line, step: float) -> bool:
         return step < 0.01 and super().hopeless(line, step)
-
-
-def discriminant_length(decrement: float) -> float:
-    """From the intercept-only model, Newton's step is the least-squares fit, and its decrement is ``R²``.
-
-    Discriminant analysis, which is exact for Gaussian classes, has the same direction over ``1 − R²``.
-    """
-    return 1 / max(1 - decrement, 1 / LONGEST_FIRST_STEP)
-
-
-class DiscriminantStep(NewtonStep):
-    """For a run from the intercept-only model, whose first step is lengthened."""
-
-    first = True
-
-    def take(self, line: Line) -> Move | None:
-        if not (self.first and line.slope < 0):
-            return super().take(line)
-        self.first = False
-        return self.shorten(line, discriminant_length(-line.slope))
 
 
 class ExactStep(NewtonStep):

@@ -9,7 +9,7 @@ from steepest.descent.loop import Judge
 from steepest.descent.methods import choose
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status, Verdict
-from steepest.models.linear.chunks import Array
+from steepest.models.design.chunks import Array
 from steepest.models.linear.judge import PROMISED
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, run
@@ -53,7 +53,7 @@ class KnownMinimum(Judge):
 
     def __init__(self, best: Result, first: float, tol: float) -> None:
         self.best, self.tol = best, tol
-        self.scale = max(best.fun, FLOOR * first)
+        self.scale = max(abs(best.fun), FLOOR * abs(first))
 
     def check(self, line: Line) -> Verdict | None:
         return self.within(line, self.tol) if self.tol else None
@@ -90,6 +90,7 @@ def solve_by_method(objective: Objective, settings: LinearSettings, start: Array
     judge = KnownMinimum(best.result, here.value, TOL if settings.tol is None else settings.tol)
     with np.errstate(all="ignore"):
         answer = run(here, rule, step, judge, settings, STEPS)
+    answer.loss = best.loss
     if answer.result.success:
         answer.statistics = best.statistics
         if best.result.status is Status.FLAT:

@@ -1,8 +1,10 @@
 """The losses, one class a file. Each sees only targets and raw scores, so all models share them."""
 
+from typing import Any
+
 from steepest.models.losses.base import Loss
 from steepest.models.losses.binomial import Binomial
-from steepest.models.losses.codes import LOGISTIC, LOSSES, SOFTMAX, SQUARED, logistic, loss_and_slopes
+from steepest.models.losses.blocks import block_terms
 from steepest.models.losses.gamma import Gamma
 from steepest.models.losses.huber import Huber
 from steepest.models.losses.names import NAMED, describe, loss_for, restore
@@ -14,11 +16,7 @@ from steepest.models.losses.targets import TargetError, check_targets
 from steepest.models.losses.tweedie import IdentityTweedie, Tweedie, tweedie_loss
 
 __all__ = [
-    "LOGISTIC",
-    "LOSSES",
     "NAMED",
-    "SOFTMAX",
-    "SQUARED",
     "Binomial",
     "Gamma",
     "Huber",
@@ -32,9 +30,13 @@ __all__ = [
     "Tweedie",
     "check_targets",
     "describe",
-    "logistic",
-    "loss_and_slopes",
     "loss_for",
     "restore",
     "tweedie_loss",
 ]
+
+LOSSES = {task: loss_for(task) for task in ("regression", "binary", "multiclass")}
+
+
+def loss_and_slopes(loss: Loss, *args: Any) -> float:
+    return block_terms(loss, *args)[0]

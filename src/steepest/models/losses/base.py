@@ -9,6 +9,8 @@ import numpy as np
 FAR, FARTHEST = 30.0, 1e300
 # Where a link is infinite, this score stands in: its exponential is the last that floats can hold.
 LIMIT = 700.0
+# Added to a divisor that may be zero.
+TINY = 1e-300
 # The members that turn shortcuts on.
 PROMISES = (
     "nonnegative",
@@ -104,6 +106,14 @@ class Loss:
         """How far moves of the scores go the way that lowers the loss for ever, and which entries count."""
         sides = self.sides(target)
         return np.where(sides != 0, sides * moves, -np.abs(moves)), True
+
+    def diagonal(self, curvatures: Any) -> Any:
+        """Each score's own second derivative, given the third of the ``terms``."""
+        return curvatures
+
+    def hessian_times(self, curvatures: Any, moves: Any) -> Any:
+        """How the slopes change when the scores make these small moves."""
+        return curvatures * moves
 
     def slope_bound(self, least: float) -> float:
         """A bound on the mean squared slope wherever the mean loss is below ``least``, for screening."""

@@ -24,15 +24,19 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, *[_POINTER] * 5, *[ctypes.c_ssize_
 
 
 def block_terms(loss: Loss, scores: Any, targets: Any, weights: Any, floor: float = 0.0) -> tuple[float, Any]:
-    """The weighted sum of the losses, and the curvatures, each at least ``floor`` times its slope's size.
+    """The weighted sum of the losses, and the curvatures. The scores are overwritten by the weighted slopes.
 
-    The scores are overwritten by the weighted slopes. A row of no weight adds nothing, whatever its score.
+    A row of no weight adds nothing, whatever its score. A row that is far out may have a slope but no
+    curvature, and would send Newton's step far too far. With a ``floor``, no row's parabola promises to gain
+    more than its loss over twice that, and its own class has at least about that probability.
     """
     values, slopes, curvatures = loss.terms(scores, targets)
     if getattr(curvatures, "shape", ()) != scores.shape or curvatures is scores:
         curvatures = np.full(scores.shape, curvatures, float)
     if floor:
-        curvatures = np.maximum(curvatures, floor * np.abs(slopes))
+        sizes = values if loss.nonnegative else np.abs(values) + np.abs(values[:, weights > 0]).mean()
+        least = -slopes if loss.coupled else slopes * slopes / np.where(sizes > 0, sizes, np.inf)
+        curvatures = np.fmax(curvatures, floor * least)
     total = float(values.dot(weights).sum())
     if not abs(total) < np.inf:
         values, slopes, curvatures = (np.where(weights > 0, term, 0) for term in (values, slopes, curvatures))

@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 
 from steepest.models.compiled.compile import inlined
-from steepest.models.losses.base import Loss
-
-# Stands in for a scale of zero, where the loss is the absolute error.
-NEARLY_ZERO = 1e-300
+from steepest.models.losses.base import TINY, Loss
 
 
 @dataclass(frozen=True)
 class Huber(Loss):
     """``½σ(1 + H(r / σ))``, where ``H(z)`` is ``z²`` up to ``|z| = ε`` and ``2ε|z| − ε²`` beyond.
 
-    It is convex in the error ``r`` and the ``scale`` σ together (Owen, 2007). A linear fit finds σ too,
+    It is convex in the error ``r`` and the ``scale`` σ together. A linear fit finds σ too,
     unless it is given above zero.
 
     >>> [float(term) for term in Huber(2.0, scale=1.0).terms(5.0, 0.0)]
@@ -35,7 +32,7 @@ class Huber(Loss):
 
     @inlined
     def terms(self, score: Any, target: Any) -> tuple[Any, Any, Any]:
-        error, scale = score - target, max(self.scale, NEARLY_ZERO)
+        error, scale = score - target, max(self.scale, TINY)
         edge = self.epsilon * scale
         slope = np.minimum(np.maximum(error, -edge), edge) / scale
         return slope * error + 0.5 * scale * (1 - slope * slope), slope, (np.abs(error) <= edge) / scale

@@ -20,7 +20,7 @@ _fields: Any = None
 
 @intrinsic
 def call_loss(_: Any, handle: Any, scores: Any, targets: Any, weights: Any, out: Any, floor: Any) -> Any:
-    """``block_terms`` on contiguous float64 arrays, with the curvatures left in ``out``."""
+    """``block_terms`` on float64 arrays that each lie in one piece, with the curvatures left in ``out``."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         arrays = [context.make_array(signature.args[k])(context, builder, args[k]) for k in range(5)]
@@ -34,9 +34,9 @@ def call_loss(_: Any, handle: Any, scores: Any, targets: Any, weights: Any, out:
 
 
 @inlined
-def _only(weight: float, term: Any) -> Any:
-    """Zero for a row of no weight, even if it overflowed. As a choice, this would not vectorise."""
-    return np.int64(np.float64(term).view(np.int64) & -np.int64(weight > 0)).view(np.float64)
+def _only(positive: float, term: Any) -> Any:
+    """Zero unless the first is positive, even if the term overflowed. A choice would not vectorise."""
+    return np.int64(np.float64(term).view(np.int64) & -np.int64(positive > 0)).view(np.float64)
 
 
 def entrywise(
@@ -55,7 +55,7 @@ def entrywise(
         for i in range(rows):
             place, weight = k * rows + i, weights[i]
             value, slope, curvature = _terms(loss, scores[place], targets[place])
-            least = floor * abs(slope) + unfloored
+            least = floor * _only(value, slope * slope / value) + unfloored
             total += weight * _only(weight, value)
             scores[place] = weight * _only(weight, slope)
             curvatures[place] = _only(weight, least if least > curvature else curvature)

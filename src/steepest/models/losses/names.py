@@ -43,6 +43,10 @@ def loss_for(task: str, loss: Any = None) -> Loss:
     return found
 
 
+def is_built_in(loss: Loss) -> bool:
+    return type(loss) in _SAVED.values()
+
+
 def describe(loss: Loss) -> dict[str, Any]:
     """Plain JSON from which ``restore`` makes the loss again.
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from steepest.models.compiled.compile import inlined
-from steepest.models.losses.base import Loss
-from steepest.models.losses.huber import NEARLY_ZERO
+from steepest.models.losses.base import TINY, Loss
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Quantile(Loss):
 
     @inlined
     def terms(self, score: Any, target: Any) -> tuple[Any, Any, Any]:
-        error, width = score - target, max(self.width, NEARLY_ZERO)
+        error, width = score - target, max(self.width, TINY)
         turn = np.minimum(np.maximum(error, -width / 2), width / 2) / width
         slope = turn + (0.5 - self.quantile)
         return slope * error + 0.5 * width * (0.25 - turn * turn), slope, (np.abs(error) <= width / 2) / width

@@ -45,6 +45,12 @@ class Softmax(Loss):
         own = np.arange(len(moves))[:, None] == target
         return (moves * own).sum(axis=0) - moves, ~own
 
+    def diagonal(self, curvatures: Any) -> Any:
+        return curvatures * (1 - curvatures)
+
+    def hessian_times(self, curvatures: Any, moves: Any) -> Any:
+        return curvatures * (moves - np.einsum("ki,ki->i", curvatures, moves))
+
     def slope_bound(self, least: float) -> float:
         """Pinsker's inequality."""
         return least / 2

@@ -6,12 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from steepest.models.design.chunks import Array
 from steepest.models.fitted import Fitted
-from steepest.models.linear.chunks import Array
-from steepest.models.linear.design import Design
-from steepest.models.linear.sums import column_moments
+from steepest.models.linear.fit import checked_mean_loss
 from steepest.models.selection.folds import dealt_folds
-from steepest.models.selection.paths import Grid, best_of, cross_validate, refit, zeroing_strength
+from steepest.models.selection.paths import (
+    Grid,
+    best_of,
+    cross_validate,
+    refit,
+    typical_curvature,
+    zeroing_strength,
+)
 from steepest.models.selection.scores import mean_losses
 from steepest.models.settings import LinearSettings
 from steepest.tables.rows import Rows
@@ -38,7 +44,10 @@ def fit_cross_validated(
     searching = replace(settings, method="auto", learning_rate=None, tol=None, max_iter=None, trace=False)
     grid = Grid([l1_ratio], _strengths(rows, searching, l1_ratio, names)[None])
     search = cross_validate(
-        dealt_folds(rows, folds), searching, grid, lambda *path: -mean_losses(settings.task, *path)
+        dealt_folds(rows, folds),
+        searching,
+        grid,
+        lambda *path: -mean_losses(settings.task, *path, settings.loss),
     )
     fitted = refit(rows, settings, grid, best_of(search.scores), names=names)
     fitted.statistics.update(cv_strengths=grid.strengths[0], cv_losses=-search.scores.mean(axis=0)[0])
@@ -49,11 +58,13 @@ def _strengths(rows: Rows, settings: LinearSettings, l1_ratio: float, names: Seq
     """From one that leaves nothing to one that changes almost nothing, whatever the columns' units."""
     penalty = settings.penalty
     scales = 1.0 if penalty.scales is None else np.where(penalty.scales > 0, penalty.scales, np.inf)
-    spreads = np.sqrt(column_moments(Design(rows, names=names)).variance) / scales
+    mean_loss = checked_mean_loss(rows, settings, names)
+    spreads = np.sqrt(mean_loss.design.moments.variance) / scales
     spreads = spreads[spreads > 0]
     if not len(spreads):
         return np.ones(1)
-    high, low = RIDGE_SPAN[0] * spreads.max() ** 2, RIDGE_SPAN[1] * spreads.min() ** 2
+    curvature = typical_curvature(mean_loss)
+    high, low = RIDGE_SPAN[0] * curvature * spreads.max() ** 2, RIDGE_SPAN[1] * curvature * spreads.min() ** 2
     if l1_ratio:
         high = zeroing_strength(rows, settings) / l1_ratio or 1.0
         tall = rows.shape[0] > rows.shape[1]

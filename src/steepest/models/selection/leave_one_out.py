@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from steepest.models.lasso.cholesky import DAMPING
-from steepest.models.linear.chunks import Array, Chunk
-from steepest.models.linear.design import Design, centred_csr
-from steepest.models.linear.geometry import ILL_CONDITIONED
-from steepest.models.linear.sums import gram_sums
+from steepest.models.design import Design
+from steepest.models.design.chunks import Array, Chunk
+from steepest.models.design.sparse import centred_csr
+from steepest.models.linear.proximal.cholesky import DAMPING
+from steepest.models.linear.rank import ILL_CONDITIONED
 from steepest.tables.rows import Block
 
 # The side of the largest square matrix to decompose: 3 GB a copy, and most of an hour on two cores.
@@ -52,9 +52,7 @@ def _by_columns(design: Design, alphas: Array, fit_intercept: bool) -> Array:
     """Through ``(XᵀWX + αI)⁻¹ = A·diag(1 / (1 + (α − α₀)μ))·Aᵀ``, for a middle strength ``α₀``."""
     width, size = design.width, design.width + fit_intercept
     with design.threads():
-        gram = design.sum(gram_sums, design.target_centre)
-    if not np.isfinite(gram).all():
-        design.refuse_not_finite()
+        gram = design.gram * design.weight
     # Whitening first keeps the digits of columns in small units, which eigenvalues of XᵀWX would lose.
     middle = np.sqrt(alphas.min()) * np.sqrt(alphas.max())
     penalised = gram[:size, :size].copy()
@@ -81,7 +79,7 @@ def _errors(chunk: Chunk, axes: Array, shrinkage: Array, fits: Array, centre: Ar
 
 def _by_rows(design: Design, alphas: Array, fit_intercept: bool) -> Array:
     """Through the rows' inner products ``K``: the error is ``(My)ᵢ / Mᵢᵢ``, with ``M = (K + αW⁻¹)⁻¹``."""
-    block: Any = design.rows
+    block = design.block
     roots = np.ones(design.count) if block.weights is None else np.sqrt(block.weights)
     # The intercept absorbs the constant column, so only the directions across it are kept.
     across = _Across(roots, fit_intercept)
@@ -122,14 +120,14 @@ class _Across:
 
 def _inner_products(design: Design) -> Array:
     if design.sparse:
-        centred = centred_csr(design.rows.X, design.centre)  # type: ignore[attr-defined]
+        centred = centred_csr(design.block.X, design.centre)
         return (centred @ centred.T).toarray()
     return sum(piece @ piece.T for piece in _column_pieces(design))  # type: ignore[return-value]
 
 
 def _column_pieces(design: Design) -> Iterator[Array]:
     """The centred columns, dense, a few times as many at once as there are rows."""
-    block: Any = design.rows
+    block = design.block
     step = max(PIECE // design.count, 2 * design.count)
     for left in range(0, design.width, step):
         piece = block.X[:, left : left + step]

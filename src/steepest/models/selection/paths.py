@@ -2,24 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steepest.descent.result import Result
+from steepest.models.design.chunks import Array
 from steepest.models.fitted import Fitted, Layer
-from steepest.models.lasso.direct import suits
-from steepest.models.lasso.loss import Loss
-from steepest.models.lasso.packed import packs
-from steepest.models.lasso.solver import loss_of, solve_with
 from steepest.models.linear import fit_linear
-from steepest.models.linear.chunks import Array
-from steepest.models.linear.design import Design
-from steepest.models.linear.least_squares import solve_least_squares
-from steepest.models.linear.logistic import solve_logistic
+from steepest.models.linear.fit import checked_mean_loss
+from steepest.models.linear.judge import FINE
+from steepest.models.linear.mean_loss import MeanLoss
+from steepest.models.linear.null import constant_means, null_intercept
 from steepest.models.linear.objective import Objective
-from steepest.models.linear.run import Run
+from steepest.models.linear.solve import Solver
+from steepest.models.losses import Huber, Quantile
 from steepest.models.selection.folds import Fold, total_weight
 from steepest.models.settings import LinearSettings, Penalty
 from steepest.tables.rows import Rows
@@ -75,15 +72,14 @@ def cross_validate(
     scores, steps, failures = [], [], []
     kept: list[Layer] = []
     for train, test in folds:
-        fitter = _Fitter(Design(train, settings.fit_intercept, names), settings)
+        solver = Solver(checked_mean_loss(train, settings, names), settings, many=True)
+        weight = solver.mean_loss.design.weight
         for path, strengths in enumerate(grid.strengths):
             # The strongest penalty has the simplest answer, so each path is walked from there.
             order = np.argsort(-strengths, kind="stable")
-            walked = list(
-                fitter.walk(
-                    grid.penalty(path, place, settings.penalty, fitter.design.weight) for place in order
-                )
-            )
+            walked = [
+                *_walk(solver, (grid.penalty(path, place, settings.penalty, weight) for place in order))
+            ]
             layers, results = zip(*(walked[place] for place in order.argsort()), strict=True)
             scores.append(score(test, list(layers)))
             steps.append([result.nit for result in results])
@@ -100,38 +96,13 @@ def cross_validate(
     return Search(np.reshape(scores, shape), np.reshape(steps, shape), stacked, failures)
 
 
-class _Fitter:
-    """Fits one set of rows under many penalties, keeping the sums that do not depend on the penalty."""
-
-    def __init__(self, design: Design, settings: LinearSettings) -> None:
-        self.design, self.settings = design, settings
-
-    @cached_property
-    def loss(self) -> Loss:
-        return loss_of(Objective(self.design, self.settings), many=True)
-
-    def walk(self, penalties: Iterable[Penalty]) -> Iterator[tuple[Layer, Result]]:
-        last = None
-        with self.design.threads():
-            for penalty in penalties:
-                result = self.fit(penalty, last).result
-                last = result.x.reshape(-1, self.settings.outputs)
-                yield self.design.layer(last), result
-
-    def fit(self, penalty: Penalty, start: Array | None) -> Run:
-        squared = self.settings.task == "regression"
-        if penalty.l1 or penalty.positive or (penalty.l2 and self.smooth_by_loss):
-            return solve_with(self.loss, penalty, self.settings, start)
-        settings = replace(self.settings, penalty=penalty)
-        solve = solve_least_squares if squared else solve_logistic
-        return solve(Objective(self.design, settings), settings, start)
-
-    @cached_property
-    def smooth_by_loss(self) -> bool:
-        """Whether the kept sums are the quicker way even with no L1 penalty."""
-        if self.settings.task == "regression":
-            return self.loss.summarised
-        return self.settings.task == "binary" and packs(self.design) and suits(self.loss)
+def _walk(solver: Solver, penalties: Iterable[Penalty]) -> Iterator[tuple[Layer, Result]]:
+    last, design = None, solver.mean_loss.design
+    with design.threads():
+        for penalty in penalties:
+            result = solver.solve(penalty, last).result
+            last = result.x.reshape(solver.mean_loss.shape)
+            yield design.layer(last), result
 
 
 def refit(
@@ -144,8 +115,26 @@ def refit(
 
 def zeroing_strength(rows: Rows, settings: LinearSettings, names: Sequence[str] = ()) -> float:
     """The least L1 strength under which every coefficient is zero."""
-    objective = Objective(Design(rows, settings.fit_intercept, names), settings)
-    penalised = objective.scales > 0
-    slopes = Loss(objective).null.gradient.reshape(objective.shape)[penalised]
-    pulls = -slopes if settings.penalty.positive else np.abs(slopes)
-    return float((pulls / objective.scales[penalised, None]).max(initial=0.0))
+    mean_loss = _smoothed(checked_mean_loss(rows, settings, names))
+    null, scales = np.zeros(mean_loss.shape), Objective(mean_loss, settings.penalty).scales
+    if settings.fit_intercept:
+        null[-1] = null_intercept(mean_loss.design, mean_loss.loss, mean_loss.means, tol=FINE)
+    if not np.isfinite(gradient := mean_loss.sums(null.ravel())[1]).all():
+        mean_loss.design.refuse_not_finite()
+    slopes = gradient.reshape(null.shape)[scales > 0] / scales[scales > 0, None]
+    return float((-slopes if settings.penalty.positive else np.abs(slopes)).max(initial=0.0))
+
+
+def typical_curvature(mean_loss: MeanLoss) -> float:
+    """Beside which an L2 strength is felt."""
+    return 1.0 if mean_loss.classes else _smoothed(mean_loss).usual_curvature
+
+
+def _smoothed(mean_loss: MeanLoss) -> MeanLoss:
+    """With a width for a loss that leaves its own to the fit: about that of the targets."""
+    design, loss = mean_loss.design, mean_loss.loss
+    if not (isinstance(loss, Huber | Quantile) and loss.scale_free):
+        return mean_loss
+    spread = constant_means(design, Quantile(), design.target_centre).value or 1.0
+    wide = replace(loss, scale=2 * spread) if isinstance(loss, Huber) else replace(loss, width=spread)
+    return MeanLoss(design, wide, mean_loss.intercept)

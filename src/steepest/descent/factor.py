@@ -1,0 +1,107 @@
+"""A rank-revealing factorisation: a Hessian's inverse in factor form, and the directions where it is flat."""
+
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# A column of which the earlier ones leave less than this share is, to a Gram matrix, a sum of them.
+DEPENDENT = 1e-12
+# Up to this size NumPy is about as quick as SciPy, which takes longer to import than a small fit does.
+LEAF = 40
+# Entries of a flat direction that are this small beside its largest, in unit-free terms, are rounding.
+NEGLIGIBLE = 1e-7
+
+
+class Factor(NamedTuple):
+    """``H⁻¹ = axes @ axes.T`` on the directions in which ``H`` is not flat."""
+
+    axes: Array
+    flat: Array
+    """A column for each direction that ``H`` maps to zero."""
+    inflation: float
+    """The largest ``Hⱼⱼ·H⁻¹ⱼⱼ``: about the factor by which rounding in ``H`` grows in its inverse."""
+
+    def solve(self, gradient: Array) -> Array:
+        """``H⁻¹g``. A gradient of several outputs, flattened or not, is solved for each."""
+        if len(gradient) == len(self.axes):
+            return self.axes.dot(self.axes.T.dot(gradient))
+        return self.axes.dot(self.axes.T.dot(gradient.reshape(len(self.axes), -1))).reshape(gradient.shape)
+
+
+def factorize(hessian: Array, dependent: float = DEPENDENT) -> Factor:
+    """Factor a positive semi-definite matrix, in a way that does not depend on the variables' units.
+
+    >>> factorize(np.array([[1.0, 2.0], [2.0, 4.0]])).flat.T
+    array([[-2.,  1.]])
+    """
+    diagonal, axes = hessian.diagonal(), _attempt(hessian)
+    if axes is not None and (inflation := _inflation(axes, diagonal)) * dependent < 1:
+        return Factor(axes, axes[:, :0], inflation)
+    axes = _inverse_cholesky(hessian, dependent * diagonal, axes)
+    dropped = np.flatnonzero(axes.diagonal() == 0)
+    flat = -axes @ (axes.T @ hessian[:, dropped])
+    return Factor(axes, tidy(flat, dropped, np.sqrt(diagonal)), _inflation(axes, diagonal))
+
+
+def _inflation(axes: Array, diagonal: Array) -> float:
+    each = np.vecdot(axes, axes) * diagonal
+    return float(each[each.argmax()])
+
+
+def tidy(flat: Array, dropped: Array, lengths: Array) -> Array:
+    """Complete flat directions from what the other columns contribute to each dropped one."""
+    flat[dropped, np.arange(len(dropped))] = 1.0
+    sizes = np.abs(flat) * lengths[:, None]
+    flat[sizes < NEGLIGIBLE * sizes.max(axis=0)] = 0.0
+    flat[dropped, np.arange(len(dropped))] = 1.0
+    return flat
+
+
+def _attempt(matrix: Array) -> Array | None:
+    """The inverse of the Cholesky factor, if there is one."""
+    if (size := len(matrix)) > LEAF:
+        from scipy.linalg import lapack
+
+        lower, failed = lapack.dpotrf(matrix.T, lower=True)
+        return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
+    # The factor of [[A, I], [I, ∞]] has the inverse in its corner, which saves NumPy a general solve.
+    bordered = _border(size).copy()
+    bordered[:size, :size] = matrix
+    try:
+        return np.linalg.cholesky(bordered)[size:, :size].copy()
+    except np.linalg.LinAlgError:
+        return None
+
+
+@cache
+def _border(size: int) -> Array:
+    return np.kron([[0.0, 1.0], [1.0, np.finfo(float).max]], np.eye(size))
+
+
+def _inverse_cholesky(matrix: Array, floors: Array, attempt: Array | None) -> Array:
+    """Upper triangular ``Z`` with ``ZᵀAZ = I``, but for a zero column wherever a pivot is under its floor."""
+    if attempt is not None and (attempt.diagonal() ** 2 * floors).max() < 1:
+        return attempt
+    axes, half = np.zeros(matrix.shape), len(matrix) // 2
+    if half:
+        corner = matrix[:half, :half]
+        axes[:half, :half] = first = _inverse_cholesky(corner, floors[:half], _attempt(corner))
+        cross = first.T @ matrix[:half, half:]
+        rest = matrix[half:, half:] - cross.T @ cross
+        axes[half:, half:] = second = _inverse_cholesky(rest, floors[half:], _attempt(rest))
+        axes[:half, half:] = -first @ (cross @ second)
+    return axes
+
+
+def least_norm(vectors: Array, flat: Array, scales: Array) -> Array:
+    """Move each column of ``vectors`` along the flat directions to where ``|scales·vector|`` is least."""
+    if not flat.size:
+        return vectors
+    scaled = scales[:, None] * flat
+    lengths = np.linalg.norm(scaled, axis=0)
+    lengths[lengths == 0] = 1.0
+    return vectors - (flat / lengths) @ (np.linalg.pinv(scaled / lengths) @ (scales[:, None] * vectors))

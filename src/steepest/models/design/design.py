@@ -1,0 +1,257 @@
+"""The rows of a fit, and the one way to sum over them: on threads, in files or on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property, partial
+from importlib import import_module
+from itertools import pairwise
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from steepest.models.compiled.threads import single_threaded_blas, thread_count, thread_map
+from steepest.models.design.centring import outline, scattered
+from steepest.models.design.chunks import Array, Chunk
+from steepest.models.design.dense import DenseChunk, SmallChunk
+from steepest.models.design.sparse import SparseChunk, centred_csr, csr_rows
+from steepest.models.fitted import Layer
+from steepest.tables.rows import Block, Rows
+
+# Up to this size NumPy takes a few milliseconds, and loading Numba would take a hundred times as long.
+SMALL_ROWS = 5000
+SMALL_ENTRIES = 2**17
+# The entries that make a chunk worth a thread, and the rows and scores that keep its temporaries small.
+CHUNK_ENTRIES = 2**18
+CHUNK_ROWS, CHUNK_SCORES = 2**16, 2**19
+# Past four chunks, each is at least this large, so that the Python around a kernel hardly counts.
+LARGE_CHUNK = 2**19
+# Chunks' sums wait to be added until they take about this many numbers, if each is a matrix of coefficients.
+WAITING = 2**21
+# A centre this many deviations from zero costs a product four digits if it is taken off afterwards.
+FAR = 1e4
+
+
+class Moments(NamedTuple):
+    mean: Array
+    variance: Array
+
+
+class Layout(NamedTuple):
+    """What it takes to cut any block into chunks."""
+
+    centre: Array
+    density: float = 1.0
+    small: bool = False
+    outputs: int = 1
+
+
+class Design:
+    """Rows seen about a ``centre``, so that a column whose mean dwarfs its spread keeps its digits.
+
+    Coefficients have shape ``(columns + 1, outputs)``; their last row is the score at the centre.
+    """
+
+    def __init__(self, rows: Rows, centred: bool = True, names: Sequence[str] = (), outputs: int = 1) -> None:
+        self.rows, self.names, self.outputs = rows, names, outputs
+        self.count, self.width = rows.shape
+        blocks = [*filter(None, rows.map(outline))]
+        if not blocks:
+            raise ValueError("There is nothing to fit: no row has a weight above zero.")
+        self.weight, heaviest = 0.0, blocks[0]
+        for block in blocks:
+            self.weight, heaviest = self.weight + block.weight, block if block[0] > heaviest[0] else heaviest
+        _, self.centre, self.target_centre, self.density, self.sparse, self.itemsize, self.offset = heaviest
+        if not centred:
+            self.centre, self.target_centre = np.zeros(self.width), np.zeros_like(self.target_centre)
+            self.density = 1.0
+        self.small = self.count <= SMALL_ROWS and self.count * self.width <= SMALL_ENTRIES
+        self.in_memory = isinstance(rows, Block)
+        self.passes = 0
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.centre, self.density, self.small, self.outputs)
+
+    @property
+    def block(self) -> Block:
+        """The rows, if they are in memory."""
+        assert isinstance(self.rows, Block)
+        return self.rows
+
+    @cached_property
+    def chunks(self) -> list[Chunk]:
+        return split(self.block, self.layout)
+
+    def sum(self, task: Callable[..., Any], *args: Any, add: Callable[..., Any] | None = None) -> Any:
+        """One pass: the sum of ``task(chunk, *args)``, which returns an array, a list or a tuple of them."""
+        self.passes += 1
+        add = add or _add
+        if self.in_memory:
+            return _sum_chunks(self.chunks, self.outputs, task, args, add)
+        return add(
+            part for part in self.rows.map(_sum_block, self.layout, task, args, add) if part is not None
+        )
+
+    def combine(self, factors: Array) -> Array:
+        """One pass over rows in memory: their sum times each row of ``factors``."""
+        ends = np.cumsum([chunk.X.shape[0] for chunk in self.chunks])
+        parts = dict(zip(self.chunks, np.split(factors, ends[:-1], axis=1), strict=True))
+        return self.sum(lambda chunk: chunk.combine(parts[chunk]))
+
+    @cached_property
+    def moments(self) -> Moments:
+        """Each column's weighted mean and variance, from one pass. Raises ValueError for NaN or infinity."""
+        moments = self.moments_from(self.weight, *self.sum(_moment_sums))
+        if not np.isfinite(moments.variance).all():
+            self.refuse_not_finite()
+        spreads = np.sqrt(moments.variance)
+        far = bool(((np.abs(self.centre) > FAR * spreads) & (spreads > 0)).any())
+        for chunk in self.chunks if self.in_memory else ():
+            chunk.far = far
+        return moments
+
+    @np.errstate(all="ignore")
+    def moments_from(self, weight: float, sums: Array, squares: Array) -> Moments:
+        offset = sums / weight
+        return Moments(self.centre + offset, np.maximum(squares / weight - offset**2, 0.0))
+
+    @cached_property
+    def gram(self) -> Array:
+        """The weighted mean products of the centred columns, the column of ones and the centred targets."""
+        gram = self.sum(gram_sums, self.target_centre)
+        gram /= self.weight
+        if not gram.trace() < np.inf:
+            self.refuse_not_finite()
+        return gram
+
+    def known(self, name: str) -> Any:
+        """``gram`` or ``moments`` if it has been measured, and otherwise None."""
+        return vars(self).get(name)
+
+    def sample(self, count: int) -> Block:
+        """About ``count`` rows from all over a block in memory, the same each time."""
+        places = (
+            np.sort((scattered(count) * self.count).astype(np.intp)) if count < self.count else slice(None)
+        )
+        return self.block.take(places)
+
+    def threads(self) -> AbstractContextManager[None]:
+        """A context for a whole fit, which saves each pass from setting up the threads again."""
+        if not self.small:
+            import_module("scipy.linalg")  # It brings a BLAS of its own, which must be there to be limited.
+        return nullcontext() if self.small and self.width < 32 else single_threaded_blas()
+
+    def layer(self, coefficients: Array) -> Layer:
+        """Coefficients in the data's own terms."""
+        return Layer(coefficients[:-1], coefficients[-1] - self.centre @ coefficients[:-1])
+
+    def coefficients(self, layer: Layer) -> Array:
+        """The inverse of ``layer``."""
+        return np.vstack([layer.weights, layer.bias + self.centre @ layer.weights])
+
+    def name(self, column: int) -> str:
+        return str(self.names[column]) if len(self.names) else f"x{column}"
+
+    def refuse_not_finite(self) -> NoReturn:
+        """Raise the error for a pass whose sums were not finite."""
+        *columns, target, offset = sizes = self.sum(_largest, add=lambda parts: np.max([*parts], axis=0))
+        for size, what in (target, "The target y"), (offset, "The offset"):
+            if not np.isfinite(size):
+                raise ValueError(f"{what} contains {_describe(size)}. Drop those rows.")
+        column = int(np.argmax(columns))
+        name, size = f"Column {self.name(column)!r}", sizes.max()
+        if not np.isfinite(size):
+            raise ValueError(f"{name} of X contains {_describe(size)}. Fill or drop those cells.")
+        if size > np.sqrt(np.finfo(float).max / self.weight) / FAR:
+            where = "The target y" if target == size else "The offset" if offset == size else name
+            raise ValueError(f"{where} has values as large as {size:.1e}, too large to square. Rescale it.")
+        cause = f"The offset reaches {offset:.4g}; for an exposure, give its logarithm." * bool(offset)
+        raise ValueError(f"The loss is not finite at the start of the fit. {cause or 'Check its formulas.'}")
+
+
+def split(block: Block, layout: Layout, pieces: int = 0) -> list[Chunk]:
+    """Cut a block in a way that depends on its shape alone, so sums are the same on any number of threads."""
+    X, (count, width), (centre, density, small, outputs) = block.X, block.shape, layout
+    y, dense = block.y.reshape(count, -1).T, isinstance(X, np.ndarray)
+    if small:
+        return [SmallChunk(X if dense else X.toarray(), centre, y, block.weights, block.offset)]
+    if not dense:
+        X = centred_csr(X, centre)
+    pieces = pieces or _pieces(count, width, count * width if dense else X.nnz, dense, outputs)
+    chunks: list[Chunk] = []
+    for top, end in pairwise(sorted({count * piece // pieces for piece in range(pieces + 1)})):
+        weights, offset = (None if each is None else each[top:end] for each in (block.weights, block.offset))
+        part = X[top:end] if dense else csr_rows(X, top, end)
+        chunks.append((DenseChunk if dense else SparseChunk)(part, centre, y[:, top:end], weights, offset))
+        chunks[-1].density = density
+    return chunks
+
+
+def gram_sums(chunk: Chunk, target_centre: Array, columns: Any = None) -> Array:
+    """The weighted Gram matrix of the centred columns, the column of ones and the centred targets."""
+    chunk = chunk if columns is None else chunk.select(columns)
+    return chunk.gram(chunk.weights, chunk.y - target_centre[:, None])
+
+
+def _pieces(count: int, width: int, entries: int, dense: bool, outputs: int) -> int:
+    """A power of two, so that threads get equal shares."""
+    # Each chunk may return a width × width sum, so wide data is cut less finely.
+    pieces = min((entries + 8 * count) // CHUNK_ENTRIES, max(count // (20 * width + 1), 4 if dense else 2))
+    least = 2 * count // min(CHUNK_ROWS, CHUNK_SCORES // outputs + 1)
+    return 1 << max(min(pieces, max(4, entries // LARGE_CHUNK), 64), least, 1).bit_length() - 1
+
+
+def _sum_block(block: Block, layout: Layout, task: Any, args: Any, add: Any) -> Any:
+    return _sum_chunks(split(block, layout), layout.outputs, task, args, add) if block.shape[0] else None
+
+
+def _sum_chunks(chunks: list[Chunk], outputs: int, task: Any, args: Any, add: Any) -> Any:
+    if len(chunks) == 1:
+        return _run(task, args, chunks[0])
+    order = (len(chunks[0].centre) + 1) * outputs
+    batch = max(WAITING // order**2, 2 * thread_count())
+
+    def parts() -> Iterator[Any]:
+        for first in range(0, len(chunks), batch):
+            yield from thread_map(partial(_run, task, args), chunks[first : first + batch])
+
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        return add(parts())
+
+
+# Overflow and NaN show in the sums, where the caller looks for them.
+@np.errstate(all="ignore")
+def _run(task: Any, args: Any, chunk: Chunk) -> Any:
+    return task(chunk, *args)
+
+
+def _add(parts: Iterable[Any]) -> Any:
+    """Add in order and in place, entry by entry for tuples."""
+    total = None
+    for part in parts:
+        if total is None:
+            total = part
+        elif isinstance(part, tuple):
+            total = tuple(_add(pair) for pair in zip(total, part, strict=True))
+        else:
+            total += part
+    return total
+
+
+def _moment_sums(chunk: Chunk) -> tuple[Array, Array]:
+    return chunk.moments(chunk.row_weights())
+
+
+def _largest(chunk: Chunk) -> Array:
+    """The greatest size in each column, and then in the targets and in the offset."""
+    if isinstance(chunk, SparseChunk):
+        np.maximum.at(columns := np.zeros(chunk.X.shape[1]), chunk.X.indices, np.abs(chunk.X.data))
+    else:
+        columns = np.maximum(chunk.X.max(axis=0), -chunk.X.min(axis=0))
+    return np.append(
+        columns, [np.abs(chunk.y).max(), 0 if chunk.offset is None else np.abs(chunk.offset).max()]
+    )
+
+
+def _describe(value: float) -> str:
+    return "NaN" if np.isnan(value) else "infinity"

@@ -1,0 +1,1 @@
+"""Least squares, whose Hessian is the same everywhere."""

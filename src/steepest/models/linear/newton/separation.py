@@ -1,0 +1,204 @@
+"""Separation: a direction that lowers some rows' loss for ever and raises none, so there is no minimum.
+
+Classes that a column tells apart are one case, and a group of counts that are all zero is another. Newton's
+steps along such a direction stay about 1 in score while all others die away. The pairs of a row and a rival
+class that a step still moves are set aside, and the step is cut down to what leaves the rest exactly alone.
+If that favours some pairs and harms none, it is proof; otherwise it is cut down again.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.factor import factorize, least_norm
+from steepest.descent.line import Line
+from steepest.descent.verdict import Status, Verdict
+from steepest.models.design.chunks import Array, Chunk
+from steepest.models.design.sparse import SparseChunk
+from steepest.models.linear.curvature import softmax_hessian
+from steepest.models.linear.newton.certifier import Certifier
+from steepest.models.linear.newton.metric import Kind
+from steepest.models.linear.null import only_side
+from steepest.models.linear.objective import Objective
+from steepest.models.linear.run import Run, listing, run_through
+from steepest.models.losses import Loss
+from steepest.models.losses.base import FAR
+
+# A step that raises a margin by this much is still moving it.
+MOVING = 0.05
+# The search begins once this share of the baseline is left to gain, and the gap shrinks no faster than this.
+NEARLY_DONE, CRAWL = 1e-4, 0.1
+# A margin, or a column's part in one, this small beside those that move is rounding.
+STILL = 1e-6
+# A step is cut down at most this many times.
+CUTS = 3
+
+
+class SeparationJudge(Certifier):
+    """Looks for separation when convergence turns slow, and before any success."""
+
+    def check(self, line: Line) -> Verdict | None:
+        last = self.gap
+        verdict = super().check(line)
+        # What a class's probability gives up is soon spent. Other fits may need their last digits first.
+        nearly = NEARLY_DONE if self.metric.objective.mean_loss.classes else NEARLY_DONE**2
+        slow = CRAWL * last < self.gap < nearly * self.baseline
+        return (self.separation(line) if self.tol and (verdict or slow) else None) or verdict
+
+    def settle(self, line: Line) -> Verdict | None:
+        return self.separation(line) or super().settle(line)
+
+    def separation(self, line: Line) -> Verdict | None:
+        objective = self.metric.objective
+        if objective.mean_loss.classes and line.start.value < NEARLY_DONE * self.baseline:
+            coefficients = line.start.w.reshape(objective.shape)
+            if objective.design.sum(_count_pairs, objective.loss, coefficients, 0.0)[1] == 0:
+                return separated(objective, self.fewest(coefficients), every=True)
+        if self.metric.kind is Kind.FULL:
+            direction = _recession(objective, line.direction.reshape(objective.shape), self.metric.flat)
+        else:
+            direction = _one_sided_columns(objective)
+        if direction is None:
+            return None
+        alone = self.fewest(direction)
+        return separated(objective, alone, alone is not direction, self.metric.kind is Kind.FULL)
+
+    def fewest(self, coefficients: Array) -> Array:
+        """The strongest column alone if that separates two classes, as a leaked target does."""
+        objective = self.metric.objective
+        if coefficients.shape[1] > 1 or not (objective.intercept and objective.mean_loss.classes):
+            return coefficients
+        alone = np.zeros_like(coefficients)
+        column = np.argmax(coefficients[:-1, 0] ** 2 * objective.design.moments.variance)
+        alone[column] = coefficients[column]
+        least = objective.design.sum(
+            _least_margins, objective.loss, alone, add=lambda parts: np.min([*parts], 0)
+        )
+        return alone if least.sum() > 0 else coefficients
+
+
+def no_intercept_will_do(objective: Objective) -> Run | None:
+    """The run's end if every target is at the same edge of the loss's range, which no penalty mends."""
+    mean_loss = objective.mean_loss
+    if mean_loss.classes or objective.loss.of_residual or not objective.intercept:
+        return None
+    if not (side := only_side(objective.design, objective.loss, mean := mean_loss.means[0])):
+        return None
+    w = np.zeros(objective.shape[0])
+    w[-1] = side * FAR - mean_loss.means[1]
+    message = (
+        f"There is no minimum, because every target is {mean:g}, which no finite score predicts: the loss "
+        "keeps falling as the intercept runs off. Check the target."
+    )
+    return run_through([objective.checked(objective.evaluate(w))], Verdict(Status.UNBOUNDED, message))
+
+
+def separated(objective: Objective, direction: Array, every: bool = False, exact: bool = True) -> Verdict:
+    """The verdict, naming the columns in the order of their part in ``direction``.
+
+    ``every`` says that it tells all rows' classes apart, and ``exact`` that it moves only the rows at fault.
+    """
+    design = objective.design
+    effects = np.abs(direction[:-1]).max(axis=1) * np.sqrt(design.moments.variance)
+    order = np.argsort(-effects, kind="stable")[: np.count_nonzero(effects > STILL * effects.max(initial=0))]
+    names = tuple(map(design.name, order.tolist()))
+    subject, s = listing(names) if names else "the intercept", "s" * (len(names) < 2)
+    if objective.mean_loss.classes:
+        rows = "every row" if every else "some rows"
+        cause = f"the classes are separated: {subject} predict{s} the class of {rows} without error"
+    else:
+        count, low, high = (
+            design.sum(_moved_targets, objective.loss, direction, add=_merge) if exact else (0, 0, 1)
+        )
+        rows = f"{count:,} row{'s' * (count != 1)}" if count else "some rows"
+        group = f"{rows} that {subject} pick{s} out"
+        # The reference level has no column of its own: it is where those of all the other levels are zero.
+        weights, bias = design.layer(direction)
+        if names and np.allclose(weights[order], -bias, 10 * STILL, 0):
+            group = f"{rows} where {subject} {'is' if s else 'are all'} 0"
+        edge = f"{low:g}" if low == high else "at an edge of the loss's range"
+        cause = f"the target is {edge} in {'the ' * bool(count)}{group}"
+    message = (
+        f"There is no minimum, because {cause}, so the loss keeps falling as the coefficients grow. Add a "
+        "penalty, or drop or merge those columns."
+    )
+    return Verdict(Status.UNBOUNDED, message, names)
+
+
+def _margins(chunk: Chunk, loss: Loss, direction: Array) -> tuple[Array, Any]:
+    margins, counted = loss.margins(chunk.scores(direction), chunk.y)
+    return margins, counted & (chunk.row_weights() > 0)[None]
+
+
+def _count_pairs(chunk: Chunk, loss: Loss, direction: Array, moving: float) -> Array:
+    """The pairs that a direction moves forward, the others, and those of them that it moves back."""
+    margins, counted = _margins(chunk, loss, direction)
+    kinds = margins > moving, margins <= moving, margins < -STILL * moving
+    return np.array([np.count_nonzero(counted & kind) for kind in kinds])
+
+
+def _moved_targets(chunk: Chunk, loss: Loss, direction: Array) -> tuple[int, float, float]:
+    """How many rows a direction moves forward, and the least and the greatest of their targets."""
+    margins, counted = _margins(chunk, loss, direction)
+    targets = chunk.y[counted & (margins > STILL * MOVING)]
+    return len(targets), targets.min(initial=np.inf), targets.max(initial=-np.inf)
+
+
+def _merge(parts: Any) -> tuple[int, float, float]:
+    counts, lows, highs = zip(*parts, strict=True)
+    return sum(counts), min(lows), max(highs)
+
+
+def _hessian_of_rest(chunk: Chunk, loss: Loss, step: Array) -> Array:
+    margins, counted = _margins(chunk, loss, step)
+    kept = ~(counted & (margins > MOVING)) * (chunk.row_weights() > 0) * 1.0
+    if not loss.coupled:
+        return chunk.gram(kept[0])
+    return softmax_hessian(chunk.with_targets(chunk.y, weighted=False), kept)
+
+
+def _recession(objective: Objective, direction: Array, collinear: Array | None) -> Array | None:
+    design, loss = objective.design, objective.loss
+    forward, _, back = design.sum(_count_pairs, loss, direction, MOVING)
+    for _ in range(CUTS):
+        if not forward:
+            return None
+        factor = factorize(objective.with_penalty(design.sum(_hessian_of_rest, loss, direction)))
+        direction = (factor.flat @ direction.ravel()[factor.axes.diagonal() == 0]).reshape(direction.shape)
+        forward, _, back = design.sum(_count_pairs, loss, direction, MOVING)
+        if not back:
+            break
+    if back or not forward:
+        return None
+    if direction.shape[1] > 1:
+        direction -= direction.mean(axis=1, keepdims=True)
+    return direction if collinear is None else least_norm(direction, collinear, objective.scales)
+
+
+def _one_sided_columns(objective: Objective) -> Array | None:
+    """With no Hessian to search in: the columns that leave their centre one way, and never in some class."""
+    sizes, total, signed = objective.design.sum(_sums_by_class, objective.loss, objective.shape[1])
+    found = (sizes == 0).any(axis=1) & (total > 0) & np.isclose(np.abs(signed), total, 1e-12, 0)
+    return np.append(found, False)[:, None] * 1.0 if found.any() else None
+
+
+def _sums_by_class(chunk: Chunk, loss: Loss, classes: int) -> tuple[Array, ...]:
+    """Each column's summed size over each class, and its summed size and sum over all the rows.
+
+    With one output, the two classes are the rows that resist a rising score, and those that resist a fall.
+    """
+    if loss.coupled:
+        members = np.arange(classes)[:, None] == chunk.y
+    else:
+        members = np.array([[1], [-1]]) != loss.sides(chunk.y)
+    members = np.vstack([members, np.ones(members.shape[1])]) * chunk.row_weights()
+    if isinstance(chunk, SparseChunk):
+        sizes = abs(chunk.X).T @ members.T
+    else:
+        sizes = sum(np.abs(tile[:-1]) @ members[:, span].T for span, tile in chunk.tiles())
+    return sizes[:, :-1], sizes[:, -1], chunk.combine(members[-1:])[:-1, 0]
+
+
+def _least_margins(chunk: Chunk, loss: Loss, direction: Array) -> Array:
+    margins, counted = _margins(chunk, loss, direction)
+    return np.array([margins.min(where=counted & (chunk.y == label), initial=np.inf) for label in (0, 1)])

@@ -1,0 +1,22 @@
+"""Two loops that the compiled solvers share."""
+
+from typing import Any
+
+from steepest.descent.line import Vector
+from steepest.models.compiled.compile import leaf
+
+
+@leaf
+def add(total: Vector, factor: Any, v: Vector) -> None:
+    """``total += factor·v``, on as much of ``v`` as ``total`` is long."""
+    for i in range(len(total)):
+        total[i] += factor * v[i]
+
+
+@leaf
+def dot(u: Vector, v: Vector) -> float:
+    """``u·v``, on as much of ``v`` as ``u`` is long."""
+    total = 0.0
+    for i in range(len(u)):
+        total += u[i] * v[i]
+    return total
