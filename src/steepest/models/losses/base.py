@@ -87,7 +87,9 @@ class Loss:
 
     def __init_subclass__(cls) -> None:
         # What was promised of another class's formulas need not hold for new ones.
-        if "terms" in vars(cls) and super(cls, cls).terms is not Loss.terms:
+        if "terms" in vars(cls) and any(
+            "terms" in vars(base) for base in cls.__mro__[1:] if base is not Loss
+        ):
             for name in set(PROMISES) - set(vars(cls)):
                 setattr(cls, name, vars(Loss)[name])
 

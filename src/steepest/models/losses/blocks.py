@@ -52,7 +52,7 @@ def compiles(loss: Loss) -> bool:
 
 def handle(loss: Loss) -> Any:
     """For a loss that compiles: an array with the bits of its function's address, and then its parameters."""
-    address, names = _function(type(loss), loss.coupled, tuple(vars(loss)))
+    address, names = _function(type(loss).terms, loss.coupled, tuple(vars(loss)))
     return _handle(address, *(getattr(loss, name) for name in names))
 
 
@@ -90,12 +90,12 @@ def _handle(address: int, *parameters: Real) -> Any:
 
 
 @cache
-def _function(kind: type[Loss], coupled: bool, attributes: tuple[str, ...]) -> tuple[int, list[str]]:
+def _function(terms: Any, coupled: bool, attributes: tuple[str, ...]) -> tuple[int, list[str]]:
     from steepest.models.losses import loops
 
     if coupled:
         return address_of(loops.softmax, loops.SIGNATURE), []
     # In compiled code, ``self`` is a tuple of the attributes that ``terms`` reads.
-    names = [name for name in attributes if name in kind.terms.__code__.co_names]
+    names = [name for name in attributes if name in terms.__code__.co_names]
     fields = namedtuple("fields", names + [f"spare{k}" for k in range(len(names), SLOTS)])  # type: ignore[misc]
-    return address_of(loops.entrywise, loops.SIGNATURE, _terms=kind.terms, _fields=fields), names
+    return address_of(loops.entrywise, loops.SIGNATURE, _terms=terms, _fields=fields), names

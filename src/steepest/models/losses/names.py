@@ -3,6 +3,8 @@
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from steepest.models.losses.base import Loss
 from steepest.models.losses.binomial import Binomial
 from steepest.models.losses.gamma import Gamma
@@ -56,11 +58,11 @@ def describe(loss: Loss) -> dict[str, Any]:
     kind = type(loss)
     name = next((name for name, known in _SAVED.items() if known is kind), None)
     fields = getattr(loss, "__dataclass_fields__") if name else vars(loss)  # noqa: B009
-    parameters = {field: getattr(loss, field) for field in fields}
+    parameters: dict[str, Any] = {field: getattr(loss, field) for field in fields}
     for field, value in parameters.items():
         if not isinstance(value, Real | str | None):
             raise ValueError(f"{loss.title} cannot be saved: its {field} is not a number or text. Pickle it.")
-        parameters[field] = value.item() if hasattr(value, "item") else value
+        parameters[field] = np.asarray(value).item()
     return {"name": name or f"class {kind.__name__}", "parameters": parameters}
 
 

@@ -42,19 +42,19 @@ def fit_cross_validated(
     if not 0 <= l1_ratio <= 1:
         raise ValueError(f"The L1 ratio must be from 0 to 1, not {l1_ratio}.")
     searching = replace(settings, method="auto", learning_rate=None, tol=None, max_iter=None, trace=False)
-    grid = Grid([l1_ratio], _strengths(rows, searching, l1_ratio, names)[None])
+    grid = Grid([l1_ratio], strengths(rows, searching, l1_ratio, names)[None])
     search = cross_validate(
         dealt_folds(rows, folds),
         searching,
         grid,
-        lambda *path: -mean_losses(settings.task, *path, settings.loss),
+        lambda test, layers: -mean_losses(settings.task, test, layers, settings.loss),
     )
     fitted = refit(rows, settings, grid, best_of(search.scores), names=names)
     fitted.statistics.update(cv_strengths=grid.strengths[0], cv_losses=-search.scores.mean(axis=0)[0])
     return fitted
 
 
-def _strengths(rows: Rows, settings: LinearSettings, l1_ratio: float, names: Sequence[str]) -> Array:
+def strengths(rows: Rows, settings: LinearSettings, l1_ratio: float, names: Sequence[str] = ()) -> Array:
     """From one that leaves nothing to one that changes almost nothing, whatever the columns' units."""
     penalty = settings.penalty
     scales = 1.0 if penalty.scales is None else np.where(penalty.scales > 0, penalty.scales, np.inf)

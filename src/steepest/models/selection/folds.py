@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,10 @@ def listed_folds(
 
 
 def dealt_folds(rows: Rows, count: int) -> Iterator[Fold]:
-    """Folds that depend on the rows' numbers alone, and so not on how the rows are cut into blocks."""
+    """Folds that depend on the rows' numbers alone, and so not on how the rows are cut into blocks.
+
+    Rows that have ``groups`` are dealt by those, so that each cluster lies in one fold.
+    """
     if not 2 <= count <= rows.shape[0]:
         raise ValueError(f"The number of folds must be from 2 to the {rows.shape[0]:,} rows, not {count}.")
     for fold in range(count):
@@ -59,8 +63,25 @@ def _weight(block: Block) -> float:
 
 
 def _dealt(block: Block, count: int, fold: int, held_out: bool) -> Block:
-    folds = deal(block.start + np.arange(block.shape[0]), count)
-    return _reweighted(block, (folds == fold) == held_out)
+    numbers = block.start + np.arange(block.shape[0]) if block.groups is None else _numbered(block.groups)
+    return _reweighted(block, (deal(numbers, count) == fold) == held_out)
+
+
+def _numbered(labels: NDArray[Any]) -> NDArray[Any]:
+    """A number for each label that is the same in every block. Codes stay, so that they are dealt evenly."""
+    if labels.dtype.kind in "biu":
+        return labels.astype(np.int64)
+    distinct, index = np.unique(
+        labels if labels.dtype.kind == "f" else labels.astype(str), return_inverse=True
+    )
+    whole = (
+        isinstance(label, float) and label.is_integer() and abs(label) < 2**53 for label in distinct.tolist()
+    )
+    numbers = [
+        label if is_code else crc32(str(label).encode())
+        for label, is_code in zip(distinct, whole, strict=True)
+    ]
+    return np.array(numbers, np.int64)[index]
 
 
 def _reweighted(block: Block, factors: NDArray[Any]) -> Block:

@@ -55,7 +55,7 @@ def solve_quantile(
     design, loss, limit = objective.design, objective.loss, settings.max_iter
     assert isinstance(loss, Quantile)
     w, baseline = robust_start(objective, start)
-    points = [objective.checked(objective.evaluate(w))]
+    points: list[Point] = [objective.checked(objective.evaluate(w))]
     bare = not (objective.kinked or objective.penalised) and design.width < MAX_COLUMNS
     factor = reveal_rank(objective).factor if bare else None
     noise = ROUNDING * (baseline + abs(design.target_centre[0]) / 100)
@@ -93,8 +93,8 @@ def solve_quantile(
     answer.statistics["gap"] = np.array(gap)
     if factor is not None:
         report_flat(answer.result, objective, factor.flat)
-        found = error_statistics(objective, factor, factor.flat)
-        answer.statistics.update(flat=found["flat"], rank=found["rank"])
+        answer.statistics |= error_statistics(objective, factor, factor.flat)
+        del answer.statistics["inverse_factor"]  # It is that of least squares.
     return answer
 
 
@@ -117,8 +117,8 @@ def _finish(objective: Objective, band: Band, factor: Any) -> tuple[Point, float
 
 def _solve(objective: Objective, band: Band, linear: Vector, parts: list[Any], factor: Any) -> Any:
     """The coefficients, the mean loss's subgradient and the gap. Columns enter as their kinks give way."""
-    chunks, residuals, weights, slopes = zip(*parts, strict=True)
-    residuals, weights, slopes = (np.concatenate(each) for each in (residuals, weights, slopes))
+    chunks, *per_row = zip(*parts, strict=True)
+    residuals, weights, slopes = (np.concatenate(each) for each in per_row)
     weights, size, quantile = weights / objective.design.weight, len(band.w), band.loss.quantile
     ends = np.cumsum([chunk.X.shape[0] for chunk in chunks])[:-1]
 
