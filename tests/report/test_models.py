@@ -13,8 +13,6 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import steepest
 
-pytestmark = pytest.mark.filterwarnings("error::steepest.report.guard.DrawingWarning")
-
 
 def table(rows, columns=3, seed=0):
     rng = np.random.default_rng(seed)

@@ -59,7 +59,7 @@ def explain(
 def _result(subject: Any, x0: Any, maximize: bool, options: dict[str, Any]) -> "Optimum":
     from steepest.functions.api import minimize as optimize
     from steepest.functions.api.result import Optimum
-    from steepest.report.function.framing import telling_start
+    from steepest.report.function.default_start import default_start
 
     if isinstance(subject, list) and subject and isinstance(subject[0], Optimum):
         subject = subject[0]  # The best of `find_minima`'s.
@@ -72,7 +72,7 @@ def _result(subject: Any, x0: Any, maximize: bool, options: dict[str, Any]) -> "
             f"fitted models, not {type(subject).__name__}."
         )
     if x0 is None and isinstance(subject, str):
-        x0 = telling_start(subject, options.get("bounds"))
+        x0 = default_start(subject, options.get("bounds"), maximize)
     options["trace"] = True
     return (optimize.maximize if maximize else optimize.minimize)(subject, x0, **options)
 

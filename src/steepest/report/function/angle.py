@@ -9,12 +9,17 @@ from steepest.report import drawing as draw
 from steepest.report.choice import Choice, Slider, both
 from steepest.report.function.plane import across, unit
 from steepest.report.function.view import View
+from steepest.report.labels import distinct
 from steepest.report.section import Chart, Section, Spec
-from steepest.report.words import number
+from steepest.report.words import Words, number
 
 ANGLES = np.arange(0.0, 360, 15)
 # Slopes are measured over this share of the step, or of the window if that is less.
 REACH_OF_STEP, REACH_OF_WINDOW = 1e-2, 1e-4
+# That distance is at least enough to change f, and the position, by these shares, or rounding would show.
+OF_VALUE, OF_POSITION = 1e-11, 1e-9
+# Slopes that miss the cosine by this share of the steepness are seen to miss it.
+OFF = 0.02
 HEIGHT = 400
 
 
@@ -26,17 +31,17 @@ class Compass(NamedTuple):
     """Where the gradient points on the dial."""
     slopes: Vector
     taken: float
-    """The angle from the gradient to the step that the run took."""
+    """The angle from the gradient to the step that the run took; NaN at its end."""
 
 
 def angle(view: View) -> Section | None:
     """None where the run took no step."""
     if len(view.steps) < 2:
         return None
-    view.terrain.affordable(1, 1, calls=len(ANGLES) * len(view.moves))
+    view.terrain.affordable(1, 1, calls=len(ANGLES) * len(view.steps))
     words, on_line = view.words, len(view.plane.basis) == 1
     angles = np.array([0.0, 180]) if on_line else ANGLES
-    compasses = [_compass(view, step, angles) for step in view.moves]
+    compasses = [_compass(view, step, angles) for step in view.steps]
     best = len(angles) // 2 if view.terrain.sign > 0 else 0
     # It starts a little off the best angle, where the two arrows and the arc between them show best.
     start = best if on_line else abs(best - 3)
@@ -49,38 +54,61 @@ def angle(view: View) -> Section | None:
         words("gradient_length"): Choice("step", [number(c.steepness) for c in compasses]),
         "‖∇f‖ cos θ": table(lambda c, k: number(c.steepness * _cosine(angles[k]))),
         words("measured_slope"): table(
-            lambda c, k: number(round(c.slopes[k] / c.steepness, 5) * c.steepness)
+            lambda c, k: number(round(c.slopes[k] / (c.steepness or 1), 4) * c.steepness)
         ),
         words("angle_taken"): Choice(
-            "step", [f"{round(min(c.taken, 360 - c.taken), 1):g}°" for c in compasses]
+            "step",
+            ["—" if np.isnan(c.taken) else f"{round(min(c.taken, 360 - c.taken), 1):g}°" for c in compasses],
         ),
     }
     charts = [_arrows(view, compasses, angles), _slopes(view, compasses, angles, table)]
     notes = [words("angle_line_note" if on_line else "angle_note")]
     sliders = [*view.slider(), slider]
-    return Section("angle", words("angle_title"), words("angle_text"), charts, sliders, readings, notes=notes)
+    comments = Choice("step", [_comment(c, k == len(compasses) - 1, words) for k, c in enumerate(compasses)])
+    return Section(
+        "angle", words("angle_title"), words("angle_text"), charts, sliders, readings, comments, notes=notes
+    )
+
+
+def _comment(compass: Compass, last: bool, words: Words) -> str:
+    said = {"angle_end": last, "angle_level": compass.steepness == 0}
+    if compass.steepness > 0:
+        misses = np.abs(
+            compass.slopes
+            - compass.steepness * _cosine(np.linspace(0, 360, len(compass.slopes), endpoint=False))
+        )
+        said |= {
+            "angle_unmeasured": np.isnan(misses).all(),
+            "angle_off": (misses > OFF * compass.steepness).any(),
+        }
+    return words("space").join(words(key) for key, holds in said.items() if holds)
 
 
 def _compass(view: View, step: int, angles: Vector) -> Compass:
-    plane, here, stride = view.plane, view.trace.x[step], view.stride(step)
+    plane, here, value = view.near_path.plane, view.trace.x[step], view.trace.fun[step]
+    stride = view.stride(step) if step + 1 < len(view.trace.fun) else 0 * here
     gradient = np.where(view.terrain.lower < view.terrain.upper, view.trace.jac[step], 0)
-    if not (np.isfinite(gradient).all() and gradient.any()):
-        return Compass(np.nan, 0, np.full(len(angles), np.nan), np.nan)
+    steepness, unknown = draw.length(gradient), np.full(len(angles), np.nan)
+    if not 0 < steepness < np.inf:
+        return Compass(steepness, np.nan, unknown, np.nan)
     first, bearing = unit(gradient), 0.0
     if plane.variables:
         x, y = np.append(plane.basis @ first, 0)[:2]
         second, bearing = np.array([-y, x])[: len(plane.basis)] @ plane.basis, np.degrees(np.arctan2(y, x))
     else:
         second = across(first, stride)
-    reach = min(REACH_OF_STEP * draw.length(stride) or np.inf, REACH_OF_WINDOW * plane.widths.min())
+    taken = np.degrees(np.arctan2(stride @ second, stride @ first)) % 360 if stride.any() else np.nan
+    most = max(REACH_OF_WINDOW * plane.widths.min(), OF_POSITION * np.abs(here).max())
+    least = max(OF_VALUE * abs(value) / steepness, OF_POSITION * np.abs(here).max())
+    if least > most:
+        return Compass(steepness, bearing, unknown, taken)
+    reach = np.clip(
+        REACH_OF_STEP * draw.length(stride if stride.any() else view.stride(step - 1)) or most, least, most
+    )
     headings = (_cosine(theta) * first + _cosine(theta - 90) * second for theta in angles)
-    ahead = (
-        view.terrain.heights(here + reach * heading for heading in headings) - view.trace.fun[step]
-    ) / reach
+    ahead = (view.terrain.heights(here + reach * heading for heading in headings) - value) / reach
     behind = np.roll(ahead, len(angles) // 2)
-    slopes = np.where(np.isnan(behind), ahead, (ahead - behind) / 2)
-    taken = np.degrees(np.arctan2(stride @ second, stride @ first)) % 360
-    return Compass(draw.length(gradient), bearing, slopes, taken)
+    return Compass(steepness, bearing, np.where(np.isnan(behind), ahead, (ahead - behind) / 2), taken)
 
 
 def _cosine(degrees: Any) -> Any:
@@ -124,7 +152,8 @@ def _arrows(view: View, compasses: list[Compass], angles: Vector) -> Chart:
         draw.arrow(*by_step(lambda c: ray(c.bearing)), draw.BLUE, words("gradient")),
         draw.arrow(*by_both(lambda bearing, theta: ray(bearing + theta)), draw.VERMILION, words("direction")),
     ]
-    names = [words("towards", name=draw.label(view.terrain.names[k])) for k in view.plane.variables]
+    names = distinct([view.terrain.names[k] for k in view.plane.variables], draw.NAME_IN_PHRASE)
+    names = [draw.label(words("towards", name=name)) for name in names]
     names = [*names, ""] if names else [words("along_gradient"), words("across_gradient")]
     look = {"range": [-1.12, 1.12], "tickvals": [-1, 0, 1], "constrain": "domain"}
     frame = draw.layout(

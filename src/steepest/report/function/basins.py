@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steepest.descent.line import Vector
+from steepest.descent.verdict import Status
 from steepest.functions.api.minima import group
 from steepest.functions.api.result import Optimum
 from steepest.report import drawing as draw
@@ -21,6 +22,8 @@ MOST_DRAWN = 60
 # Each start stands in the middle of this many cells of the lattice each way, on a line and on a plane.
 CELLS = {1: 9, 2: 3}
 MOST_RUNS = 450
+# Ends that lie this share of the picture apart are seen to differ.
+APART = 0.02
 
 
 class Start(NamedTuple):
@@ -34,17 +37,18 @@ class Start(NamedTuple):
 class Basins:
     """Runs of the default method from ``side`` starts each way or, if time is short, at least ``fewest``.
 
-    The lattice is indexed ``[across, up]``.
+    ``known`` are minima already found, which no start need reach. The lattice is indexed ``[across, up]``.
     """
 
-    def __init__(self, terrain: Terrain, plane: Plane, side: int, fewest: int) -> None:
+    def __init__(self, terrain: Terrain, plane: Plane, side: int, fewest: int, known: list[Optimum]) -> None:
         self.terrain, self.plane = terrain, plane
         axes = len(plane.window)
         shape = (side * CELLS[axes],) * axes
         self.ticks = [edges[1::2] for edges in plane.ticks(2 * shape[0] + 1)]
         self.tried: dict[tuple[int, ...], Start | None] = {}
-        self.minima: list[Optimum] = []
-        self._labels: dict[int, int] = {}
+        # The old list is kept alive, since a label is found by the identity of its run.
+        self.minima = self.known = known
+        self._labels = {id(run): label for label, run in enumerate(known)}
         cells = np.array(list(np.ndindex(shape)))
         for cell in _far_apart(cells[(cells % CELLS[axes] == CELLS[axes] // 2).all(axis=1)]):
             if terrain.hurried and len(self.tried) >= fewest:
@@ -57,6 +61,13 @@ class Basins:
 
     def label(self, start: Start | None) -> int:
         return self._labels.get(id(start.run), NO_MINIMUM) if start else UNDEFINED
+
+    def valley(self, label: int) -> Vector | None:
+        """Where the starts ended, if this minimum is not one point but a level stretch of them."""
+        runs = [start.run for start in self.starts if self.label(start) == label] or [self.minima[label]]
+        ends = np.array([run.w for run in runs])
+        spread = np.ptp(self.plane.coordinates(ends), axis=0) > APART * self.plane.widths
+        return ends if spread.any() or self.minima[label].status is Status.FLAT else None
 
     def sharpen(self) -> None:
         """Run from the cells where two labels meet, until all those are tried or the time is up."""
@@ -92,11 +103,8 @@ class Basins:
             self.tried[cell] = None
             return
         run = self.terrain.run(point, MOST_STEPS)
-        trace, run.trace, run.path = (
-            path_of(run),
-            None,
-            None,
-        )  # Hundreds of whole traces could fill the memory.
+        # Hundreds of whole traces could fill the memory.
+        trace, run.trace, run.path = path_of(run), None, None
         steps = draw.spaced(len(trace.fun), MOST_DRAWN)
         self.tried[cell] = Start(run, steps, self.plane.coordinates(trace.x[steps]), trace.fun[steps])
 

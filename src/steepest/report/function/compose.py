@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from steepest.descent.verdict import Status
 from steepest.functions.api.result import Optimum
 from steepest.report import verdict
 from steepest.report.function import angle, framing, hill, race, rates, starts, tangent
-from steepest.report.function.plane import plane_through
+from steepest.report.function.neighbours import neighbours
+from steepest.report.function.plane import Plane, plane_through
 from steepest.report.function.relief import Relief
 from steepest.report.function.terrain import Allowance, OutOfTime, Terrain
 from steepest.report.function.view import View
@@ -24,6 +27,10 @@ REFERENCE_STEPS = 1000
 # Grid points each way, on a line and on a plane.
 MOST_SIDE, FEWEST_SIDE = {1: 401, 2: 101}, {1: 15, 2: 11}
 MOST_POSITIONS = 60
+# What takes up less than this share of the picture each way gets a close-up.
+SMALL = 0.12
+# A run has reached a plateau if f changes round its end by less than this share of the picture's heights.
+LEVEL = 1e-6
 PAGE_ORDER = ("hill", "starts", "rates", "tangent", "angle", "race")
 # In the order of making, each with its share of the time then left. The starts can use any amount.
 MAKERS: dict[str, tuple[Callable[[View], Section | None], float]] = {
@@ -63,15 +70,20 @@ def draw_run(
     if (result.task.lower == result.task.upper).all():
         return None, []
     terrain, view, made = Terrain(result, seconds), None, {}
-    with suppress(OutOfTime):
-        view = _view(result, terrain, window, words, scout="starts" in wanted)
-        view.numbers = numbers
+    window = None if window is None else framing.read_window(terrain, window)
+    failed = {*wanted}
+    with guard(words("hill_title")):
+        with suppress(OutOfTime):
+            view = _view(result, terrain, window, words, scout="starts" in wanted)
+            view.numbers = numbers
+        failed.clear()
     for name, (make, share) in MAKERS.items():
         if view and name in wanted:
-            with suppress(OutOfTime), terrain.share(share):
+            with guard(words(f"{name}_title")), suppress(OutOfTime), terrain.share(share):
                 made[name] = make(view)
+    failed |= {name for name in wanted if words(f"{name}_title") in guard.failures}
     sections = [section for name in wanted if (section := made.get(name))]
-    if omitted := [words(f"{name}_title") for name in wanted if name not in made]:
+    if omitted := [words(f"{name}_title") for name in wanted if name not in {*made, *failed}]:
         cost = number(terrain.call_seconds, 2)
         text = words(
             "omitted_text", seconds=cost, allowed=f"{seconds.limit:g}", names=words("semicolon").join(omitted)
@@ -89,21 +101,39 @@ def _view(result: Optimum, terrain: Terrain, window: Any, words: Words, scout: b
             with suppress(OutOfTime), terrain.share(0.25):
                 reference = terrain.run(start, REFERENCE_STEPS)
         points = framing.landmarks(run, reference)
-        plane = framing.balanced(plane_through(points, terrain.lower, terrain.upper), terrain, points)
+        plane = own = among = framing.framed(
+            plane_through(points, terrain.lower, terrain.upper), terrain, points
+        )
+    others: list[Optimum] = []
     if window is not None:
-        plane = framing.chosen_window(plane, terrain.names, window)
+        plane = own = among = replace(plane, window=np.where(np.isnan(window), plane.window, window))
     elif scout:
-        with suppress(OutOfTime), terrain.share(0.15):
-            plane = framing.with_neighbours(plane, terrain, points)
-    with terrain.share(0.4):
-        axes = len(plane.window)
-        cells = terrain.affordable(FEWEST_SIDE[axes] ** axes, MOST_SIDE[axes] ** axes, calls=1)
-        # An odd number, so that every other point still reaches both edges.
-        relief = Relief(terrain, plane, (int(cells ** (1 / axes)) - 1) | 1, words)
+        with suppress(OutOfTime), terrain.share(0.2):
+            if others := neighbours(terrain, plane, reference):
+                ends = [run.w for run in others]
+                among = framing.framed(
+                    plane, terrain, np.array([*ends, reference.w if reference.success else start])
+                )
+                plane = framing.framed(plane, terrain, np.array([*ends, *points]))
+
+    def relief_of(plane: Plane, share: float) -> Relief:
+        with terrain.share(share):
+            axes, marks = len(plane.window), [run.fun for run in others if plane.holds(run.w)]
+            cells = terrain.affordable(FEWEST_SIDE[axes] ** axes, MOST_SIDE[axes] ** axes, calls=1)
+            # An odd number, so that every other point still reaches both edges.
+            return Relief(terrain, plane, (int(cells ** (1 / axes)) - 1) | 1, words, marks)
+
+    relief = near_path = near_minima = relief_of(plane, 0.4)
+    with suppress(OutOfTime):
+        if run.nit and (own.widths < SMALL * plane.widths).all():
+            near_path = relief_of(own, 0.2)
+        elif (among.widths < SMALL * plane.widths).all():
+            near_minima = relief_of(among, 0.2)
     positions = 2
     with suppress(OutOfTime), terrain.share(0.25):
         positions = terrain.affordable(positions, MOST_POSITIONS, calls=tangent.CALLS_A_STEP)
-    return View(terrain, run, reference, relief, positions, words, not np.array_equal(run.w, result.w))
+    minima, repeated = [reference] * reference.success + others, not np.array_equal(run.w, result.w)
+    return View(terrain, run, reference, relief, near_path, near_minima, minima, positions, words, repeated)
 
 
 def _summary(result: Optimum, view: View | None, words: Words) -> Summary:
@@ -111,8 +141,16 @@ def _summary(result: Optimum, view: View | None, words: Words) -> Summary:
     subject = words("subject", name=task.formula or f"f({words.listed(task.names)})")
     values = [path.fun[0], result.fun] if path and result.nit else []
     summary = verdict.summary(result, values, words, title=words("function_title"), subject=subject)
-    if view and view.better and result.success:
-        summary.advice = words("advice_better", value=view.better.fun, place=view.place(view.better.w))
+    findings = [summary.finding]
+    if view and result.status is Status.STALLED and _on_plateau(view):
+        findings.append(words("finding_plateau"))
+        summary.advice = words("advice_plateau")
+    # Other failures are mended by their own advice, from the same start.
+    if view and (better := view.better) and (result.success or result.status is Status.STALLED):
+        summary.advice = words("advice_better", value=number(better.fun, 6), place=view.place(better.w))
+    if "e" in getattr(task.fun, "constants", ()) and task.formula:
+        findings.append(words("constant_e"))
+    summary.finding = words("space").join(findings)
     summary.facts = {
         words("start"): words.point(task.names, task.start),
         words("end"): view.place(result.w) if view else words.point(task.names, result.w),
@@ -124,3 +162,13 @@ def _summary(result: Optimum, view: View | None, words: Words) -> Summary:
     if isinstance(result.learning_rate, int | float):
         summary.facts[words("rate")] = number(result.learning_rate)
     return summary
+
+
+def _on_plateau(view: View) -> bool:
+    """Whether the picture itself shows f all but level round the end of the run."""
+    relief, end = view.relief, view.plane.coordinates(view.run.w)
+    if not view.plane.variables or not view.plane.shows(end):
+        return False
+    nearest = [np.abs(ticks - at).argmin() for ticks, at in zip(relief.ticks, end, strict=True)]
+    around = relief.heights[tuple(slice(max(k - 1, 0), k + 2) for k in reversed(nearest))]
+    return bool(np.ptp(around) <= LEVEL * max(np.ptp(each.reach) for each in (relief, view.near_minima)))

@@ -1,7 +1,6 @@
-"""Where to look: round the path, and wide enough to take in the minima nearby."""
+"""Where to look: a window round the points that matter, in which the function has a shape."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -9,31 +8,20 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.descent.verdict import Status
 from steepest.functions.api.result import Optimum
-from steepest.functions.problem.task import Task
-from steepest.report.function.basins import Basins
-from steepest.report.function.plane import Plane
+from steepest.report.function.plane import MARGIN, Plane
 from steepest.report.function.terrain import Terrain, path_of
 
 # Of a run that is on its way to infinity, this many steps are shown.
 RUNAWAY_STEPS = 4
 # A failed run is followed this many times as far as the default method goes.
 STRAY = 2.5
-# An axis is widened by these factors until f changes along it by this share of its change along the other.
-WIDENINGS, VISIBLE = 2.0 ** np.arange(12), 0.05
-# Other minima are sought in windows this many times as wide, from this many starts each way.
-SCOUTED, SCOUTS = (2.5, 6), {1: 8, 2: 4}
-MOST_NEIGHBOURS = 5
-# Starts to try in turn until the formula is defined at one. Each repeats over the variables.
-PATTERNS = (
-    (-1.8, 1.2),
-    (1.8, 1.2),
-    (0.3, 0.4),
-    (1.2, 1.8),
-    (-0.3, 0.1),
-    (-1.8, -1.2),
-    (2.9, 2.5),
-    (0.02, 0.01),
-)
+# An axis is widened until f changes along it by the first share of its change along the other. It is made as
+# wide as the other if that keeps within the second.
+VISIBLE, OVERWHELMING = 0.05, 1000
+# The widths to try, as multiples of the wider axis's.
+WIDENINGS = 2.0 ** np.arange(-60, 61)
+# A change of f below this share of it would draw as rounding.
+ROUNDING = 1e-10
 
 
 def landmarks(run: Optimum, reference: Optimum) -> Vector:
@@ -51,77 +39,54 @@ def ran_away(run: Optimum) -> bool:
     return run.status in (Status.DIVERGED, Status.UNBOUNDED, Status.NOT_FINITE)
 
 
-def balanced(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
-    """The window widened along a variable that the path hardly moves, until f is seen to depend on it."""
-    if len(plane.variables) < 2 or np.isclose(plane.widths[0], plane.widths[1], atol=0):
+def framed(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
+    """A window round the points, in which f is seen to depend on each axis, however little they spread."""
+    bounds = terrain.lower, terrain.upper
+    plane = plane.framing(points, *bounds)
+    end, halves = plane.coordinates(points[-1]), plane.widths / 2
+    level, sides = terrain.heights([plane.points(end)])[0], np.eye(len(end))
+
+    def ends(axis: int, reach: float) -> Vector:
+        return plane.points(end + np.outer((-1, 1), reach * sides[axis])).clip(*bounds)
+
+    def rise(axis: int, reach: float) -> float:
+        """Infinite beyond where f is defined."""
+        return float(
+            np.nan_to_num(np.fmax.reduce(abs(terrain.heights(ends(axis, reach)) - level)), nan=np.inf)
+        )
+
+    rises = [rise(axis, reach) for axis, reach in enumerate(halves)]
+    if max(rises) <= ROUNDING * abs(level):
+        usual = [ends(axis, max(reach, abs(end[axis]) / 2, 1)) for axis, reach in enumerate(halves)]
+        return plane.framing(np.vstack([points, *usual]), *bounds)
+    thin, goal = int(np.argmin(rises)), max(rises)
+    if not plane.variables or not rises[thin] < VISIBLE * goal < np.inf:
         return plane
-    end, reach = plane.coordinates(points[-1]), np.diag(plane.widths / 2)
-
-    def rise(offset: Vector) -> float:
-        heights = terrain.heights(plane.points(end + np.outer((-1, 0, 1), offset)))
-        return float(np.fmax.reduce(abs(heights - heights[1])))
-
-    rises = [rise(offset) for offset in reach]
-    thin = int(np.argmin(rises))
-    for factor in WIDENINGS:
-        if 0 < VISIBLE * rises[1 - thin] <= rise(factor * reach[thin]):
-            seen = plane.points(end + np.outer((-1, 1), factor * reach[thin]))
-            return (
-                plane
-                if factor == 1
-                else plane.framing(np.array([*points, *seen]), terrain.lower, terrain.upper)
-            )
-    return plane
-
-
-def with_neighbours(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
-    """The window grown to hold the nearest other minima, which show why the start matters."""
-    if not plane.variables:
+    # A square that the path crosses both ways stays one, so that right angles look like what they are.
+    if np.isclose(*halves, atol=0) and np.ptp(plane.coordinates(points)[:, thin]) > VISIBLE * halves[thin]:
         return plane
-    axes, bounds = len(plane.window), np.column_stack([terrain.lower, terrain.upper])[list(plane.variables)]
-    horizon = plane.widened(SCOUTED[-1])
-    for factor in SCOUTED:
-        wide = replace(plane, window=np.clip(plane.widened(factor).window, bounds[:, :1], bounds[:, 1:]))
-        minima = Basins(terrain, wide, SCOUTS[axes], fewest=1).minima
-        found = [
-            run.w
-            for run in minima
-            if run.status is not Status.FLAT and horizon.shows(plane.coordinates(run.w))
-        ]
-        if len(found) > 1 or terrain.hurried:
-            break
-    found.sort(key=lambda w: np.linalg.norm(plane.coordinates(w) - plane.window.mean(axis=1)))
-    shown = np.array([*points, *found[:MOST_NEIGHBOURS]])
-    return balanced(plane.framing(shown, terrain.lower, terrain.upper), terrain, shown)
+    reach = max(halves)
+    if not VISIBLE * goal <= rise(thin, reach) <= OVERWHELMING * goal:
+        wider = [each for each in reach * WIDENINGS if each > halves[thin]]
+        first = bisect_left(wider, True, key=lambda each: rise(thin, each) >= VISIBLE * goal)
+        reach = wider[first] if first < len(wider) else reach
+    return plane.framing(np.vstack([points, ends(thin, reach / (1 + 2 * MARGIN))]), *bounds)
 
 
-def chosen_window(plane: Plane, variables: Sequence[str], window: Any) -> Plane:
-    """The plane with a user's own window: a (low, high) pair for each free variable, in order or by name."""
-    if not plane.variables:
+def read_window(terrain: Terrain, window: Any) -> Vector:
+    """A user's (low, high) pair for each free variable, in order or by name. NaN where one is not named."""
+    names = [terrain.names[k] for k in np.flatnonzero(terrain.lower < terrain.upper)]
+    if len(names) > 2:
         raise ValueError(
             "window needs a function of one or two free variables; this one is drawn on a plane."
         )
-    names = [variables[k] for k in plane.variables]
-    if isinstance(window, dict):
-        if unknown := [name for name in window if name not in names]:
-            raise ValueError(f"window names {unknown[0]!r}, but the variables drawn are {', '.join(names)}.")
-        window = [window.get(name, side) for name, side in zip(names, plane.window, strict=True)]
-    sides = np.atleast_2d(np.array(window, float))
-    if sides.shape != plane.window.shape or not (np.isfinite(sides).all() and (np.diff(sides) > 0).all()):
+    named = window if isinstance(window, dict) else None
+    if unknown := [name for name in named or () if name not in names]:
+        raise ValueError(f"window names {unknown[0]!r}, but the variables drawn are {', '.join(names)}.")
+    sides = np.atleast_2d(
+        np.array(window if named is None else [named.get(name, (0, 1)) for name in names], float)
+    )
+    if sides.shape != (len(names), 2) or not (np.isfinite(sides).all() and (np.diff(sides) > 0).all()):
         raise ValueError(f"window needs a finite low and a greater high for each of {', '.join(names)}.")
-    return replace(plane, window=sides)
-
-
-def telling_start(formula: str, bounds: Any) -> dict[str, float]:
-    """A start for a formula that has none. Zeros and ones are too often the answer, with no path to draw."""
-    task = Task.of(formula, None, bounds=bounds)
-    lower, upper = task.lower, task.upper
-    for pattern in PATTERNS:
-        offsets = np.resize(pattern, len(lower))
-        inward = np.where(np.isfinite(lower), lower + abs(offsets), upper - abs(offsets))
-        start = np.where((lower < offsets) & (offsets < upper), offsets, inward)
-        boxed = np.isfinite(lower) & np.isfinite(upper)
-        start[boxed] = lower[boxed] + (0.5 + offsets[boxed] / 6) * (upper[boxed] - lower[boxed])
-        if np.isfinite(task.values(start[None])[0]):
-            break
-    return dict(zip(task.names, start.tolist(), strict=True))
+    sides[[named is not None and name not in named for name in names]] = np.nan
+    return sides

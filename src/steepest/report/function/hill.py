@@ -19,17 +19,13 @@ def hill(view: View) -> Section | None:
     if np.isnan(relief.heights).all():
         return None
     drawn = np.union1d(draw.spaced(len(trace.fun), MOST_DRAWN), steps)
-    (x, y), values = relief.place(trace.x[drawn], trace.fun[drawn]), trace.fun[drawn]
-    at = np.searchsorted(drawn, steps)
+    values, at = trace.fun[drawn], np.searchsorted(drawn, steps)
 
     def each(options: list[object]) -> Choice:
         return Choice("step", options)
 
-    path = draw.path(x, y, name=words("path"))
-    so_far = both("step", [(draw.rounded(x)[: k + 1], draw.rounded(y)[: k + 1]) for k in at])
-    now = draw.dots(*both("step", [([x[k]], [y[k]]) for k in at]), draw.YELLOW, words("now"), **draw.NOW)
-    end = draw.dots(x[-1:], y[-1:], draw.INK, words("end"), symbol="star", size=14)
-    traces = [relief.ground(scale=True), path, draw.path(*so_far, draw.INK), end, now]
+    traces = _route(view, relief, drawn)
+    _, path, _, _, now = traces
     title = words("chart_contours" if relief.flat else "chart_curve")
     charts = [Chart("hill", title, traces, relief.layout(), HEIGHT)]
     if relief.flat:
@@ -47,6 +43,10 @@ def hill(view: View) -> Section | None:
                 "values", words("chart_values"), [draw.path(view.number(drawn), values), here], frame, HEIGHT
             )
         )
+    for close, title in (view.near_path, "chart_near_path"), (view.near_minima, "chart_near_minima"):
+        if close is not relief:
+            frame = close.layout() | {"showlegend": False}
+            charts.append(Chart("hill_close", words(title), _route(view, close, drawn), frame, HEIGHT))
     readings = {
         "f": each([number(trace.fun[k], 6) for k in steps]),
         words("gradient_length"): each([number(draw.length(trace.jac[k])) for k in steps]),
@@ -56,6 +56,20 @@ def hill(view: View) -> Section | None:
     return Section(
         "hill", words("hill_title"), words("hill_text"), charts, view.slider(), readings, notes=notes
     )
+
+
+def _route(view: View, relief: Relief, drawn: np.ndarray) -> list[Spec]:
+    """The map, the whole path, the path so far, its end, and where the slider stands."""
+    words, at = view.words, np.searchsorted(drawn, view.steps)
+    x, y = relief.place(view.trace.x[drawn], view.trace.fun[drawn])
+    across, up = draw.rounded(x, 6), draw.rounded(y, 6)
+    return [
+        relief.ground(scale=True),
+        draw.path(x, y, name=words("path")),
+        draw.path(*both("step", [(across[: k + 1], up[: k + 1]) for k in at]), draw.INK),
+        draw.dots(x[-1:], y[-1:], draw.INK, words("end"), symbol="star", size=14),
+        draw.dots(*both("step", [([x[k]], [y[k]]) for k in at]), draw.YELLOW, words("now"), **draw.NOW),
+    ]
 
 
 def _surface(view: View, relief: Relief, path: Spec, now: Spec, values: np.ndarray, at: np.ndarray) -> Chart:
@@ -81,6 +95,8 @@ def _notes(view: View, relief: Relief, thinned: bool) -> list[str]:
         notes.append(words("blank_note"))
     if not (shown := view.plane.holds(trace.x)).all():
         notes.append(words("leaves_note", step=view.number(shown.argmin())))
+    if view.run.path and len(trace.fun) > len(view.run.path.fun):
+        notes.append(words("lowest_note"))
     if view.repeated:
         notes.append(words("repeat_note", value=view.run.fun))
     if thinned:

@@ -56,7 +56,10 @@ def race(view: View) -> Section | None:
     best = min((sign * entrant.values).min() for entrant in staying or entrants)
     if not 0 < (whole := sign * start - best) < np.inf:
         return None
-    minima = np.array([best, *(sign * entrant.values[-1] for entrant in entrants if entrant.status.success)])
+    confirmed = [sign * entrant.values[-1] for entrant in entrants if entrant.status.success]
+    if confirmed and min(confirmed) - best <= SAME * whole:
+        best = min(confirmed)
+    minima = np.array([best, *confirmed])
     traces, rows = [], []
     for k, entrant in enumerate(entrants):
         goal = _goal(max((sign * entrant.values).min(), best), minima, SAME * whole)
@@ -66,15 +69,17 @@ def race(view: View) -> Section | None:
         traces.append(
             draw.line(entrant.calls[at], left[at], colour, entrant.name, dash=dash, width=2.2 if k else 4)
         )
-        finish = entrant.calls[(left <= FINISH) & (entrant.status is not Status.UNBOUNDED)].min(
-            initial=np.inf
+        # Only a minimum that some method confirmed makes a finish line.
+        heading_there = entrant.status.success or (
+            entrant.status is Status.OUT_OF_BUDGET and goal in confirmed
         )
+        finish = entrant.calls[(left <= FINISH) & heading_there].min(initial=np.inf)
         cells = [entrant.name, f"{finish:,.0f}" if finish < np.inf else "—", number(entrant.values[-1], 6)]
-        ending = (
-            "race_elsewhere"
-            if goal > best and entrant.status.success
-            else f"status_{entrant.status.name.lower()}"
-        )
+        ending = f"status_{entrant.status.name.lower()}"
+        if entrant.status.success and goal > best:
+            ending = "race_elsewhere"
+        elif finish < np.inf and not entrant.status.success:
+            ending = "race_unconfirmed"
         rows.append((finish, left[-1], [*cells, words(ending)]))
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": FINISH, "y1": FINISH, "layer": "below"}
     frame = draw.layout(
@@ -89,7 +94,7 @@ def race(view: View) -> Section | None:
         words("race_text"),
         [Chart("race", words("chart_race"), traces, frame, HEIGHT, tall=True)],
         table=Table(header, [cells for *_, cells in sorted(rows)]),
-        notes=[words("race_note", steps=steps)],
+        notes=[words("race_note", steps=steps)] + [words("no_goal_note")] * (best not in confirmed),
     )
 
 

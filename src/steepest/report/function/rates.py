@@ -1,147 +1,120 @@
 """The learning rate: plain gradient steps at rates from too small to diverging."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.api.minima import group
-from steepest.functions.api.result import Optimum
 from steepest.report import drawing as draw
 from steepest.report.choice import Choice, Slider, both
-from steepest.report.function.framing import ran_away
-from steepest.report.function.terrain import path_of
+from steepest.report.function.sweep import Sweep
+from steepest.report.function.trials import Trial
 from steepest.report.function.view import View
 from steepest.report.section import Chart, Section
 from steepest.report.words import number
 
-# Rates as multiples of the limit 2/L. The last ones are tried only until a run diverges.
-CRAWLING = (0.002, 0.005, 0.01, 0.02, 0.05)
-MULTIPLES = (*CRAWLING, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1, 1.05, 1.1, 1.25, 1.5, 2)
-FURTHER = (3, 5, 10, 30, 100, 1000)
-MOST_STEPS, FEWEST_STEPS = 50, 10
-FINISHING_STEPS = 200
-# Curvature is measured over this share of the window.
-CURVATURE_REACH = 1e-5
 # A rate is good if it gains at least this share of the digits that the best one gains.
 GOOD_SHARE = 0.5
-# Where even the best rate leaves this share of the drop, none is called good.
-SLOW = 0.01
-# Less than this share of the drop is lost in rounding.
-FLOOR = 1e-15
+# Where even the best rate leaves the first share of the drop, none is called good. The second is as good as
+# done, however much further the best rate gets.
+SLOW, DONE = 0.01, 1e-6
 HEIGHT = 380
-
-
-class Trial(NamedTuple):
-    rate: float
-    path: Vector
-    values: Vector
-    blew_up: bool
 
 
 def rates(view: View) -> Section | None:
     """None where the function has no curvature to set a limit by."""
-    words, run = view.words, view.run
-    steps = view.terrain.affordable(FEWEST_STEPS, MOST_STEPS, steps=len(MULTIPLES) // 2)
-    curvature, goal = _destination(view, steps)
-    if not 0 < curvature < np.inf:
+    sweep, words = Sweep(view), view.words
+    if not sweep.trials:
         return None
-    # Four digits are all that the measurement has, and keep the rates round where L is.
-    limit = float(f"{2 / curvature:.4g}")
-    own = run.learning_rate if run.method == "gradient" and not callable(run.learning_rate) else None
-    chosen = {float(f"{multiple * limit:.4g}") for multiple in MULTIPLES} | ({own} if own else set())
-    trials = [_trial(view, rate, steps) for rate in sorted(chosen)]
-    for multiple in FURTHER:
-        if not trials[-1].blew_up and multiple * limit > trials[-1].rate:
-            trials.append(_trial(view, multiple * limit, steps))
-    left = _shares_left(view, trials, goal)
-    every = [trial.rate for trial in trials]
-    stable = left[: every.index(limit)]
+    every, left, limit, steps = (
+        [each.rate for each in sweep.trials],
+        sweep.shares_left(),
+        sweep.limit,
+        sweep.steps,
+    )
+    stable = np.where(
+        [rate < limit and not sweep.rests_elsewhere(k) for k, rate in enumerate(every)], left, np.inf
+    )
     best = int(np.median(np.flatnonzero(stable == stable.min())))
-    labels = [words("yours", rate=rate) if rate == own else number(rate) for rate in every]
-    mark = every.index(limit), f"2/L = {number(limit)}"
-    kinds = [
-        _kind(trial, limit, share, every[best], left[best]) for trial, share in zip(trials, left, strict=True)
-    ]
+    labels = [words("yours", rate=rate) if rate == sweep.own else number(rate) for rate in every]
+    readings = {words("value_after", steps=steps): [number(each.values[-1], 6) for each in sweep.trials]}
+    text, notes, mark = words("rates_kink"), [words("rates_note", steps=steps)], None
+    if curvature := sweep.curvature:
+        equals, digits = ("=", 4) if curvature.exact else ("≈", 2)
+        mark = every.index(limit), f"2/L {equals} {number(limit, digits)}"
+        text = words("rates_limit", curvature=f"L {equals} {number(curvature.value, digits)}", limit=mark[1])
+        readings[words("of_limit")] = [number(rate / limit, 3) for rate in every]
+        notes += [words("curvature_at_both" if sweep.goal.success else "curvature_at_start")]
+        notes += [words("curvature_estimated")] * (not curvature.exact)
     return Section(
         "rates",
         words("rates_title"),
-        words("rates_text", curvature=curvature, limit=limit),
-        [_path(view, trials), _values(view, trials, steps), _sweep(view, every, left, limit, steps)],
-        [Slider("rate", f"{words('rate')} η", labels, every.index(own) if own else best, mark=mark)],
-        {
-            words("of_limit"): Choice("rate", [number(rate / limit, 3) for rate in every]),
-            words("last_value"): Choice("rate", [number(trial.values[-1], 6) for trial in trials]),
-        },
-        Choice("rate", [words(f"rate_{kind}") for kind in kinds]),
-        notes=[words("rates_note", steps=steps)],
+        words("rates_text") + words("space") + text,
+        [_path(view, sweep), _values(view, sweep.trials, steps), _sweep(view, every, left, limit, steps)],
+        [
+            Slider(
+                "rate", f"{words('rate')} η", labels, every.index(sweep.own) if sweep.own else best, mark=mark
+            )
+        ],
+        {name: Choice("rate", options) for name, options in readings.items()},
+        Choice("rate", [_comment(view, sweep, k, share, left[best]) for k, share in enumerate(left)]),
+        notes=notes + [words("no_goal_note")] * (not sweep.goal.success),
     )
 
 
-def _destination(view: View, steps: int) -> tuple[float, Optimum]:
-    """L, and the minimum that small steps head for, which need not be where the default method ends."""
-    terrain, start, goal = view.terrain, view.trace.x[0], view.reference
-    reach = CURVATURE_REACH * view.plane.widths.min()
-    at_start = terrain.curvature(start, reach)
-
-    def greatest(goal: Optimum) -> float:
-        return max(at_start, terrain.curvature(goal.w, reach) if goal.success else 0)
-
-    if 0 < (curvature := greatest(goal)) < np.inf:
-        cautious = terrain.run(start, steps, method="gradient", learning_rate=1 / curvature, tol=0)
-        other = terrain.run(cautious.w, FINISHING_STEPS)
-        if len(group([goal, other])) > int(goal.success):
-            return greatest(other), other
-    return curvature, goal
-
-
-def _trial(view: View, rate: float, steps: int) -> Trial:
-    run = view.terrain.run(view.trace.x[0], steps, method="gradient", learning_rate=rate, tol=0)
-    points, values = path_of(run).x, path_of(run).fun
-    worse = view.terrain.sign * (values[-1] - values[0]) > 1e-6 * max(abs(values[0]), np.ptp(values))
-    blew_up, seen = bool(worse or ran_away(run)), view.plane.holds(points)
-    # Once it has left for good, a path would only streak across the map.
-    drawn = np.flatnonzero(seen).max(initial=0) + 2 if blew_up else len(values)
-    return Trial(rate, view.relief.place(points[:drawn], values[:drawn]), values, blew_up)
+def _comment(view: View, sweep: Sweep, k: int, left: float, least: float) -> str:
+    """``least`` is what the best rate under the limit leaves."""
+    words, shown, whole = view.words, sweep.trials[k], sweep.followed[k]
+    steps, (first, last) = len(whole.values) - 1, whole.values[[0, -1]]
+    if whole.fate == "diverging":
+        worse = view.terrain.sign * (last - first) > 0
+        return (
+            words("rate_diverging", steps=steps, value=last)
+            if worse
+            else words("rate_undefined", step=steps + 1)
+        )
+    if sweep.rests_elsewhere(k):
+        return words("rate_elsewhere", place=view.place(whole.points[-1]), value=last)
+    if whole.fate == "restless" or whole.rate >= sweep.limit:
+        return words(f"rate_{whole.fate}", steps=steps)
+    if left <= max(least**GOOD_SHARE if least < SLOW else 1.1 * least, DONE):
+        kind = "good" if least < SLOW else "slow"
+    else:
+        kind = "large" if shown.swings or shown.climbs else "small"
+    share = f"{number(100 * left, 2)}%" if left > DONE else words("under_a_millionth")
+    return (
+        words(f"rate_{kind}") + words("space") + words("rate_left", steps=len(shown.values) - 1, share=share)
+    )
 
 
-def _shares_left(view: View, trials: list[Trial], goal: Optimum) -> Vector:
-    """How much of the way to the best value is left after each trial; 1 is none of it gone."""
-    sign = view.terrain.sign
-    start, ends = sign * view.trace.fun[0], sign * np.array([trial.values[-1] for trial in trials])
-    best = sign * goal.fun if goal.success else ends.min()
-    shares = np.maximum(np.abs(ends - best) / (abs(start - best) or 1), FLOOR)
-    return np.where([trial.blew_up for trial in trials], np.maximum(shares, 1), shares)
-
-
-def _kind(trial: Trial, limit: float, left: float, best_rate: float, best_left: float) -> str:
-    if trial.blew_up:
-        return "diverging"
-    if trial.rate >= limit:
-        tail = np.diff(trial.values[len(trial.values) // 2 :]) * np.sign(trial.values[0] - trial.values[-1])
-        steady = (tail <= 1e-12 * np.ptp(trial.values)).all() and left <= best_left
-        return "lucky" if steady else "restless"
-    # A millionth is as good as done, however much further the best rate gets.
-    if left <= max(best_left**GOOD_SHARE if best_left < SLOW else 1.1 * best_left, 1e-6):
-        return "good" if best_left < SLOW else "slow"
-    return "small" if trial.rate < best_rate else "large"
-
-
-def _path(view: View, trials: list[Trial]) -> Chart:
-    x, y = trials[0].path[:, :1]
-    start = draw.dots(x, y, draw.YELLOW, **draw.NOW)
-    traces = [view.relief.ground(), draw.path(*both("rate", [trial.path for trial in trials])), start]
-    return Chart("rate_path", view.words("chart_rate_path"), traces, view.relief.layout(), HEIGHT)
+def _path(view: View, sweep: Sweep) -> Chart:
+    """In close-up if there is one, but for a run that settles outside it."""
+    close, paths, wide = view.near_path, [], []
+    for k, (shown, whole) in enumerate(zip(sweep.trials, sweep.followed, strict=True)):
+        wide.append(close is not view.relief and sweep.rests_elsewhere(k))
+        relief = view.relief if wide[-1] else close
+        # Once it has left for good, a path would only streak across the map.
+        last = np.flatnonzero(relief.plane.holds(shown.points)).max(initial=0) + 2
+        drawn = slice(last if whole.fate == "diverging" else None)
+        paths.append(relief.place(shown.points[drawn], shown.values[drawn]))
+    x, y = paths[0][:, :1]
+    traces = [close.ground(), draw.path(*both("rate", paths)), draw.dots(x, y, draw.YELLOW, **draw.NOW)]
+    frame = close.layout()
+    if any(wide):
+        traces[0]["visible"] = Choice("rate", [not each for each in wide])
+        traces.append(view.relief.ground() | {"visible": Choice("rate", wide)})
+        for side, far in view.relief.layout().items():
+            if side.endswith("axis"):
+                frame[side] = Choice("rate", [far if each else frame[side] for each in wide])
+    return Chart("rate_path", view.words("chart_rate_path"), traces, frame, HEIGHT)
 
 
 def _values(view: View, trials: list[Trial], steps: int) -> Chart:
     """One scale for all rates, with room on the wrong side of the start for a run that turns back."""
     start, sign = view.trace.fun[0], view.terrain.sign
     best = sign * min(
-        (sign * trial.values).min() for trial in trials if trial is trials[0] or not trial.blew_up
+        (sign * each.values).min() for each in trials if each is trials[0] or each.fate != "diverging"
     )
     reach = draw.span([best, start + 0.6 * (start - best)], 0.04)
-    values = Choice("rate", [np.clip(trial.values, *draw.span(reach, 100)) for trial in trials])
+    values = Choice("rate", [np.clip(each.values, *draw.span(reach, 100)) for each in trials])
     frame = draw.layout(draw.axis(view.words("step"), range=[-1, steps + 1]), draw.axis("f", range=reach))
     return Chart(
         "rate_values",
@@ -159,18 +132,12 @@ def _sweep(view: View, every: list[float], left: Vector, limit: float, steps: in
         draw.curve(every, shown, draw.BLUE) | {"meta": "rate", "customdata": list(range(len(every)))},
         draw.dots(*here, draw.YELLOW, **draw.NOW) | {"hoverinfo": "skip"},
     ]
-    tag = {
-        "x": np.log10(limit),
-        "y": 1,
-        "yref": "paper",
-        "text": "2/L",
-        "xanchor": "right",
-        "showarrow": False,
-    }
     frame = draw.layout(
         draw.axis(f"{words('rate')} η", type="log", dtick=1),
-        draw.axis(words("share_left"), **draw.log_scale(shown)),
-        shapes=[draw.upright(limit, draw.VERMILION)],
-        annotations=[tag | {"font": {"color": draw.VERMILION}}],
+        draw.axis(draw.label(words("share_left")), **draw.log_scale(shown)),
     )
+    if limit < np.inf:
+        tag = {"x": np.log10(limit), "y": 1, "yref": "paper", "xanchor": "right", "showarrow": False}
+        frame["annotations"] = [tag | {"text": "2/L", "font": {"color": draw.VERMILION}}]
+        frame["shapes"] = [draw.upright(limit, draw.VERMILION)]
     return Chart("rate_sweep", words("chart_rate_sweep", steps=steps), traces, frame, HEIGHT)

@@ -1,5 +1,6 @@
 """A function's heights on a grid, and the map that the sections draw their paths on."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ SQUARE_ENOUGH = 1.4
 class Relief:
     """``heights[j, i]`` is f at ``ticks[0][i]``, ``ticks[1][j]``; on a line it has the one index."""
 
-    def __init__(self, terrain: Terrain, plane: Plane, side: int, words: Words) -> None:
+    def __init__(self, terrain: Terrain, plane: Plane, side: int, words: Words, marks: Sequence[float]) -> None:
+        """``marks`` are heights that the scale must hold, however little of the picture has them."""
         self.plane, self.sign, self.ticks = plane, terrain.sign, plane.ticks(side)
         self.flat = len(self.ticks) == 2
         grid = np.stack(np.meshgrid(*self.ticks), axis=-1)
@@ -37,7 +39,7 @@ class Relief:
         self.names = [terrain.names[k] for k in plane.variables] or [words("plane_across"), words("plane_up")]
         bounds = np.column_stack([terrain.lower, terrain.upper])[list(plane.variables)]
         self.walls = plane.window == bounds if plane.variables else np.zeros((2, 2), bool)
-        self.reach = _reach(self.heights)
+        self.reach = _reach(self.heights, marks)
         depths = self._depth(self.heights[np.isfinite(self.heights)])
         median, crowdings = np.median(depths) if depths.size else 1.0, np.geomspace(0.01, 1e4, 60)
         misses = np.abs(np.log1p(crowdings * median) / np.log1p(crowdings) - MEDIAN_SHADE)
@@ -110,7 +112,7 @@ class Relief:
 
     def layout(self) -> Spec:
         window = np.where(self.walls, self.plane.widened(BEYOND_WALLS).window, self.plane.window)
-        names = [draw.label(name) for name in self.names]
+        names = draw.labels(self.names)
         if not self.flat:
             return draw.layout(
                 draw.axis(names[0], range=window[0]), draw.axis("f", range=draw.span(self.reach))
@@ -121,22 +123,29 @@ class Relief:
         return draw.layout(x, y, plot_bgcolor="#e9e9e9" if self.has_blanks else "white")
 
     def place(self, points: Vector, values: Vector) -> Vector:
-        """Where points stand on the map: a row across and a row up."""
+        """Where the points of a path stand on the map: a row across and a row up."""
         return self.mark(self.plane.coordinates(points), values)
 
     def mark(self, coordinates: Vector, values: Vector) -> Vector:
-        """The same from coordinates. A point far out of sight is drawn nearer, on the same bearing."""
-        centre = self.plane.window.mean(axis=1)
-        away = np.abs((coordinates - centre) / self.plane.widths).max(axis=1, keepdims=True) / FAR
-        at = np.where(away > 1, centre + (coordinates - centre) / away, coordinates)
-        return at.T if self.flat else np.array([at[:, 0], np.clip(values, *draw.span(self.reach, FAR**2))])
+        """The same from coordinates. Plotly joins the points up, so one that is far off is either drawn
+        nearer, on its line to a neighbour in the picture, or left out."""
+        at = coordinates if self.flat else np.column_stack([coordinates, values])
+        window = self.plane.window if self.flat else np.vstack([self.plane.window, draw.span(self.reach)])
+        centre, widths = window.mean(axis=1), np.diff(window).ravel()
+        away = np.abs((at - centre) / widths).max(axis=1)
+        drawn = np.where(away[:, None] <= FAR, at, np.nan)
+        for k in np.flatnonzero(away > FAR):
+            if seen := [j for j in (k - 1, k + 1) if 0 <= j < len(at) and away[j] <= 0.5 * BEYOND_WALLS]:
+                drawn[k] = at[seen[0]] + (at[k] - at[seen[0]]) * (FAR / away[k])
+        return drawn.T
 
 
-def _reach(heights: Vector) -> tuple[float, float]:
+def _reach(heights: Vector, marks: Sequence[float]) -> tuple[float, float]:
     """The range of heights to show: all of them, less any few that lie far beyond the others."""
     finite = heights[np.isfinite(heights)]
     if not finite.size or finite.min() == finite.max():
         return draw.span(finite)
     low, high = np.quantile(finite, [OUTLIERS, 1 - OUTLIERS])
     room = 0.5 * (high - low) or np.inf
-    return float(max(finite.min(), low - room)), float(min(finite.max(), high + room))
+    ends = [max(finite.min(), low - room), min(finite.max(), high + room), *marks]
+    return float(min(ends)), float(max(ends))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from steepest.descent.line import Vector
 from steepest.report import drawing as draw
 from steepest.report.choice import Choice, Slider, both
 from steepest.report.function.basins import NO_MINIMUM, UNDEFINED, Basins, Start
@@ -22,8 +23,6 @@ COLOURS = (draw.BLUE, draw.ORANGE, draw.GREEN, draw.PINK, draw.SKY, "#b8a900")
 OTHER_COLOUR, NONE_COLOUR = "#6b5b95", draw.GREY
 TINT, OTHER_TINTS = 0.22, (0.08, 0.3, 0.19, 0.41)
 LETTERS = "ABCDEF"
-# Another minimum is worth naming if it is better by this share of the heights in the picture.
-CLEARLY = 1e-6
 HEIGHT = 520
 
 
@@ -31,21 +30,19 @@ def starts(view: View) -> Section | None:
     """None where the function is defined at none of the starts."""
     terrain, words, axes = view.terrain, view.words, len(view.plane.window)
     terrain.affordable(FEWEST_STARTS, FEWEST_STARTS, steps=view.reference.nit + OVERHEAD_STEPS)
-    basins = Basins(terrain, view.plane, SIDES[axes], FEWEST_STARTS)
+    relief, plane = view.near_minima, view.near_minima.plane
+    basins = Basins(terrain, plane, SIDES[axes], FEWEST_STARTS, view.minima)
     if not basins.starts:
         return None
     basins.sharpen()
     legend = _Legend(view, basins)
-    margin = CLEARLY * np.ptp(view.relief.reach)
-    view.better = next(
-        (run for run in basins.minima if terrain.sign * (view.run.fun - run.fun) > margin), None
-    )
+    view.minima = basins.minima
 
     def each(part: Any) -> Choice:
         return Choice("start", [part(start) for start in basins.starts])
 
     count, own = len(basins.starts), view.plane.coordinates(view.trace.x[0])
-    nearest = np.argmin([draw.length((start.path[0] - own) / view.plane.widths) for start in basins.starts])
+    nearest = np.argmin([draw.length((start.path[0] - own) / plane.widths) for start in basins.starts])
     labels = [words("start_of", index=k + 1, count=count) for k in range(count)]
     descent = draw.path(each(lambda start: start.steps), each(lambda start: start.values))
     frame = draw.layout(
@@ -63,12 +60,12 @@ def starts(view: View) -> Section | None:
         words("starts_title"),
         words("starts_text"),
         [
-            _map(view, view.relief, basins, legend),
+            _map(view, relief, basins, legend),
             Chart("start_values", words("chart_start_values"), [descent], frame, HEIGHT),
         ],
         [Slider("start", words("start"), labels, int(nearest))],
         readings,
-        words("one_basin") if len(basins.minima) == 1 else "",
+        legend.comment(),
         legend.table(),
         notes,
     )
@@ -79,11 +76,13 @@ class _Legend:
 
     def __init__(self, view: View, basins: Basins) -> None:
         self.view, self.basins = view, basins
-        shown = [run for run in basins.minima if view.plane.holds(run.w)]
+        shown = [run for run in basins.minima if basins.plane.holds(run.w)]
         self.best = (shown or basins.minima)[: len(COLOURS)]
         count, words = len(self.best), view.words
+        self.valleys = [basins.valley(label) for label in range(count)]
+        kinds = ["reaches_name" if ends is None else "reaches_valley" for ends in self.valleys]
         self.names = [
-            *(words("reaches_name", name=letter) for letter in LETTERS[:count]),
+            *(words(kind, name=letter) for kind, letter in zip(kinds, LETTERS, strict=False)),
             words("basin_other"),
             words("basin_none"),
         ]
@@ -98,11 +97,23 @@ class _Legend:
             return self.names[self.group(self.basins.label(start))]
         return self.view.words(f"status_{start.run.status.name.lower()}")
 
+    def comment(self) -> str:
+        """What all the runs together show, and no more."""
+        reached = sum(self.basins.label(start) >= 0 for start in self.basins.tried.values())
+        if len(self.basins.minima) != 1 or not reached:
+            return ""
+        key = "one_basin" if self.valleys[0] is None else "one_valley"
+        return self.view.words(key, count=reached)
+
+    def place(self, label: int) -> str:
+        place = self.view.place(self.best[label].w)
+        return place if self.valleys[label] is None else self.view.words("valley_through", place=place)
+
     def table(self) -> Table | None:
         words = self.view.words
         counts = Counter(map(self.basins.label, self.basins.starts))
         rows = [
-            [LETTERS[label], number(run.fun, 6), self.view.place(run.w), str(counts[label])]
+            [LETTERS[label], number(run.fun, 6), self.place(label), str(counts[label])]
             for label, run in enumerate(self.best)
         ]
         return Table([words("basin"), "f", words("position"), words("starts_count")], rows) if rows else None
@@ -133,15 +144,25 @@ def _map(view: View, relief: Relief, basins: Basins, legend: _Legend) -> Chart:
         traces.append(dots | {"meta": "start", "customdata": members, "hoverinfo": "x+y"})
     ring = both("start", [place[:, :1] for place in places])
     traces.append(draw.dots(*ring, draw.YELLOW, **draw.NOW) | {"hoverinfo": "skip"})
+    for colour, ends, run in zip(COLOURS, legend.valleys, legend.best, strict=False):
+        if ends is not None:
+            x, y = _spots(relief, ends, run.fun)
+            traces.append(
+                draw.dots(x, y, draw.INK, size=5, line={"color": colour, "width": 1}) | {"hoverinfo": "skip"}
+            )
     if legend.best:
-        x, y = relief.place(
-            np.array([run.w for run in legend.best]), np.array([run.fun for run in legend.best])
-        )
+        x, y = _spots(relief, np.array([run.w for run in legend.best]), [run.fun for run in legend.best])
         letters = {"mode": "markers+text", "text": list(LETTERS[: len(x)]), "textfont": {"color": "white"}}
         traces.append(draw.dots(x, y, draw.INK, size=21) | letters | {"hoverinfo": "skip"})
     return Chart(
         "basins", view.words("chart_basins"), traces, relief.layout() | {"hoverdistance": -1}, HEIGHT
     )
+
+
+def _spots(relief: Relief, points: Vector, values: Any) -> Vector:
+    """Where separate points stand on the map."""
+    at = relief.plane.coordinates(points).T
+    return at if relief.flat else np.array(np.broadcast_arrays(at[0], values))
 
 
 def _shading(relief: Relief, basins: Basins, legend: _Legend) -> Spec:

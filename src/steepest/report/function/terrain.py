@@ -1,7 +1,6 @@
 """A user's function as the pictures probe it: inside its bounds, without raising, and against the clock."""
 
 import time
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,12 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.descent.rates import greatest_curvature
 from steepest.descent.result import Trace
 from steepest.descent.verdict import Status
 from steepest.functions.api.result import Optimum
 from steepest.functions.api.solve import solve
-from steepest.functions.derivatives.differences import differentiable
 from steepest.functions.problem.task import Task
 
 # Points are made this many numbers at a time, and a run keeps no more numbers than a hundred times that.
@@ -24,7 +21,8 @@ BATCH_CELLS = 200_000
 TRACE_CELLS = 100 * BATCH_CELLS
 # The clock is read about this often.
 BATCH_SECONDS = 0.05
-POWER_STEPS = 40
+# An end this near the last step, as a share of the path's extent, is that step.
+BESIDE = 1e-6
 # Setting a run up and confirming its verdict cost about as much as this many steps.
 OVERHEAD_STEPS = 5
 # Until a run has been timed, a step is taken to cost a call for each variable, up to this many.
@@ -58,9 +56,8 @@ class Terrain:
         """Allow what runs inside this part of the time that is left."""
         now = time.monotonic()
         self.due = Allowance(*(now + part * (end - now) for end in self.ends))
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            # Nobody asked for f at most of these points, so nobody wants its warnings about them.
-            warnings.simplefilter("ignore", RuntimeWarning)
+        # Nobody asked for f at most of these points, so nobody wants its warnings about them.
+        with np.errstate(all="ignore"):
             yield
 
     @property
@@ -106,15 +103,19 @@ class Terrain:
         self.step_seconds = (time.monotonic() - began) / (run.nit + OVERHEAD_STEPS)
         return run
 
-    def curvature(self, w: Vector, reach: float) -> float:
-        """The greatest curvature at ``w``, from gradients this far apart."""
-        steps = self.affordable(2, POWER_STEPS, steps=4)
-        return greatest_curvature(differentiable(self.task, w).evaluate(w), reach, steps)
-
 
 def path_of(run: Optimum) -> Trace:
-    """A traced run's path, which is one point if the run ended before its first gradient."""
-    return run.path or Trace(run.w[None], np.array([run.fun]), np.nan * run.w[None], np.empty(0), np.ones(1))
+    """A traced run's path, to its result: the lowest point that it tried, which may lie off its steps."""
+    path, gradient = run.path, run.task.layout.flatten(run.jac)
+    if not path:
+        return Trace(run.w[None], np.array([run.fun]), gradient[None], np.empty(0), np.ones(1))
+    if np.array_equal(path.x[-1], run.w, equal_nan=True):
+        return path
+    beside = len(path.x) > 1 and np.abs(run.w - path.x[-1]).max() <= BESIDE * np.ptp(path.x, axis=0).max()
+    kept, calls = len(path.x) - beside, np.asarray(path.calls)
+    ends = (path.x, run.w), (path.fun, run.fun), (path.jac, gradient), (calls, calls[-1])
+    x, fun, jac, calls = (np.concatenate([rows[:kept], [end]]) for rows, end in ends)
+    return Trace(x, fun, jac, path.step, calls)
 
 
 def _to_explore(result: Optimum) -> Task:

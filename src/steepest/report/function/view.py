@@ -19,6 +19,8 @@ from steepest.report.words import Words
 
 # A share of the window.
 UNSEEN = 1e-7
+# Another minimum is worth naming if it is better by this share of the heights in the picture.
+CLEARLY = 1e-6
 
 
 @dataclass
@@ -28,6 +30,12 @@ class View:
     reference: Optimum
     """The default method from the same start."""
     relief: Relief
+    """The path and the minima near it."""
+    near_path: Relief
+    near_minima: Relief
+    """Each is a close-up if ``relief`` shows its subject too small, and else ``relief`` itself."""
+    minima: list[Optimum]
+    """The distinct ones that the default method has reached so far, from any start."""
     positions: int
     """The most steps that the slider may have."""
     words: Words
@@ -35,12 +43,17 @@ class View:
     """Whether ``run`` is a repeat, for want of a trace, that ended elsewhere."""
     numbers: NDArray[np.intp] | None = None
     """The step that each row of the trace stands for, if it skips some."""
-    better: Optimum | None = None
-    """A better minimum than the run's, once some other start has found one."""
 
     @property
     def plane(self) -> Plane:
         return self.relief.plane
+
+    @property
+    def better(self) -> Optimum | None:
+        """The best of the minima, if it is clearly better than where the run ended."""
+        sign, margin = self.terrain.sign, CLEARLY * np.ptp(self.near_minima.reach)
+        best = min(self.minima, key=lambda run: sign * run.fun, default=None)
+        return best if best and sign * (self.run.fun - best.fun) > margin else None
 
     @cached_property
     def trace(self) -> Trace:
@@ -65,7 +78,11 @@ class View:
 
     def place(self, w: Vector) -> str:
         """A point in words. What is far too small to see in the picture reads as 0."""
-        unseen = UNSEEN * self.plane.widths @ abs(self.plane.basis)
+        unseen = (
+            UNSEEN
+            * np.minimum(self.near_path.plane.widths, self.near_minima.plane.widths)
+            @ abs(self.plane.basis)
+        )
         return self.words.point(self.terrain.names, np.where(abs(w) < unseen, 0.0, w))
 
     def stride(self, step: int) -> Vector:

@@ -1,0 +1,68 @@
+"""L, the greatest curvature, and how far its measurement can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.functions.derivatives.differences import differentiable
+from steepest.report.function.terrain import Terrain
+
+# Gradients are compared over these shares of the picture. Only at a kink does the distance matter much.
+REACHES = 1e-3, 1e-4
+# Measurements that differ by more than these shares are an estimate, and no measurement at all.
+EXACT, USABLE = 1e-3, 0.4
+MOST_DIRECTIONS = 40
+
+
+class Curvature(NamedTuple):
+    value: float
+    doubt: float
+    """How far off it may be."""
+
+    @property
+    def exact(self) -> bool:
+        return self.doubt <= EXACT * self.value
+
+
+def greatest_curvature(terrain: Terrain, w: Vector, size: float) -> Curvature:
+    """The greatest eigenvalue of the Hessian at ``w``, but at least 0. ``size`` is the picture's."""
+    count = terrain.affordable(2, MOST_DIRECTIONS, steps=4)
+    (wide, _), (close, residual) = (_lanczos(terrain, w, share * size, count) for share in REACHES)
+    return Curvature(close, max(abs(wide - close), residual))
+
+
+def limiting(places: list[Curvature]) -> Curvature | None:
+    """The greatest of several. None at a kink, whose curvature grows the more closely it is measured."""
+    greatest = max(places)
+    doubt = max(place.doubt for place in places if place.value + place.doubt >= greatest.value)
+    return Curvature(greatest.value, doubt) if doubt <= USABLE * greatest.value else None
+
+
+def _lanczos(terrain: Terrain, w: Vector, reach: float, count: int) -> tuple[float, float]:
+    """Lanczos's method on central differences of the gradient: the eigenvalue, and a bound on its error."""
+    free = terrain.lower < terrain.upper
+    reach = min(reach, (terrain.upper - terrain.lower)[free].min() / 4)
+    w = np.where(free, np.clip(w, terrain.lower + reach, terrain.upper - reach), w)
+    problem = differentiable(terrain.task, w)
+    heading = np.random.default_rng(0).standard_normal(len(w)) * free
+    basis, products = np.empty((0, len(w))), np.empty((0, len(w)))
+    for _ in range(min(count, int(free.sum()))):
+        for _ in range(2):  # Once more, for what rounding left of the earlier directions.
+            heading = heading - basis.T @ (basis @ heading)
+        if not (length := np.linalg.norm(heading)) > 0:
+            break
+        terrain.affordable(1, 1, steps=1)
+        ahead, behind = (problem.evaluate(w + side * reach * heading / length) for side in (1, -1))
+        if not np.isfinite(ahead.value + behind.value):
+            return 0.0, 0.0
+        basis, heading = (
+            np.vstack([basis, heading / length]),
+            (ahead.gradient - behind.gradient) * free / (2 * reach),
+        )
+        products = np.vstack([products, heading])
+    if not np.isfinite(products).all():
+        return 0.0, 0.0
+    values, vectors = np.linalg.eigh((basis @ products.T + products @ basis.T) / 2)
+    residual = vectors[:, -1] @ (products - products @ basis.T @ basis)
+    return max(float(values[-1]), 0.0), float(np.linalg.norm(residual))

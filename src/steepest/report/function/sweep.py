@@ -1,0 +1,130 @@
+"""Plain gradient steps at rates from too small to diverging, and what becomes of each run."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.descent.verdict import Status
+from steepest.functions.api.minima import group
+from steepest.functions.api.result import Optimum
+from steepest.report.drawing import length
+from steepest.report.function.curvature import Curvature, greatest_curvature, limiting
+from steepest.report.function.terrain import OutOfTime
+from steepest.report.function.trials import Trial, trial
+from steepest.report.function.view import View
+
+# Rates as multiples of the limit 2/L. The last ones are tried only until a run diverges.
+CRAWLING = (0.002, 0.005, 0.01, 0.02, 0.05)
+MULTIPLES = (*CRAWLING, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1, 1.05, 1.1, 1.25, 1.5, 2)
+FURTHER = (3, 5, 10, 30, 100, 1000)
+MOST_STEPS, FEWEST_STEPS = 50, 10
+FINISHING_STEPS = 200
+# A run that does not simply walk downhill is followed for up to this many steps, to see what becomes of it.
+FOLLOWED_STEPS = 500
+# Ends that lie this share of the picture apart, or this share of the drop, are not the same.
+APART = 0.01
+# Less than this share of the drop is lost in rounding.
+FLOOR = 1e-15
+
+
+class Sweep:
+    """``trials`` are the runs as they are drawn, and ``followed`` the same runs as they are judged.
+
+    There are none where the function has no curvature to set a limit by.
+    """
+
+    def __init__(self, view: View) -> None:
+        self.view, self.terrain, self.start = view, view.terrain, view.trace.x[0]
+        self.size = view.near_path.plane.widths.max()
+        self.steps = self.terrain.affordable(FEWEST_STEPS, MOST_STEPS, steps=len(MULTIPLES) // 2)
+        self.curvature, self.goal = self._destination()
+        usual = _round(self._usual_rate())
+        self.limit = usual if self.curvature else np.inf
+        run = view.run
+        self.own = run.learning_rate if run.method == "gradient" and not callable(run.learning_rate) else None
+        self.trials = self._try_round(usual) if 0 < usual < np.inf else []
+        self.followed = self._follow()
+
+    def rests_elsewhere(self, k: int) -> bool:
+        """Whether a run settles, but not on the goal or, if that lies in a valley of minima, on its level."""
+        whole, goal = self.followed[k], self.goal
+        level = abs(whole.values[-1] - goal.fun) <= APART * abs(whole.values[0] - goal.fun)
+        there = length(whole.points[-1] - goal.w) <= APART * self.size or (
+            level and goal.status is Status.FLAT
+        )
+        return whole.fate == "settled" and not there
+
+    def shares_left(self) -> Vector:
+        """How much of the drop is left after each trial; 1 is none of it gone."""
+        sign = self.terrain.sign
+        start, ends = (
+            sign * self.view.trace.fun[0],
+            sign * np.array([each.values[-1] for each in self.trials]),
+        )
+        best = sign * self.goal.fun if self.goal.success else ends.min()
+        # A run that finds a deeper minimum is measured against that.
+        rests = [sign * each.values[-1] if each.fate == "settled" else best for each in self.followed]
+        goals = np.minimum(rests, best)
+        shares = np.maximum(np.abs(ends - goals) / np.where(goals == start, 1, np.abs(start - goals)), FLOOR)
+        return np.where([each.fate == "diverging" for each in self.followed], np.maximum(shares, 1), shares)
+
+    def _destination(self) -> tuple[Curvature | None, Optimum]:
+        """L, and the minimum that small steps head for, which need not be where the default method ends."""
+        terrain, view, goal = self.terrain, self.view, self.view.reference
+        size = min(relief.plane.widths.min() for relief in (view.near_path, view.near_minima))
+        at_start = greatest_curvature(terrain, self.start, size)
+
+        def greatest(goal: Optimum) -> Curvature | None:
+            if not (goal.success or goal.status is Status.STALLED):
+                return limiting([at_start])
+            both = limiting([at_start, greatest_curvature(terrain, goal.w, size)])
+            # The end of a stalled run is no minimum. It counts only if it shows a kink.
+            return both if goal.success or both is None else limiting([at_start])
+
+        if (curvature := greatest(goal)) and curvature.value:
+            cautious = self._trial(1 / curvature.value, self.steps)
+            other = terrain.run(cautious.points[-1], FINISHING_STEPS)
+            if len(group([goal, other])) > int(goal.success):
+                return greatest(other), other
+        return curvature, goal
+
+    def _usual_rate(self) -> float:
+        """2/L. A kink sets no limit, so there it is the rate whose first step covers half the way."""
+        if self.curvature:
+            return 2 / (self.curvature.value or np.nan)
+        return length(self.goal.w - self.start) / (2 * length(self.view.trace.jac[0]) or np.nan)
+
+    def _try_round(self, usual: float) -> list[Trial]:
+        rates = {_round(multiple * usual) for multiple in MULTIPLES} | ({self.own} if self.own else set())
+        trials = [self._trial(rate, self.steps) for rate in sorted(rates)]
+        for multiple in FURTHER if self.curvature else ():
+            if trials[-1].fate != "diverging" and (rate := _round(multiple * usual)) > trials[-1].rate:
+                trials.append(self._trial(rate, self.steps))
+        return trials
+
+    def _follow(self) -> list[Trial]:
+        """Each trial, or a longer run at its rate if its first steps leave its fate in doubt."""
+        followed, doubtful = (
+            list(self.trials),
+            [k for k, each in enumerate(self.trials) if self._in_doubt(each)],
+        )
+        with suppress(OutOfTime):
+            for done, k in enumerate(doubtful):
+                steps = self.terrain.affordable(1, FOLLOWED_STEPS, steps=len(doubtful) - done)
+                if steps > self.steps:
+                    followed[k] = self._trial(followed[k].rate, steps)
+        return followed
+
+    def _in_doubt(self, shown: Trial) -> bool:
+        beyond_goal = self.terrain.sign * (shown.values[-1] - self.goal.fun) < 0
+        unusual = shown.rate >= self.limit or shown.climbs or shown.fate != "onward" or beyond_goal
+        return unusual and not shown.final
+
+    def _trial(self, rate: float, steps: int) -> Trial:
+        return trial(self.terrain, self.start, self.size, rate, steps)
+
+
+def _round(rate: float) -> float:
+    """Four digits are all that the measurement has, and keep the rates round where L is."""
+    return float(f"{rate:.4g}")

@@ -1,0 +1,66 @@
+"""A run of plain gradient steps at one rate, and what its last steps say will become of it."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.descent.verdict import Status
+from steepest.report.function.terrain import Terrain, path_of
+
+Fate: TypeAlias = Literal["diverging", "restless", "settled", "onward"]
+
+# In widths of the picture: a run with steps this long is gone, and one with this little way left has settled.
+GONE, SETTLED = 1e3, 1e-4
+# Steps below this share of the position, or changes below this share of f, are rounding.
+ROUNDING = 1e-13
+# From one quarter of a run to the next, steps that change by less than these factors keep their length.
+SHRINKS, GROWS = 0.9, 1.05
+
+
+class Trial(NamedTuple):
+    rate: float
+    points: Vector
+    values: Vector
+    fate: Fate
+    final: bool
+    """Whether more steps could not change that fate."""
+    swings: bool
+    """Whether its last step turns back on the one before."""
+    climbs: bool
+    """Whether any step goes the wrong way."""
+
+
+def trial(terrain: Terrain, start: Vector, size: float, rate: float, steps: int) -> Trial:
+    """``size`` is the width of the picture."""
+    run = terrain.run(start, steps, method="gradient", learning_rate=rate, tol=0)
+    path = path_of(run)
+    heights, moves = terrain.sign * path.fun, np.diff(path.x, axis=0) / size
+    rises = np.diff(heights) > ROUNDING * np.abs(heights[:-1])
+    swings = len(moves) > 1 and bool(moves[-1] @ moves[-2] < 0)
+    strides = np.abs(moves).max(axis=1, initial=0)
+    strides[strides <= ROUNDING * max(np.abs(run.w).max() / size, 1)] = 0
+    fate: Fate
+    if run.nit < steps:
+        failed = run.status in (Status.DIVERGED, Status.NOT_FINITE)
+        fate = "diverging" if failed else "onward" if run.status is Status.UNBOUNDED else "settled"
+    else:
+        # A run may bounce between two points of one height, so a turn counts as well as a rise.
+        fate = _fate(strides, worse=heights[-1] > heights[0], bounces=swings or rises[-(steps // 4) :].any())
+    final = run.nit < steps or fate == "settled" or (fate == "diverging" and strides[-1] > GONE)
+    return Trial(rate, path.x, path.fun, fate, final, swings, bool(rises.any()))
+
+
+def _fate(strides: Vector, worse: bool, bounces: bool) -> Fate:
+    """From the lengths of the steps in the run's last quarter, beside those in the quarter before."""
+    quarter = len(strides) // 4
+    before, last = strides[-2 * quarter : -quarter], strides[-quarter:]
+    if not last.any():
+        return "settled"
+    growth = last.max() / before.max()
+    if worse and growth > GROWS and ((np.diff(last) > 0).all() or last.min() > GONE):
+        return "diverging"
+    # Steps that go on shrinking at this pace add up to a finite way.
+    if growth < 1 and quarter * last.max() * growth / (1 - growth) <= SETTLED:
+        return "settled"
+    return "restless" if bounces and growth > SHRINKS else "onward"
