@@ -26,6 +26,7 @@ def document(summary: Summary, sections: list[Section], words: Words) -> str:
         style=(assets / "page.css").read_text(encoding="utf-8"),
         body=_summary(summary, sections, words) + "".join(_section(each, words) for each in sections),
         data=_literal(data),
+        reset=escape(words("reset_view")),
         plotly=get_plotlyjs(),
         script=(assets / "page.js").read_text(encoding="utf-8"),
     )
@@ -77,7 +78,7 @@ def _summary(summary: Summary, sections: list[Section], words: Words) -> str:
 def _section(section: Section, words: Words) -> str:
     sliders = "".join(_slider(slider, words) for slider in section.sliders if len(slider.labels) > 1)
     readings = _pairs(dict.fromkeys(section.readings, ""), "readings")
-    charts = "".join(_chart(chart, words) for chart in section.charts)
+    charts = "".join(map(_chart, section.charts))
     return f"""<section id="{section.name}">{_tag("h2", section.title)}{_tag("p", section.text)}
 <div class="sliders">{sliders}</div><div class="charts">{charts}</div>
 {readings}<p class="comment"></p>{_tables(section.table)}
@@ -92,11 +93,10 @@ def _remarks(remarks: list[str], words: Words) -> str:
     return f'<details>{_tag("summary", words("remarks"))}<div lang="en">{notes}</div></details>'
 
 
-def _chart(chart: Chart, words: Words) -> str:
+def _chart(chart: Chart) -> str:
     shape = "tall" if chart.tall else "solid" if "scene" in chart.layout else "square"
     plot = f'<div id="chart-{chart.name}" class="{shape}" style="height:{chart.height}px"></div>'
-    reset = f'<button type="button" class="reset" hidden>{escape(words("reset_view"))}</button>'
-    return f"<figure>{_tag('figcaption', chart.title)}{plot}{reset}</figure>"
+    return f"<figure>{_tag('figcaption', chart.title)}{plot}</figure>"
 
 
 def _slider(slider: Slider, words: Words) -> str:

@@ -48,15 +48,15 @@ function turned({ x, y, z }, angle) {
 }
 
 function listen(element, name, chart, solid) {
-  const reset = element.nextElementSibling;
+  const reset = document.getElementById("reset").content.firstChild.cloneNode(true);
   element.on("plotly_click", follow);
   element.on("plotly_relayout", (change) => {
-    if (Object.keys(change).some((key) => /range\[|camera/.test(key))) reset.hidden = false;
+    if (Object.keys(change).some((key) => /range\[|camera/.test(key))) element.after(reset);
   });
   reset.addEventListener("click", () => {
     resets[chart] = (resets[chart] ?? 0) + 1;
     turns[chart] = 0;
-    reset.hidden = true;
+    reset.remove();
     redraw(name);
   });
   if (!(TOUCH && solid)) return;
@@ -68,7 +68,7 @@ function listen(element, name, chart, solid) {
     if (!event.buttons || event.clientX === last) return;
     turns[chart] = (turns[chart] ?? 0) - RADIANS_A_PIXEL * (event.clientX - last);
     last = event.clientX;
-    reset.hidden = false;
+    element.after(reset);
     redraw(name);
   });
 }

@@ -32,14 +32,15 @@ SMALL = 0.12
 # A run has reached a plateau if f changes round its end by less than this share of the picture's heights.
 LEVEL = 1e-6
 PAGE_ORDER = ("hill", "starts", "rates", "tangent", "angle", "race")
-# In the order of making, each with its share of the time then left. The starts can use any amount.
+# In the order of making, each with its share of the time then left. The starts can use any amount,
+# and need a little more to be grouped.
 MAKERS: dict[str, tuple[Callable[[View], Section | None], float]] = {
     "hill": (hill.hill, 0.1),
     "tangent": (tangent.tangent, 0.3),
     "angle": (angle.angle, 0.3),
     "rates": (rates.rates, 0.45),
     "race": (race.race, 0.6),
-    "starts": (starts.starts, 1.0),
+    "starts": (starts.starts, 0.9),
 }
 
 

@@ -29,7 +29,9 @@ SQUARE_ENOUGH = 1.4
 class Relief:
     """``heights[j, i]`` is f at ``ticks[0][i]``, ``ticks[1][j]``; on a line it has the one index."""
 
-    def __init__(self, terrain: Terrain, plane: Plane, side: int, words: Words, marks: Sequence[float]) -> None:
+    def __init__(
+        self, terrain: Terrain, plane: Plane, side: int, words: Words, marks: Sequence[float]
+    ) -> None:
         """``marks`` are heights that the scale must hold, however little of the picture has them."""
         self.plane, self.sign, self.ticks = plane, terrain.sign, plane.ticks(side)
         self.flat = len(self.ticks) == 2

@@ -37,7 +37,7 @@ class Sweep:
     def __init__(self, view: View) -> None:
         self.view, self.terrain, self.start = view, view.terrain, view.trace.x[0]
         self.size = view.near_path.plane.widths.max()
-        self.steps = self.terrain.affordable(FEWEST_STEPS, MOST_STEPS, steps=len(MULTIPLES) // 2)
+        self.steps = self.terrain.affordable(FEWEST_STEPS, MOST_STEPS, steps=len(MULTIPLES))
         self.curvature, self.goal = self._destination()
         usual = _round(self._usual_rate())
         self.limit = usual if self.curvature else np.inf

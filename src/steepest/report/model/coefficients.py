@@ -55,8 +55,8 @@ def coefficients(fitted: Fitted, summary: Summary, sample: Sample | None, words:
     )
     notes = section.notes
     if intervals:
-        robust = summary.errors != "classical"
-        kind = words("errors_robust", kind=summary.errors) if robust else words("errors_classical")
+        named = summary.errors in ("classical", "cluster")
+        kind = words(f"errors_{summary.errors}") if named else words("errors_robust", kind=summary.errors)
         notes.append(words("intervals_note", errors=kind))
     elif words.language != "en":
         # In English the summary's own remark gives the reason.

@@ -27,6 +27,10 @@ def encode(fitted: Fitted, X: Any, y: Any, sample_weight: Any = None, offset: An
         raise ValueError(f"y has shape {y.shape}, but the model has {outputs} target(s) for each row.")
     if not np.isfinite(y).all():
         raise ValueError("y contains NaN or infinity. Drop or fill those rows.")
+    if offset is None and fitted.notes.get("offset"):
+        raise ValueError("The model was fitted with an offset, so these rows need theirs: give offset= too.")
+    if fitted.task == "regression" and fitted.loss and not np.all(fitted.loss.allows(y)):
+        raise ValueError(f"y is outside the range of the model's loss, which needs {fitted.loss.needs}.")
     weights, offset = _per_row("sample_weight", sample_weight, len(y)), _per_row("offset", offset, len(y))
     if weights is not None and not weights.max() > 0 <= weights.min():
         raise ValueError("sample_weight must be zero or more in every row, and above zero in some.")

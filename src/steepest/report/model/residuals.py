@@ -25,7 +25,7 @@ def residual_charts(section: Section, fitted: Fitted, scored: Scored, words: Wor
     y, predicted = (part.reshape(len(weights), -1) for part in (scored.pooled.y, scored.pooled.predicted))
     residuals, kind, shown = y - predicted, "residual", some_of(len(y))
     if isinstance(loss, Quantile):
-        below = np.average(residuals[:, 0] < 0, weights=weights)
+        below = np.average(residuals[:, 0] <= 0, weights=weights)
         section.text = words("quantile_text", aim=f"{100 * loss.quantile:.4g}%", share=f"{below:.1%}")
     elif loss.ratio:
         # Such a model expects larger errors where it predicts more, so plain residuals would always fan out.

@@ -80,7 +80,7 @@ def rows_intact(fitted: Fitted) -> bool:
 
 
 def loss_of(fitted: Fitted) -> Loss:
-    return loss_for(fitted.task)
+    return loss_for(fitted.task, fitted.loss)
 
 
 def predictions(fitted: Fitted, X: Any, offset: Any = None) -> NDArray[Any]:
@@ -88,7 +88,7 @@ def predictions(fitted: Fitted, X: Any, offset: Any = None) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         if fitted.task != "regression":
             return fitted.probabilities(X)
-        return loss_of(fitted).mean(fitted.scores(X) + (0 if offset is None else offset[:, None]))
+        return loss_of(fitted).mean(fitted.scores(X, offset))
 
 
 def output_names(fitted: Fitted) -> list[str]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from steepest.models.assessment import Assessment, Fold, Scores, score
 from steepest.models.fitted import Fitted
-from steepest.report.model.sample import MOST_OUTPUTS, Sample, Source, describe_rows, output_names
+from steepest.models.scoring import constant_score
+from steepest.report.model.sample import MOST_OUTPUTS, Sample, Source, describe_rows, loss_of, output_names
 from steepest.report.words import Words
 
 
@@ -41,7 +42,9 @@ class Scored:
             return None
         y = sample.rows.y
         predicted = predicted[:, 0] if fitted.task == "regression" and y.ndim == 1 else predicted
-        fold = Fold(y, sample.weights, predicted, _constant_guess(fitted, training or sample))
+        fold = Fold(
+            y, sample.weights, predicted, _constant_guess(fitted, training or sample, sample.rows.offset)
+        )
         if y.ndim == 1:
             scores = [score(fitted, [fold])]
         else:
@@ -67,11 +70,15 @@ class Scored:
         return describe_rows(self.source, count, self.total, words)
 
 
-def _constant_guess(fitted: Fitted, sample: Sample) -> np.ndarray:
-    y = sample.rows.y
+def _constant_guess(fitted: Fitted, learnt: Sample, offset: Any) -> np.ndarray:
+    """What a model with no inputs learns from these rows, and predicts for rows with that offset."""
+    y, weights = learnt.rows.y, learnt.weights
     if fitted.task in ("binary", "multiclass"):
-        return np.bincount(y.astype(int), sample.weights, len(output_names(fitted))) / sample.weights.sum()
-    return np.asarray(np.average(y, axis=0, weights=sample.weights))
+        return np.bincount(y.astype(int), weights, len(output_names(fitted))) / weights.sum()
+    if y.ndim > 1:
+        return np.average(y, axis=0, weights=weights)
+    loss = loss_of(fitted)
+    return np.asarray(loss.mean(constant_score(learnt.rows, loss) + (0.0 if offset is None else offset)))
 
 
 def _one_output(fitted: Fitted, fold: Fold, k: int) -> Fold:
