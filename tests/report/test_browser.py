@@ -290,7 +290,7 @@ def long_named_pages(request):
     classes, amounts = pd.Series(np.array(names)[4 + y], name=names[3]), X[names[2]].rename(names[3])
     models = (
         steepest.LogisticRegression(C=np.inf).fit(X[names[:2]], classes),
-        steepest.LogisticRegression().fit(X[names[:1]], classes.where(y == 0, names[5])),
+        steepest.LogisticRegression(l1_ratio=1).fit(X[names[:1]], classes.where(y == 0, names[5])),
         steepest.LinearRegression().fit(X[names[:1]], amounts),
     )
     return [steepest.explain(model, language=language) for model in models]

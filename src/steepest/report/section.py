@@ -1,6 +1,6 @@
 """What a page is made of: a summary, then sections of charts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -34,7 +34,7 @@ class Section:
     text: str
     charts: list[Chart] = field(default_factory=list)
     sliders: list[Slider] = field(default_factory=list)
-    readings: dict[str, Choice | str] = field(default_factory=dict)
+    readings: Mapping[str, Choice | str] = field(default_factory=dict)
     """Labelled numbers that follow the sliders."""
     comment: Choice | str = ""
     table: Table | Choice | None = None

@@ -1,5 +1,6 @@
 """Where to look: a window round the points that matter, in which the function has a shape."""
 
+import math
 from bisect import bisect_left
 from typing import Any
 
@@ -63,7 +64,10 @@ def framed(plane: Plane, terrain: Terrain, points: Vector) -> Plane:
     if not plane.variables or not rises[thin] < VISIBLE * goal < np.inf:
         return plane
     # A square that the path crosses both ways stays one, so that right angles look like what they are.
-    if np.isclose(*halves, atol=0) and np.ptp(plane.coordinates(points)[:, thin]) > VISIBLE * halves[thin]:
+    if (
+        math.isclose(*halves, rel_tol=1e-5)
+        and np.ptp(plane.coordinates(points)[:, thin]) > VISIBLE * halves[thin]
+    ):
         return plane
     reach = max(halves)
     if not VISIBLE * goal <= rise(thin, reach) <= OVERWHELMING * goal:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steepest.descent.line import Vector
 from steepest.descent.verdict import Status
@@ -79,7 +80,7 @@ def _search(terrain: Terrain, plane: Plane, walls: Vector, known: list[Optimum])
     return new
 
 
-def _dips(heights: Vector, walls: Vector) -> Vector:
+def _dips(heights: Vector, walls: Vector) -> NDArray[np.bool_]:
     """The grid points with no neighbour lower and half of them higher. Only a bound closes the grid's edge.
 
     >>> _dips(np.array([0.0, 2, 1, 1, 3, 0]), np.array([[True, False]])).tolist()

@@ -46,7 +46,7 @@ def trial(terrain: Terrain, start: Vector, size: float, rate: float, steps: int)
         fate = "diverging" if failed else "onward" if run.status is Status.UNBOUNDED else "settled"
     else:
         # A run may bounce between two points of one height, so a turn counts as well as a rise.
-        fate = _fate(strides, worse=heights[-1] > heights[0], bounces=swings or rises[-(steps // 4) :].any())
+        fate = _fate(strides, worse=heights[-1] > heights[0], bounces=swings or any(rises[-(steps // 4) :]))
     final = run.nit < steps or fate == "settled" or (fate == "diverging" and strides[-1] > GONE)
     return Trial(rate, path.x, path.fun, fate, final, swings, bool(rises.any()))
 

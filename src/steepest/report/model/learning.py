@@ -95,12 +95,11 @@ def _curves(fitted: Fitted, other: Sample | None, plain: PlainDescent | None, wo
 
 
 def _loss(fitted: Fitted, curves: list[Curve], unit: str, words: Words) -> Chart:
-    traces, every = [], []
+    traces, every = [], [value for curve in curves for value in curve.losses.values()]
     for name, losses, colour, dash in curves:
         steps, values = np.array(list(losses)), np.array(list(losses.values()))
         at = draw.spaced(len(steps), MOST_LOSSES)
         traces.append(draw.curve(steps[at], values[at], colour, name, dash))
-        every += losses.values()
     if len(fitted.layers) > 1 and "kept_epoch" in fitted.statistics:
         kept = kept_step(fitted)
         point = [kept], [curves[-1].losses[kept]]

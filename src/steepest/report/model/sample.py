@@ -40,7 +40,9 @@ class Sample:
         share = min(MOST_ROWS, max(MOST_CELLS // max(columns, 1), FEWEST_ROWS)) / total
         blocks = list(rows.map(_thin, share))
         stack = sparse.vstack if sparse.issparse(blocks[0].X) else np.concatenate
-        per_row = {name: np.concatenate([b.per_row[name] for b in blocks]) for name in blocks[0].per_row}
+        per_row: dict[str, Any] = {
+            name: np.concatenate([b.per_row[name] for b in blocks]) for name in blocks[0].per_row
+        }
         joined = Block(stack([block.X for block in blocks]), **per_row)
         # Where all the rows were looked at, those of no weight count as absent.
         return cls(source, len(joined.y) if share >= 1 else total, joined) if len(joined.y) else None
