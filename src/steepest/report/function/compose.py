@@ -29,8 +29,8 @@ MOST_SIDE, FEWEST_SIDE = {1: 401, 2: 101}, {1: 15, 2: 11}
 MOST_POSITIONS = 60
 # What takes up less than this share of the picture each way gets a close-up.
 SMALL = 0.12
-# A run has reached a plateau if f changes round its end by less than this share of the picture's heights.
-LEVEL = 1e-6
+# On a plateau, f changes by less than the first share of the picture's heights over the second of its width.
+LEVEL, AROUND = 1e-6, 0.01
 PAGE_ORDER = ("hill", "starts", "rates", "tangent", "angle", "race")
 # In the order of making, each with its share of the time then left. The starts can use any amount,
 # and need a little more to be grouped.
@@ -166,10 +166,12 @@ def _summary(result: Optimum, view: View | None, words: Words) -> Summary:
 
 
 def _on_plateau(view: View) -> bool:
-    """Whether the picture itself shows f all but level round the end of the run."""
-    relief, end = view.relief, view.plane.coordinates(view.run.w)
-    if not view.plane.variables or not view.plane.shows(end):
-        return False
-    nearest = [np.abs(ticks - at).argmin() for ticks, at in zip(relief.ticks, end, strict=True)]
-    around = relief.heights[tuple(slice(max(k - 1, 0), k + 2) for k in reversed(nearest))]
-    return bool(np.ptp(around) <= LEVEL * max(np.ptp(each.reach) for each in (relief, view.near_minima)))
+    """Whether f is all but level round the end of the run, beside its changes in the picture."""
+    plane, end = view.near_path.plane, view.run.w
+    steps = AROUND * plane.widths[:, None] * plane.basis
+    with suppress(OutOfTime), view.terrain.share(1):
+        changes = view.terrain.heights([*(end + steps), *(end - steps)]) - view.run.fun
+        return bool(
+            np.abs(changes).max() <= LEVEL * max(np.ptp(r.reach) for r in (view.relief, view.near_minima))
+        )
+    return False

@@ -12,8 +12,10 @@ from steepest.functions.api.result import Optimum
 from steepest.report.function.plane import MARGIN, Plane
 from steepest.report.function.terrain import Terrain, path_of
 
-# Of a run that is on its way to infinity, this many steps are shown.
-RUNAWAY_STEPS = 4
+# Of a run that is on its way to infinity, this many steps are shown, out to this many times its start's size.
+RUNAWAY_STEPS, RUNAWAY_REACH = 4, 5
+# A run that goes on for long after all but this share of its drop is made is on a plateau.
+LEVELLED = 1e-6
 # A failed run is followed this many times as far as the default method goes.
 STRAY = 2.5
 # An axis is widened until f changes along it by the first share of its change along the other. It is made as
@@ -30,8 +32,14 @@ def landmarks(run: Optimum, reference: Optimum) -> Vector:
     path = path_of(run).x
     if run.success:
         return path
+    if ran_away(run) and not reference.success:
+        offsets = path[: RUNAWAY_STEPS + 1] - path[0]
+        reach = RUNAWAY_REACH * (np.abs(path[0]).max() or 1)
+        return path[0] + offsets / np.maximum(np.abs(offsets).max(axis=1, keepdims=True) / reach, 1)
     if not reference.success:
-        return path[: RUNAWAY_STEPS + 1] if ran_away(run) else path
+        left = np.abs(path_of(run).fun - run.fun)
+        sloping = path[: np.argmax(left <= LEVELLED * left[0]) + 1]
+        return sloping if np.ptp(path, axis=0).max() > STRAY * np.ptp(sloping, axis=0).max() else path
     reach = STRAY * np.abs(reference.w - path[0]).max()
     return np.concatenate([path[np.abs(path - path[0]).max(axis=1) <= reach], reference.w[None]])
 

@@ -55,7 +55,7 @@ def rates(view: View) -> Section | None:
             )
         ],
         {name: Choice("rate", options) for name, options in readings.items()},
-        Choice("rate", [_comment(view, sweep, k, share, left[best]) for k, share in enumerate(left)]),
+        Choice("rate", [_comment(view, sweep, k, share, stable.min()) for k, share in enumerate(left)]),
         notes=notes + [words("no_goal_note")] * (not sweep.goal.success),
     )
 
@@ -72,7 +72,12 @@ def _comment(view: View, sweep: Sweep, k: int, left: float, least: float) -> str
             else words("rate_undefined", step=steps + 1)
         )
     if sweep.rests_elsewhere(k):
-        return words("rate_elsewhere", place=view.place(whole.points[-1]), value=last)
+        rests = words("rate_elsewhere", place=view.place(whole.points[-1]), value=last)
+        return (
+            rests
+            + words("space")
+            + words("rate_not_goal", place=view.place(sweep.goal.w)) * sweep.goal.success
+        )
     if whole.fate == "restless" or whole.rate >= sweep.limit:
         return words(f"rate_{whole.fate}", steps=steps)
     if left <= max(least**GOOD_SHARE if least < SLOW else 1.1 * least, DONE):

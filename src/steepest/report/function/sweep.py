@@ -47,13 +47,7 @@ class Sweep:
         self.followed = self._follow()
 
     def rests_elsewhere(self, k: int) -> bool:
-        """Whether a run settles, but not on the goal or, if that lies in a valley of minima, on its level."""
-        whole, goal = self.followed[k], self.goal
-        level = abs(whole.values[-1] - goal.fun) <= APART * abs(whole.values[0] - goal.fun)
-        there = length(whole.points[-1] - goal.w) <= APART * self.size or (
-            level and goal.status is Status.FLAT
-        )
-        return whole.fate == "settled" and not there
+        return self.followed[k].fate == "settled" and not self._at_goal(self.followed[k])
 
     def shares_left(self) -> Vector:
         """How much of the drop is left after each trial; 1 is none of it gone."""
@@ -119,7 +113,14 @@ class Sweep:
     def _in_doubt(self, shown: Trial) -> bool:
         beyond_goal = self.terrain.sign * (shown.values[-1] - self.goal.fun) < 0
         unusual = shown.rate >= self.limit or shown.climbs or shown.fate != "onward" or beyond_goal
-        return unusual and not shown.final
+        return unusual and not shown.final and not (shown.fate == "settled" and self._at_goal(shown))
+
+    def _at_goal(self, run: Trial) -> bool:
+        """On it or, if it lies in a valley of minima, on its level."""
+        goal = self.goal
+        level = abs(run.values[-1] - goal.fun) <= APART * abs(run.values[0] - goal.fun)
+        near = length(run.points[-1] - goal.w) <= APART * self.size
+        return goal.success and (near or (level and goal.status is Status.FLAT))
 
     def _trial(self, rate: float, steps: int) -> Trial:
         return trial(self.terrain, self.start, self.size, rate, steps)

@@ -38,8 +38,9 @@ def trial(terrain: Terrain, start: Vector, size: float, rate: float, steps: int)
     heights, moves = terrain.sign * path.fun, np.diff(path.x, axis=0) / size
     rises = np.diff(heights) > ROUNDING * np.abs(heights[:-1])
     swings = len(moves) > 1 and bool(moves[-1] @ moves[-2] < 0)
-    strides = np.abs(moves).max(axis=1, initial=0)
-    strides[strides <= ROUNDING * max(np.abs(run.w).max() / size, 1)] = 0
+    strides = np.where(
+        np.abs(moves) > ROUNDING * np.abs(path.x[1:]).max(axis=1, keepdims=True) / size, np.abs(moves), 0
+    )
     fate: Fate
     if run.nit < steps:
         failed = run.status in (Status.DIVERGED, Status.NOT_FINITE)
@@ -47,20 +48,23 @@ def trial(terrain: Terrain, start: Vector, size: float, rate: float, steps: int)
     else:
         # A run may bounce between two points of one height, so a turn counts as well as a rise.
         fate = _fate(strides, worse=heights[-1] > heights[0], bounces=swings or any(rises[-(steps // 4) :]))
-    final = run.nit < steps or fate == "settled" or (fate == "diverging" and strides[-1] > GONE)
+    final = run.nit < steps or not strides[-1].any() or (fate == "diverging" and strides[-1].max() > GONE)
     return Trial(rate, path.x, path.fun, fate, final, swings, bool(rises.any()))
 
 
 def _fate(strides: Vector, worse: bool, bounces: bool) -> Fate:
-    """From the lengths of the steps in the run's last quarter, beside those in the quarter before."""
+    """From the steps in the run's last quarter, beside those in the quarter before.
+
+    Each variable is judged by itself, since one may crawl or blow up unseen beside another's long steps.
+    """
     quarter = len(strides) // 4
     before, last = strides[-2 * quarter : -quarter], strides[-quarter:]
-    if not last.any():
-        return "settled"
-    growth = last.max() / before.max()
-    if worse and growth > GROWS and ((np.diff(last) > 0).all() or last.min() > GONE):
+    longest = last.max(axis=0)
+    growth = np.where(longest > 0, longest / before.max(axis=0), 0)
+    steady = (np.diff(last, axis=0) > 0).all(axis=0) | (last.min(axis=0) > GONE)
+    if worse and (steady & (growth > GROWS)).any():
         return "diverging"
     # Steps that go on shrinking at this pace add up to a finite way.
-    if growth < 1 and quarter * last.max() * growth / (1 - growth) <= SETTLED:
+    if ((growth < 1) & (quarter * longest * growth <= SETTLED * (1 - growth))).all():
         return "settled"
-    return "restless" if bounces and growth > SHRINKS else "onward"
+    return "restless" if bounces and last.max() > SHRINKS * before.max() else "onward"
