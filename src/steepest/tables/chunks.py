@@ -17,9 +17,10 @@ from steepest.tables.ahead import ahead
 from steepest.tables.encode import Encoder, Unseen
 from steepest.tables.encoding.survey import Piece
 from steepest.tables.meaning import Reading
+from steepest.tables.names import column_named, columns_named
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.columns import LateLabels
-from steepest.tables.reading.load import Loader, Progress, column_named, columns_named
+from steepest.tables.reading.load import Loader, Progress
 from steepest.tables.reading.options import Layout, Options
 from steepest.tables.reading.sources import Paths
 from steepest.tables.rows import Matrix, Rows

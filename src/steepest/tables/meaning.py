@@ -1,7 +1,7 @@
 """What a column's cells meant in training. Files and frames are both read by it from then on."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -10,7 +10,7 @@ from steepest.tables.levels import Spelling
 
 Kind: TypeAlias = Literal["number", "date", "time", "duration", "category", "boolean", "verbatim", "other"]
 LABELLED = ("category", "boolean")
-NUMBER = r"[-+]?(?:\d+[.,]?\d*(?:[eE][-+]?\d+)?|inf)"
+NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|inf)"
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class Reading:
 
     @cached_property
     def markers(self) -> list[float]:
-        """Those of ``missing`` that are plain numbers."""
-        return [float(cell.replace(",", ".")) for cell in self.missing if re.fullmatch(NUMBER, cell)]
+        return plain_numbers(self.missing)
 
     @property
     def tells_more(self) -> bool:
@@ -64,6 +63,16 @@ class Reading:
     def from_dict(cls, record: Mapping[str, Any]) -> "Reading":
         values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
         return cls(**values)
+
+
+def plain_numbers(cells: Iterable[str]) -> list[float]:
+    """Those of the cells given with --missing or --keep that are numbers.
+
+    >>> plain_numbers(["lost", "−999", "99,9", "9,999"])
+    [-999.0, 99.9, 9999.0]
+    """
+    texts = (re.sub(r",(?=\d{3}\b)", "", cell).replace(",", ".").replace("−", "-") for cell in cells)
+    return [float(text) for text in texts if re.fullmatch(NUMBER, text)]
 
 
 def fractions_below(largest: float) -> float:

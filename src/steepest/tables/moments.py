@@ -1,5 +1,6 @@
 """What dates need whether they come from a file or a frame: a time zone, a century, and digits for a date."""
 
+import re
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from typing import Any
@@ -16,6 +17,12 @@ FIRST_YEAR, END_YEAR = 1900, 2100
 COMPLETIONS = {6: "01000000", 8: "000000", 12: "00", 14: ""}
 # One number of six digits in eight could be YYYYMM, so it takes more than a year of them to show it.
 MIN_MONTHS = 13
+# A spreadsheet's numbers for the days of 1970 to 2060. Below them lie today's in R, SAS and Stata.
+FIRST_DAY, END_DAY, DAY_ZERO = 25_569, 58_806, np.datetime64("1899-12-30", "s")
+# Any amount may lie in that range, so it takes a name like this to show that they are days.
+DATE_NAME = re.compile(
+    r"(?<![A-Za-z])(?i:dates?|datetime|fecha)(?![a-z])|[a-z]Date(?![a-z])|(?i:datum)$|日期"
+)
 
 
 def is_zone(name: str) -> bool:
@@ -66,7 +73,7 @@ def century_of(years: Collection[int]) -> int:
 
 
 def from_digits(numbers: NDArray[Any]) -> NDArray[np.datetime64]:
-    """The moment that each number such as 20240131 writes, or NaT.
+    """The moment that each number such as 20240131, or a spreadsheet's 45322, stands for, or NaT.
 
     >>> from_digits(np.array([20240131, 202402, 20240230])).astype("datetime64[D]").astype(str).tolist()
     ['2024-01-31', '2024-02-01', 'NaT']
@@ -81,17 +88,23 @@ def from_digits(numbers: NDArray[Any]) -> NDArray[np.datetime64]:
     moments = months + ((((day - 1) * 24 + hour) * 60 + minute) * 60 + second).astype("timedelta64[s]")
     valid = (month >= 1) & (month <= 12) & (hour < 24) & (minute < 60) & (second < 60)
     valid &= moments.astype("datetime64[M]") == months
-    return np.where(valid, moments, np.datetime64("NaT", "s")).astype("datetime64[us]")
+    moments[~valid] = np.datetime64("NaT", "s")
+    days = (numbers >= FIRST_DAY) & (numbers < END_DAY)
+    moments[days] = DAY_ZERO + np.round(numbers[days] * 86_400).astype("timedelta64[s]")
+    return moments.astype("datetime64[us]")
 
 
 def may_be_date(numbers: Any) -> Any:
     """A first glance, at any value of a column, before `are_dates` looks at them all."""
     scales = 10.0 ** (np.array(list(COMPLETIONS)) - 4)
-    edges = np.outer(scales, [FIRST_YEAR, END_YEAR]).ravel()
+    edges = [FIRST_DAY, END_DAY, *np.outer(scales, [FIRST_YEAR, END_YEAR]).ravel()]
     return np.searchsorted(edges, numbers, "right") % 2 == 1
 
 
-def are_dates(distinct: NDArray[Any], glance: bool = False) -> bool:
+def are_dates(column: str, distinct: NDArray[Any], glance: bool = False) -> bool:
     """Whether a column of just these numbers holds dates; at a ``glance``, whether one with more may."""
-    enough = MIN_MONTHS if distinct.max(initial=0) < END_YEAR * 100 and not glance else 1
-    return len(distinct) >= enough and not np.isnat(from_digits(distinct)).any()
+    if not len(distinct) or np.isnat(from_digits(distinct)).any():
+        return False
+    if distinct.min() < END_DAY:
+        return DATE_NAME.search(column) is not None
+    return glance or distinct.max() >= END_YEAR * 100 or len(distinct) >= MIN_MONTHS

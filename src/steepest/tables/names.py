@@ -1,8 +1,9 @@
 """Matching a name as a user typed it to the name in the data."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import chain
 
 # More names than this would bury the message.
 MAX_LISTED = 12
@@ -34,6 +35,30 @@ def match(name: str, names: Iterable[str], what: str = "column", where: str = ""
     near = nearest(name, names)
     advice = f"Did you mean {near!r}?" if near else f"Choose from {listing(names)}."
     raise ValueError(f"There is no {what} {name!r}{where}. {advice}")
+
+
+def column_named(typed: str, names: Sequence[str], where: str = "") -> str:
+    """The column that a user means. In a file with no header, 3 is column_3."""
+    found = find(typed, names) or find(f"column_{typed}", names)
+    if not found and len(names) == 1:
+        raise ValueError(
+            f"There is no column {typed!r}{where}: the file was read as the one column {shown(names[0])}. "
+            "Say what separates its cells with --delimiter, such as --delimiter space."
+        )
+    return found or match(typed, names, where=where)
+
+
+def columns_named(typed: Sequence[str], names: Sequence[str], where: str = "") -> list[str]:
+    """The columns meant by items that are each one name, which may hold a comma, or else a list of them.
+
+    >>> columns_named(["A,b", "c, d"], ["a", "b", "c, d"])
+    ['a', 'b', 'c, d']
+    """
+    known = set(names)
+    items = (
+        [item] if item in known or find(item, names) else filter(str.strip, item.split(",")) for item in typed
+    )
+    return [name if name in known else column_named(name.strip(), names, where) for name in chain(*items)]
 
 
 def nearest(name: str, names: Iterable[str]) -> str | None:

@@ -262,14 +262,19 @@ def test_infinity_is_refused(column):
     assert column(["1.5", "2", "inf"], missing="inf") == [1.5, 2, None]
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [("date,y\n45000,1\n45001,2\n", "day numbers"), ("zip,y\n01234,1\n20011,2\n", "leading zeros")],
-)
-def test_numbers_that_may_be_something_else_are_noted(read, text, words):
-    notes = []
-    read(text, notes=notes)
-    assert words in notes[0]
+def test_leading_zeros_are_noted(read):
+    read("zip,y\n01234,1\n20011,2\n", notes=(notes := []))
+    assert "leading zeros" in notes[0]
+
+
+def test_a_spreadsheets_day_numbers_are_dates_under_such_a_name(read):
+    table = read("saleDate,date,updates,time\n45322,45322.75,45322,45322\n45323,45323,45323,45323\n")
+    assert [cells[0] for cells in table.values()] == [
+        date(2024, 1, 31),
+        datetime(2024, 1, 31, 18),
+        45322,
+        45322,
+    ]
 
 
 @pytest.mark.parametrize(

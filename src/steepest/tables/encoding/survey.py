@@ -122,9 +122,9 @@ def survey(pieces: Pieces, features: Sequence[Feature], readings: Mapping[str, R
             total.centres[feature] = _exact_median(pieces, readings, feature, values)
     for place in np.flatnonzero(may_be_date(medians)):
         column = numbers[place].column
-        if column not in readings and are_dates(_known(sample[:, place]), glance=True):
+        if column not in readings and are_dates(column, _known(sample[:, place]), glance=True):
             parts = pieces.map(_piece_values, [column], column)
-            total.dates += [column] if are_dates(_known(np.concatenate(list(parts)))) else []
+            total.dates += [column] if are_dates(column, _known(np.concatenate(list(parts)))) else []
     return total
 
 

@@ -71,7 +71,7 @@ class Typist:
         ranges = markers.blank_all(self.chunks, readings)
         if not self.layout:
             markers.question_extremes(self.chunks, ranges, self._keep, self.notes)
-            return readings | markers.find_dates(self.chunks, ranges, readings, self.notes)
+            return readings | markers.find_dates(self.chunks, ranges, readings)
         for name, (low, high) in ranges.items():
             if name not in texts or not self.samples[name].counts["cell"].str.contains("%").any():
                 readings[name].check_scale(name, max(-low, high))

@@ -10,7 +10,7 @@ from steepest.tables.meaning import Kind, Reading, fractions_below
 from steepest.tables.moments import century_of, zone_of
 from steepest.tables.names import counted, listing, shown
 from steepest.tables.reading.cells import absent
-from steepest.tables.reading.dates import clocks, to_dates, to_durations, to_times
+from steepest.tables.reading.dates import as_days, clocks, to_dates, to_durations, to_times
 from steepest.tables.reading.kinds import MANY, Sample
 from steepest.tables.reading.numbers import to_numbers
 from steepest.tables.reading.options import Layout, Options
@@ -151,8 +151,7 @@ def to_values(cells: pl.Series, reading: Reading, trained: bool, where: Callable
         needed = not trained or (reading.unit == "%" and cells.str.contains("%").any())
         values = to_numbers(cells, reading.decimal or ".", reading.unit, needed, truths=trained)
     elif reading.kind == "date":
-        values = to_dates(cells, reading.order, reading.century or 2000, reading.zone)
-        values = values if reading.zone or (values.dt.truncate("1d") != values).any() else values.dt.date()
+        values = as_days(to_dates(cells, reading.order, reading.century or 2000, reading.zone))
     else:
         values = to_times(cells) if reading.kind == "time" else to_durations(cells)
     failed = (values.is_null() & cells.is_not_null()).arg_true()

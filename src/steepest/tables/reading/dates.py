@@ -54,6 +54,12 @@ def to_dates(cells: pl.Series, order: str | None, century: int = 2000, zone: str
     return cells.replace_strict(distinct, moments, return_dtype=moments.dtype).cast(moments.dtype)
 
 
+def as_days(moments: pl.Series) -> pl.Series:
+    """As dates, if none has a time of day or a zone."""
+    timed = getattr(moments.dtype, "time_zone", None) or (moments.dt.truncate("1d") != moments).any()
+    return moments if timed else moments.dt.date()
+
+
 def clocks(cells: pl.Series, order: str | None, century: int) -> pl.DataFrame:
     """Each cell's own clock, and its ``offset`` from UTC if it has one."""
     text = pl.first()

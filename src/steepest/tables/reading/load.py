@@ -11,7 +11,7 @@ import polars as pl
 
 from steepest.tables.limits import check_columns
 from steepest.tables.meaning import Kind
-from steepest.tables.names import find, fold, listing, match, nearest, shown
+from steepest.tables.names import columns_named, find, fold, listing, match, nearest
 from steepest.tables.reading.cells import LINE
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.columns import Typist
@@ -44,30 +44,6 @@ MAX_BLOCK_BYTES = 2**23
 # But each column of each block costs some calls, so a wide table's blocks hold this much for each.
 COLUMN_BYTES = 2**16
 FOOTER_ROWS = 6
-
-
-def column_named(typed: str, names: Sequence[str], where: str = "") -> str:
-    """The column that a user means. In a file with no header, 3 is column_3."""
-    found = find(typed, names) or find(f"column_{typed}", names)
-    if not found and len(names) == 1:
-        raise ValueError(
-            f"There is no column {typed!r}{where}: the file was read as the one column {shown(names[0])}. "
-            "Say what separates its cells with --delimiter, such as --delimiter space."
-        )
-    return found or match(typed, names, where=where)
-
-
-def columns_named(typed: Sequence[str], names: Sequence[str], where: str = "") -> list[str]:
-    """The columns meant by items that are each one name, which may hold a comma, or else a list of them.
-
-    >>> columns_named(["A,b", "c, d"], ["a", "b", "c, d"])
-    ['a', 'b', 'c, d']
-    """
-    known = set(names)
-    items = (
-        [item] if item in known or find(item, names) else filter(str.strip, item.split(",")) for item in typed
-    )
-    return [name if name in known else column_named(name.strip(), names, where) for name in chain(*items)]
 
 
 class Loader:

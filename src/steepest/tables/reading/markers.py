@@ -4,16 +4,18 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from steepest.tables.ahead import ahead
-from steepest.tables.meaning import Reading
+from steepest.tables.meaning import Reading, plain_numbers
 from steepest.tables.moments import are_dates, from_digits, may_be_date
 from steepest.tables.names import counted
 from steepest.tables.reading.chunk import Chunk, locate
-from steepest.tables.reading.numbers import split
+from steepest.tables.reading.dates import as_days
 
 # The least and the greatest value of each number column.
 Ranges: TypeAlias = dict[str, tuple[float, float]]
@@ -30,9 +32,6 @@ APART = 0.5
 TAIL = 2
 # Among fewer distinct values, one that stands apart is just one of the codes.
 MIN_DISTINCT = 10
-DATE_NAME = re.compile(r"date|datum|fecha|日期|(?<![a-z])(?:day|time|when|timestamp)(?![a-z])", re.IGNORECASE)
-# A spreadsheet's numbers for the days of about 1950 to 2060.
-FIRST_DAY, LAST_DAY = 18_000, 59_000
 
 
 class Suspect(NamedTuple):
@@ -42,19 +41,9 @@ class Suspect(NamedTuple):
     nearest: float
 
 
-def as_numbers(cells: Sequence[str]) -> list[float]:
-    """Those of the cells given with --missing or --keep that are numbers."""
-    if not cells:
-        return []
-    texts = pl.Series(cells)
-    parts = split(texts)
-    bare = parts["."].fill_null(parts[","]).set(parts["unit"] != "", None)
-    return texts.cast(pl.Float64, strict=False).fill_null(bare).drop_nulls().to_list()
-
-
 def blank_all(chunks: Sequence[Chunk], readings: Mapping[str, Reading]) -> Ranges:
     """Make NaN and the markers null, refuse infinity, and return the range of what is left."""
-    given = {name: as_numbers(each.missing) for name, each in readings.items() if each.kind == "number"}
+    given = {name: each.markers for name, each in readings.items() if each.kind == "number"}
 
     def blank(chunk: Chunk) -> Ranges:
         return {name: _blank(chunk, name, given[name]) for name in given if chunk.dtypes[name].is_numeric()}
@@ -91,7 +80,7 @@ def question_extremes(
         suspect
         for name, (low, high) in ranges.items()
         for value in (low, high)
-        if low < high and _is_round(value, value == low) and value not in as_numbers(keep(name))
+        if low < high and _is_round(value, value == low) and value not in plain_numbers(keep(name))
         if (suspect := _suspect(chunks, name, value))
     ]
     for name, value, rows, nearest in suspects:
@@ -110,23 +99,18 @@ def question_extremes(
 
 
 def find_dates(
-    chunks: Sequence[Chunk], ranges: Ranges, readings: Mapping[str, Reading], notes: list[str]
+    chunks: Sequence[Chunk], ranges: Ranges, readings: Mapping[str, Reading]
 ) -> dict[str, Reading]:
     """Convert the columns in which every number is a date such as 20240131, and return their readings."""
     dates = {}
-    for (name, (low, high)), near in zip(ranges.items(), may_be_date([*ranges.values()]), strict=True):
-        if FIRST_DAY <= low <= high <= LAST_DAY and DATE_NAME.search(name):
-            notes.append(
-                f"Column {name!r} is read as a number, but may hold a spreadsheet's day numbers. "
-                "Save them like 2024-01-31 to use their month and weekday too."
-            )
-        if near.all() and not readings[name].unit:
-            distinct = pl.concat(chunk.get(name).unique().cast(float) for chunk in chunks).unique()
-            if are_dates(distinct.drop_nulls().to_numpy()):
-                for chunk in chunks:
-                    moments = pl.Series(name, from_digits(chunk.get(name).cast(float).to_numpy()))
-                    chunk.put(moments.dt.date() if high < 1e8 else moments)
-                dates[name] = replace(readings[name], kind="date", decimal=None)
+    for name in compress(ranges, may_be_date([*ranges.values()]).all(axis=-1).ravel()):
+        if readings[name].unit or not are_dates(name, np.array(ranges[name], float), glance=True):
+            continue
+        distinct = pl.concat(chunk.get(name).unique().cast(float) for chunk in chunks).unique()
+        if are_dates(name, distinct.drop_nulls().to_numpy()):
+            for chunk in chunks:
+                chunk.put(as_days(pl.Series(name, from_digits(chunk.get(name).cast(float).to_numpy()))))
+            dates[name] = replace(readings[name], kind="date", decimal=None)
     return dates
 
 
