@@ -42,7 +42,8 @@ def minimize(
 
     Args:
         fun: ``fun(x, *args)``, which returns a number; or a formula.
-        x0: A number, an array of any shape or a dict of those. ``fun`` gets ``x`` in the same form.
+        x0: A number, an array, or dicts and lists of those, real or complex; ``fun`` gets ``x`` in the
+            same form. Or an earlier result, to go on from its end with the curvature that it learnt.
         jac: ``jac(x, *args)``, the gradient; or True if ``fun`` returns ``(value, gradient)``. Optional.
         bounds: A ``(lower, upper)`` pair for each variable or for all, a dict of pairs, or a ``Bounds``.
         method: ``"auto"``, or one of ``"gradient"``, ``"normalized"``, ``"momentum"``, ``"nesterov"``,
@@ -53,9 +54,10 @@ def minimize(
         callback: ``callback(x)`` after each step. It stops the run by returning True.
         trace: Keep each point, value, gradient and step in ``result.trace``.
         progress: Print the value on stderr as the run goes.
+        workers: A number of processes, or an executor, on which to take differences.
         options: SciPy's ``maxiter``, ``maxfun`` and ``disp``.
     """
-    return solve(Task.of(fun, x0, args, jac, bounds), **options)
+    return optimize(fun, x0, args, jac, bounds, False, options)
 
 
 def maximize(
@@ -72,4 +74,12 @@ def maximize(
     >>> round(maximize("3*ln(p) + 17*ln(1-p)", bounds=(0, 1)).x["p"], 6)
     0.15
     """
-    return solve(Task.of(fun, x0, args, jac, bounds, maximize=True), **options)
+    return optimize(fun, x0, args, jac, bounds, True, options)
+
+
+def optimize(
+    fun: Any, x0: Any, args: Any, jac: Any, bounds: Any, maximize: bool, options: Options
+) -> Optimum:
+    earlier = x0 if isinstance(x0, Optimum) else None
+    task = Task.of(fun, earlier.x if earlier else x0, args, jac, bounds, maximize)
+    return solve(task, None, earlier, **options)

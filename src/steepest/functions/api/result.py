@@ -10,7 +10,7 @@ from steepest.descent.line import Point, Problem, Vector
 from steepest.descent.result import Result, Trace
 from steepest.descent.verdict import Status
 from steepest.functions.api.settings import Settings
-from steepest.functions.optimality.covariance import Curvature, measure_curvature
+from steepest.functions.optimality.covariance import Curvature, from_axes, measure_curvature
 from steepest.functions.problem.calls import Budget
 from steepest.functions.problem.messages import Messages
 from steepest.functions.problem.task import Task
@@ -29,6 +29,12 @@ class Optimum(Result):
     """The trace, which for few variables is kept even when it was not asked for."""
     resolution: float = field(repr=False)
     """Values closer than this are the same, as far as the run could tell."""
+    metric: Vector | None = field(default=None, repr=False)
+    """What the run learnt of the curvature: ``Z`` with ``ZᵀZ ≈ H⁻¹``, or for many variables its diagonal."""
+    usual: Vector | None = field(default=None, repr=False)
+    """The size that the run took each variable to have."""
+    measured: Vector | None = field(default=None, repr=False)
+    """The axes of the Hessian that the examination measured, if it did."""
     starts: list[Any] = field(default_factory=list, repr=False)
     """From ``find_minima``: the starts that led here."""
 
@@ -75,8 +81,26 @@ class Optimum(Result):
 
     @cached_property
     def curvature(self) -> Curvature:
-        flat = set(self.variables) if self.status is Status.FLAT else set()
-        return measure_curvature(self.task, self.w, np.array([name in flat for name in self.task.names]))
+        task, w = self.task, self.w
+        named = set(self.variables) if self.status in (Status.FLAT, Status.STALLED) else set()
+        missing = np.array([name in named for name in task.names]) | (w <= task.lower) | (w >= task.upper)
+        if self.function_is_unchanged():
+            return measure_curvature(task, w, missing, self.usual)
+        if self.measured is None:
+            raise ValueError(
+                f"fun no longer gives {self.fun:.9g} at x, so data that it uses has changed since the run. "
+                "Ask for the errors before changing it, or pass it through args."
+            )
+        return from_axes(self.measured, missing)
+
+    def function_is_unchanged(self) -> bool:
+        """False if, say, it reads a loop's variable, which has moved on to the next data."""
+        try:
+            with np.errstate(all="ignore"):
+                now = self.task.number(self.task.call(self.w))
+        except (ValueError, IndexError, KeyError, NameError):
+            return self.measured is None
+        return abs(now - self.fun) <= self.resolution / 10
 
     @property
     def hess_inv(self) -> Vector:
@@ -97,7 +121,8 @@ class Optimum(Result):
     def errors(self, kind: str, points: int | None) -> Vector:
         if kind not in ("likelihood", "squares"):
             raise ValueError(f'kind must be "likelihood" or "squares"; got {kind!r}.')
-        if not self.success:
+        # A variable that runs off to infinity has no error, but leaves the others theirs.
+        if not (self.success or (self.status is Status.STALLED and self.variables)):
             raise ValueError(f"There are no standard errors without an optimum. {self.message}")
         variances = np.diag(self.hess_inv)
         if kind == "likelihood":

@@ -29,6 +29,8 @@ def scipy_method(
     """
     from scipy.optimize import OptimizeResult
 
+    # SciPy passes None for jac=False too, and its users do not expect stand-ins for their arrays.
+    jac = jac or False
     found = minimize(
         fun, x0, args, jac=jac, bounds=bounds, constraints=constraints, callback=callback, options=options
     )

@@ -1,83 +1,112 @@
-"""How finely a function can be read: its noise, and the tolerances and probe sizes that follow from it.
+"""How finely a function can be read: its noise, and the tolerances and probe heights that follow from it.
 
-Every threshold of the default method is a multiple of the noise, so none has units.
+Each is a change in ``f``, so none depends on the variables' units. They follow from the present point; the
+start can only make them tighter.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from steepest.descent.line import Point, Vector
-from steepest.functions.derivatives.noise import EPSILON, RESIDUAL, SAMPLES, mixture
+from steepest.functions.derivatives.noise import EPSILON, SAMPLES, mixture, scatter
 from steepest.functions.problem.objective import Objective
 
-# The share of the way from the start that may be left at the end.
-DEFAULT_TOL = 1e-12
+# The share of the way, and of each variable, that may be left when the last Newton step is still to come.
+DEFAULT_TOL = 1e-7
 # Noise under this many roundings of f shrinks with f. Anything louder has to be measured again as f changes.
-QUIET = 1e3
+QUIET = 1e5
 # The least change, in multiples of the noise, that can be read with confidence.
 CLEAR = 100.0
 # A probe for curvature rises by between these multiples of the noise: more is more exact, but less local.
-LEAST_RISE, MOST_RISE = 1e3, 1e7
+LEAST_HEIGHT, MOST_HEIGHT = 1e3, 1e7
+# No probe goes farther than this, so that a square of it is still a float.
+FARTHEST = 1e150
+# Below this, floats lose their digits.
+TINY = 1e-300
+# Points this share of each variable apart are rounded differently, yet no smooth function bends between them.
+ROUNDING_SPACING = 1e-11
 
 
-class Gauge:
+class Resolution:
     """The noise of ``f`` near the current point, and the usual size of each variable."""
 
-    def __init__(self, objective: Objective, start: Point, tol: float = DEFAULT_TOL) -> None:
-        self.objective = objective
+    def __init__(
+        self,
+        objective: Objective,
+        start: Point,
+        tol: float = DEFAULT_TOL,
+        usual: Vector | float | None = None,
+    ) -> None:
+        self.objective, self.tol = objective, tol
         self.first = start.value
-        self.tol = tol
-        self.usual = np.where(start.w == 0, 1.0, abs(start.w))
-        self.floor = self.drop = 0.0
-        self.ceiling = math.inf
-        """The most that ``floor``, the gain that ``tol`` forgives, may be."""
-        self.least_drop = 0.0
-        """What stands in for the drop in ``f`` while there has been none."""
+        self.usual = np.maximum(abs(start.w), start.w == 0 if usual is None else usual)
+        self.floor = 0.0
+        """The gain that would change no variable by the share ``tol``. It matters where ``f`` is near 0."""
         self.measured, self.measured_at, self.loud = 0.0, 0.0, False
         self.settle(start)
 
     def size(self, w: Vector) -> Vector:
         return np.maximum(abs(w), self.usual)
 
+    def scale(self, w: Vector, lengths: Vector) -> Vector:
+        """As ``size``, but no more than the variables' present effects on ``f`` bear out."""
+        effects = w / lengths
+        if not 0 < (total := math.sqrt(effects.dot(effects))) < math.inf:
+            return self.size(w)
+        return np.maximum(abs(w), np.minimum(self.usual, total * lengths))
+
+    def follow(self, point: Point, lengths: Vector) -> None:
+        """Move to a new point, at which each variable can go by its length for a rise of ½."""
+        shares = self.scale(point.w, lengths) / lengths
+        least = float(shares.min(where=shares > 0, initial=math.inf))
+        floor = min(least * least / 2, abs(self.first - point.value) or math.inf)
+        if point.value and not point.w.any():
+            # The origin has no scale, but for that of f.
+            floor = min(floor, abs(point.value))
+        if least < math.inf and floor < math.inf:
+            self.floor = self.tol**2 * floor
+        self.settle(point)
+
+    def settle(self, point: Point) -> None:
+        value, measured = abs(point.value), self.measured
+        if measured and not self.loud:
+            measured *= value / self.measured_at
+        floor = self.floor * min(DEFAULT_TOL / self.tol, 1.0) ** 2 if self.tol else 0.0
+        self.noise = noise = max(measured, EPSILON * value, 1e-8 * floor, TINY)
+        clarity = min(max(math.sqrt(value / noise), LEAST_HEIGHT), MOST_HEIGHT)
+        self.tolerance = max(noise * min(clarity / CLEAR, 1e4), floor)
+        """A gain too small to count."""
+        self.height = max(noise * clarity, CLEAR * floor)
+        """How much a probe for curvature should raise ``f``: well above what a descent leaves undone."""
+
     @property
     def visible(self) -> float:
         """The least change in ``f`` that is surely not noise."""
-        return max(CLEAR * self.noise, self.floor)
+        return CLEAR * self.noise
 
-    def beaten(self, point: Point) -> bool:
-        """Whether a clearly lower point has been seen."""
-        return self.objective.lowest.value < point.value - self.tolerance
-
-    def measure(self, point: Point, spacing: Vector | None = None) -> None:
+    def measure(self, point: Point, spacing: Vector) -> None:
         """Measure the noise, from values at about this spacing on a line from the point."""
         objective, w = self.objective, point.w
-        if spacing is None:
-            spacing = 1e-6 * self.size(w) * mixture(len(w))
+        spacing = representable(w, spacing)
         if objective.bounded:
             below, above = w - objective.lower, objective.upper - w
             spacing = np.where(below > above, -1, 1) * np.minimum(abs(spacing), np.maximum(below, above) / 10)
-        for _ in range(4):
-            if (noise := self.scatter(w, spacing)) is not None:
-                break
-            # The values did not change: f is level, or comes in steps, as in float32.
-            spacing = spacing * 20
         self.measured_at = abs(point.value)
-        noise = self.confirm(noise or 0.0, w, spacing)
-        # A scatter above all that the run has gained comes from a cliff beside the point.
-        self.measured = noise = 0.0 if noise > self.drop > 0 else noise
-        # A sum of squares near zero keeps the rounding of its residuals, which shrinks only as the root of f.
-        self.loud = noise > QUIET * EPSILON * max(
-            self.measured_at, math.sqrt(self.measured_at) * math.sqrt(self.drop)
-        )
+        noise = self.scatter(w, spacing)
+        while noise is None and 0 < (reach := float((abs(spacing) / self.size(w)).max())) < 1e-3:
+            # The values did not change: f is level, or comes in steps, as in float32.
+            spacing = spacing * max(20.0, 1e-9 / reach)
+            noise = self.scatter(w, spacing)
+        self.measured = self.confirm(noise or 0.0, w, spacing)
+        self.loud = self.measured > QUIET * EPSILON * self.measured_at
         self.settle(point)
 
     def confirm(self, noise: float, w: Vector, spacing: Vector) -> float:
         """True noise is as loud a little farther on and at a finer spacing, where a kink or a bend is not."""
         rounding, agreed = EPSILON * self.measured_at, 0
-        while noise > 10 * rounding and agreed < (2 if noise > QUIET * rounding else 1):
-            w, spacing = w + SAMPLES[-1] * spacing, spacing / 6
+        while noise > CLEAR * rounding and agreed < (2 if noise > QUIET * rounding else 1):
+            w, spacing = w + SAMPLES[-1] * spacing, representable(w, spacing / 6)
             if (finer := self.scatter(w, spacing)) is None:
                 break
             noise, agreed = (
@@ -87,55 +116,29 @@ class Gauge:
 
     def scatter(self, w: Vector, spacing: Vector) -> float | None:
         """The scatter of values about a cubic; None if too few of them differ to tell."""
-        objective = self.objective
-        values = [objective.value(objective.project(w + t * spacing)) for t in SAMPLES.tolist()]
-        if math.inf in values:
+        values = self.objective.probes(self.objective.project(w + SAMPLES[:, None] * spacing))
+        if values.max() == math.inf:
             return 0.0
-        if len(set(values)) < 4:
+        if len(set(values.tolist())) < 4:
             return None
-        return math.hypot(*RESIDUAL @ (np.array(values) - values[0])) / math.sqrt(len(RESIDUAL))
+        noise, largest = float(scatter(values)), float(abs(values).max())
+        # Values far larger than the point's have more rounding than it does.
+        return noise * min(self.measured_at / largest, 1.0) if noise < QUIET * EPSILON * largest else noise
 
     def stale(self, point: Point) -> bool:
         """Whether loud noise was measured at a value too unlike this one to hold here."""
-        return self.loud and not self.measured_at / 100 <= abs(point.value) <= self.measured_at * 100
+        return self.loud and not self.measured_at / 1e3 <= abs(point.value) <= self.measured_at * 1e3
 
-    def coarsest(self, point: Point) -> float:
-        """A gain that is surely above the tolerance here."""
-        forgiven = min(self.tol**2 * abs(self.first - point.value), self.ceiling)
-        return 1e3 * max(self.tolerance, forgiven, 1e4 * EPSILON * abs(point.value))
+    def drowned(self, point: Point, change: float) -> bool:
+        """Whether the rounding of ``f`` at a point, which is sampled there, could explain a change."""
+        objective, spacing = self.objective, ROUNDING_SPACING * point.w * mixture(len(point.w))
+        for way in 1.0, -2.3:
+            near, far = (objective.value(objective.project(point.w + t * way * spacing)) for t in (1, 2))
+            if abs(change) < 30 * abs(far - 2 * near + point.value) < math.inf:
+                return True
+        return False
 
-    def insist(self, point: Point, gain: float, reach: float) -> None:
-        """A gain that takes a move of this share of a variable's size is only forgiven if that is short."""
-        if reach > (settled := math.sqrt(self.tol) / 10):
-            self.ceiling = min(self.ceiling, gain * (settled / reach) ** 2)
-            self.floor = min(self.floor, self.ceiling)
-            self.settle(point)
 
-    def follow(self, point: Point, spans: Callable[[Vector], Vector]) -> None:
-        """Move to a new point. ``spans`` is that method of the axes in use."""
-        self.drop = drop = max(abs(self.first - point.value), self.least_drop)
-        self.floor = min(self.tol**2 * drop, self.ceiling)
-        if self.floor > EPSILON * abs(point.value):
-            # A huge first value must not excuse a rough answer, so the variables have to be settled too.
-            sizes = np.maximum(abs(point.w), 1e-3 * self.usual)
-            settled = self.tol ** (2 / 3) / spans(sizes).min()
-            self.floor = min(self.floor, float(settled * settled))
-        self.settle(point)
-
-    def settle(self, point: Point) -> None:
-        value = abs(point.value)
-        measured = self.measured
-        if measured and not self.loud:
-            ratio = value / max(self.measured_at, measured)
-            measured *= min(ratio, math.sqrt(ratio)) if self.measured_at > measured or ratio > 1 else 1.0
-        self.noise = max(measured, EPSILON * value, 1e-4 * self.floor, 1e-300)
-        clarity = min(max(math.sqrt(value / self.noise), LEAST_RISE), MOST_RISE)
-        self.tolerance = max(self.noise * min(clarity / 100, 1e4), self.floor)
-        """A gain too small to go on for."""
-        self.rise = self.noise * clarity
-        """How much a probe for curvature should raise ``f``."""
-
-    @property
-    def depth(self) -> float:
-        """How deep a bowl to look for first: well above what the run may have left undone."""
-        return max(self.rise, 100 * self.tolerance, min(1e7 * self.floor, EPSILON * self.drop))
+def representable(w: Vector, spacing: Vector) -> Vector:
+    """The spacing, widened where a variable's own rounding would swallow it."""
+    return np.sign(spacing) * np.maximum(abs(spacing), 30 * EPSILON * abs(w))

@@ -1,37 +1,111 @@
 """A line search that keeps to the neighbourhood, so that it neither leaps hills nor lands on a plateau."""
 
-from steepest.descent.line import Line, Vector
-from steepest.descent.quasi_newton import LBFGS
-from steepest.descent.steps import Search
-from steepest.functions.derivatives.resolution import Gauge
+import math
+
+from steepest.descent.line import Line, Point, Vector
+from steepest.descent.steps import GROWTH, MAX_TRIALS, SUFFICIENT_DROP, Move, Step, best_share
+from steepest.functions.derivatives.resolution import Resolution
 
 # The first trial of a step moves no variable by more than this share of its size.
-CAUTION = 0.5
-# And by just this share, when nothing is known of the curvature.
-BLIND = 0.25
+CAP = 0.5
+# A step has fallen short if the parabola through it is lowest this many steps along. So many in a row show
+# that f flattens as it falls, as an exponential does, and the step is doubled for as long as that gains.
+SHORT, STREAK = 1.3, 3
+# Against differences a few more values are cheap, so a step that misses by this share is moved to that point.
+REFINE = 0.2
+# A drop this many times the last two, when those were this small a share of f, may be rounding.
+SURPRISE, LATE = 30.0, 1e-5
 
 
-class CautiousSearch(Search):
-    """Tries the full step, unless that is both long and much longer than the last.
+class CappedSearch(Step):
+    """Tries the full step, unless that is both long and much longer than the last."""
 
-    With many variables the test is dear, so it is left out once ``lbfgs`` has learnt a scale.
-    """
-
-    def __init__(self, gauge: Gauge, caution: float = CAUTION, lbfgs: LBFGS | None = None) -> None:
-        super().__init__(newton=True)
-        self.gauge, self.caution, self.lbfgs = gauge, caution, lbfgs
+    def __init__(
+        self,
+        resolution: Resolution,
+    ) -> None:
+        self.resolution, self.cap = resolution, CAP
         self.last: Vector | None = None
+        self.capped = True
+        """Whether the first trial is still capped. That takes several passes over the variables."""
+        self.blind = False
+        """Whether the direction's length means nothing, so that the first trial should go to the cap."""
+        self.shortfalls = 0
+        self.drops = math.inf, math.inf
 
-    def guess(self, line: Line) -> float:
-        w = line.start.w
+    def take(self, line: Line) -> Move | None:
+        if not -math.inf < line.slope < 0:
+            return None
+        first = self.first_trial(line) if self.capped else 1.0
+        move, too_long = self.shorten(line, first)
+        if move is None:
+            return None
+        share = best_share(line, move)
+        self.shortfalls = self.shortfalls + 1 if share > SHORT else 0
+        dear = not self.resolution.objective.exact
+        if too_long > 10 * move.step and (
+            share > GROWTH or self.shortfalls >= STREAK or (dear and share > 1 + REFINE)
+        ):
+            move = self.lengthen(line, move, too_long)
+        elif dear and abs(share - 1) > REFINE and share * move.step < too_long:
+            move = lower(line, move, share)
+        drop, before = line.start.value - move.point.value, max(self.drops)
+        surprising = SURPRISE * before < drop and before < LATE * abs(move.point.value)
+        if surprising and self.resolution.drowned(move.point, drop):
+            return None
+        self.drops = self.drops[1], drop
+        return move
+
+    def first_trial(self, line: Line) -> float:
+        w, resolution = line.start.w, self.resolution
         last, self.last = self.last, w
-        if self.lbfgs and self.lbfgs.count:
-            return 1.0
-        size = self.gauge.size(w)
+        size = resolution.size(w)
         reach = float((abs(line.direction) / size).max())
-        if self.lbfgs and not self.lbfgs.precondition and reach:
-            return BLIND / reach
-        if reach <= self.caution:
+        if reach <= self.cap and not (self.blind and reach):
             return 1.0
-        limit = max(self.caution, 0.0 if last is None else 2 * float((abs(w - last) / size).max()))
-        return limit / max(reach, limit)
+        limit = self.cap if last is None else max(self.cap, 2 * float((abs(w - last) / size).max()))
+        # A variable may start far below its size, where a capped step would show no gain.
+        legible = 1e-10 * abs(line.start.value) / -line.slope
+        step = max(limit / reach, legible)
+        return step if self.blind else min(step, 1.0)
+
+    def shorten(self, line: Line, step: float) -> tuple[Move | None, float]:
+        """A move that lowers ``f`` as its slope predicts, and the shortest step that did not."""
+        value, too_long, least = line.start.value, math.inf, 0.1
+        noise = max(math.ulp(value), self.resolution.noise / 10)
+        for trial in range(MAX_TRIALS):
+            move = Move(step, line.at(step))
+            if move.point.value - value <= SUFFICIENT_DROP * line.predicted(*move) < 0:
+                return move, too_long
+            if (gain := -step * line.slope) < noise:
+                break
+            # The parabola is trusted ever more, so that a few trials cover any mistake of units.
+            factor = min(max(best_share(line, move), least), 0.5 if trial < 3 else 0.1)
+            too_long, step = step, step * max(factor, min(1e4 * noise / gain, 0.1))
+            least = max(least * least, 1e-32) if factor == least and trial else 0.1
+        return None, too_long
+
+    def lengthen(self, line: Line, move: Move, too_long: float) -> Move:
+        most = GROWTH
+        for trial in range(MAX_TRIALS):
+            share = best_share(line, move)
+            factor = min(share if share < 2 and self.shortfalls < STREAK else max(share, 2.0), most)
+            factor = min(factor, math.sqrt(too_long / move.step))
+            if share < 1 + REFINE or factor < 1.1 or (longer := lower(line, move, factor)) is move:
+                break
+            move = longer
+            if trial > 1 and share > 100 * most:
+                most = min(most * most, 1e8)
+        return move
+
+
+def lower(line: Line, move: Move, factor: float) -> Move:
+    """The lower of a move and its multiple."""
+    step = move.step * factor
+    if (
+        line.start.problem.bounded
+        and (line.start.problem.project(line.start.w + step * line.direction) == move.point.w).all()
+    ):
+        return move
+    point: Point = line.at(step)
+    return Move(step, point) if point.value < move.point.value else move

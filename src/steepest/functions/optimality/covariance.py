@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.derivatives.resolution import MOST_RISE, Gauge
-from steepest.functions.methods.bfgs import Frame
-from steepest.functions.optimality.dense import ROUNDS, Survey
+from steepest.functions.derivatives.differences import first_lengths
+from steepest.functions.derivatives.resolution import MOST_HEIGHT, Resolution
+from steepest.functions.methods.bfgs import FactoredBFGS
+from steepest.functions.optimality.dense import decompose
+from steepest.functions.optimality.flat import TAKES_PART
+from steepest.functions.optimality.site import Site
 from steepest.functions.problem.objective import Objective
 from steepest.functions.problem.task import Task
 
 # The matrix takes memory, and calls without a gradient, as the square of this.
 MAX_VARIABLES = 2000
-# A true curvature is the same at two sizes of probe; that of a kink or a quartic is far from it.
-AGREEMENT = 0.1
 
 
 class Curvature(NamedTuple):
@@ -23,42 +24,31 @@ class Curvature(NamedTuple):
     """How many directions the function determines."""
 
 
-def measure_curvature(task: Task, w: Vector, flat: Any) -> Curvature:
-    """Variables on a bound are held, and so is one of the ``flat`` ones for each flat direction."""
+def measure_curvature(task: Task, w: Vector, missing: Any, usual: Vector | None = None) -> Curvature:
+    """Variables on a bound are held. They get NaN, as do those in a direction with no curvature."""
     if len(w) > MAX_VARIABLES:
         raise ValueError(f"A Hessian is measured for up to {MAX_VARIABLES:,} variables, not {len(w):,}.")
     objective = Objective(task)
-    held = (w <= task.lower) | (w >= task.upper)
+    free = (task.lower < w) & (w < task.upper)
     with np.errstate(all="ignore"):
         point = objective.begin(w)
-        gauge = Gauge(objective, point)
-        gauge.usual = np.maximum(gauge.usual, abs(task.start - w))
-        frame = Frame.at(gauge, point, central=True)
-        frame.listen(point)
-        lengths, rise = frame.axes.copy(), gauge.rise if gauge.loud else MOST_RISE * gauge.noise
-        while True:
-            frame.axes, frame.held = lengths.copy(), held
-            survey = Survey(frame, point)
-            coarse, inverse = fitted_inverse(survey, 10 * rise), fitted_inverse(survey, rise)
-            unsure = ~held & ~(abs(np.diag(coarse) / np.diag(inverse) - 1) < AGREEMENT)
-            if not (loose := unsure & flat).any():
-                break
-            held[np.argmax(np.where(loose, abs(frame.axes[~held]).max(axis=0) / gauge.size(w), 0.0))] = True
-    missing = held | flat | unsure
-    inverse[missing] = inverse[:, missing] = np.nan
-    return Curvature(inverse, int(np.count_nonzero(~held)))
+        resolution = Resolution(objective, point, usual=usual)
+        model = FactoredBFGS(resolution, np.diag(first_lengths(resolution, point)), steering=False)
+        objective.differences = model.differences
+        resolution.follow(point, lengths := model.lengths())
+        model.measure_noise(point)
+        height = (
+            resolution.height if resolution.loud else max(resolution.height, MOST_HEIGHT * resolution.noise)
+        )
+        basis = decompose(Site(resolution, point, lengths), free, height, well_fitted=0.2, through_kinks=True)
+        missing = missing | ~free
+        for one in basis.soft:
+            shares = abs(one.move) / basis.steps
+            missing |= shares > 10 * TAKES_PART * shares.max()
+    return from_axes(basis.stiff, missing)
 
 
-def fitted_inverse(survey: Survey, rise: float) -> Vector:
-    """``ZᵀZ`` once the axes fit; NaN for variables along which they do not."""
-    frame = survey.frame
-    for _ in range(ROUNDS):
-        least, *_ = survey.fit(rise)
-        if least > 0.5:
-            break
-    axes = frame.axes[~frame.held]
+def from_axes(axes: Vector, missing: Any) -> Curvature:
     inverse = axes.T @ axes
-    for k in survey.level:
-        shares = abs(frame.axes[k]) / frame.gauge.size(survey.point.w)
-        inverse[shares > 1e-3 * shares.max()] = np.nan
-    return inverse if least > 0 and not survey.walled else inverse * np.nan
+    inverse[missing] = inverse[:, missing] = np.nan
+    return Curvature(inverse, len(axes))

@@ -1,10 +1,142 @@
-"""The examination of a point."""
+"""The examination of a point at which a descent has come to rest: the cheapest test first."""
 
-from steepest.descent.line import Point
-from steepest.descent.verdict import Verdict
-from steepest.functions.methods.descend import LocalModel
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.descent.line import Point, Vector
+from steepest.descent.verdict import Status, Verdict
+from steepest.functions.derivatives.check import check_gradient
+from steepest.functions.methods.bfgs import FactoredBFGS
+from steepest.functions.methods.descend import MOST_DENSE, LocalModel
+from steepest.functions.methods.lbfgs import ScaledLBFGS
+from steepest.functions.optimality.bowl import is_bowl
+from steepest.functions.optimality.ladder import Findings, verdict_on
+from steepest.functions.optimality.matrix_free import ProductTest
+from steepest.functions.optimality.site import Site
+from steepest.functions.optimality.thorough import examine_thoroughly, metric_of
+
+# A test that leads to a far lower point has done enough; but after this many, the descent needs more help.
+PATIENCE = 3
 
 
-def examine(model: LocalModel, point: Point) -> Verdict | Point:
-    """The verdict on a point, or a clearly lower point to go on from."""
-    return model.examine(point) or model.objective.lowest
+class Outcome(NamedTuple):
+    """A point, and the verdict on it; or with no verdict, the point to go on from."""
+
+    point: Point
+    verdict: Verdict | None = None
+
+    @property
+    def status(self) -> Status | None:
+        return self.verdict.status if self.verdict else None
+
+
+class Examiner:
+    """Examines the resting points of one run. It may refit the model, or put a dense one in its place."""
+
+    def __init__(self, model: LocalModel, start: Point | None = None, movable: bool = True) -> None:
+        self.model, self.movable = model, movable
+        self.resolution, self.objective = model.resolution, model.objective
+        self.unchecked = start
+        """The start, until a doubt has led to a check of the gradient there, where it is easiest to read."""
+        self.products: ProductTest | None = None
+        self.doubtful = False
+        """Whether the last point was no plain bowl, so that the quick test would be wasted."""
+        self.misses = self.thorough_looks = 0
+        self.measured: Vector | None = None
+        """The axes of the Hessian that was last measured, over the directions that it determines."""
+
+    def __call__(self, point: Point) -> Outcome:
+        model = self.model
+        if self.resolution.stale(point):
+            model.measure_noise(point)
+        self.resolution.follow(point, model.lengths())
+        site = Site(self.resolution, point, model.lengths(), self.movable)
+        if isinstance(model, ScaledLBFGS):
+            return self.many(site, model)
+        if self.doubtful:
+            return self.thorough(site, model)
+        resolution = self.resolution
+        if is_bowl(site, model):
+            self.measured = model.axes[~site.held]
+            return self.conclude(site, Findings(max(resolution.tolerance, resolution.floor)))
+        self.misses += 1
+        if site.lowest.value < point.value - 1e3 * resolution.height and self.misses % PATIENCE:
+            return Outcome(site.lowest)
+        if verdict := self.check(point):
+            return Outcome(point, verdict)
+        was_loud = resolution.loud
+        model.measure_noise(site.lowest)
+        # Noise that was not known of explains the miss, and the quick test has another try.
+        self.doubtful = was_loud or not resolution.loud
+        return Outcome(site.lowest)
+
+    def many(self, site: Site, model: ScaledLBFGS) -> Outcome:
+        point = site.point
+        if not self.objective.exact:
+            model.central = True
+            point.gradient = model.differences(point)
+            model.measure_noise(point)
+        self.products = self.products or ProductTest(model, strict=len(point.w) <= MOST_DENSE)
+        findings = self.products(site)
+        if not self.products.plain and (verdict := self.check(point)):
+            return Outcome(point, verdict)
+        if findings is None:
+            self.go_dense(site.lowest)
+        elif findings.rough is not None and not self.resolution.measured_at and not site.beaten:
+            model.measure_noise(point)
+            findings = None
+        if findings is None or site.beaten:
+            return Outcome(site.lowest)
+        return self.conclude(site, findings)
+
+    def go_dense(self, point: Point) -> None:
+        """Put BFGS in the place of L-BFGS, along the variables' own lengths."""
+        model = self.model
+        if isinstance(model, ScaledLBFGS) and not model.balanced:
+            model.balance(point)
+        self.model = FactoredBFGS(self.resolution, np.diag(model.lengths()), model.steering)
+        self.objective.differences = self.model.differences
+
+    def thorough(self, site: Site, model: FactoredBFGS) -> Outcome:
+        if self.thorough_looks:
+            model.measure_noise(site.point)
+        self.thorough_looks += 1
+        findings, basis = examine_thoroughly(site, patient=self.thorough_looks % PATIENCE == 0)
+        self.doubtful, self.measured = bool(basis.soft), None if basis.kinked else basis.stiff
+        axes = None if basis.kinked else metric_of(site, basis)
+        if axes is not None:
+            model.axes = axes
+        elif not basis.kinked:
+            model.axes = np.diag(np.minimum(basis.steps, site.scale) / self.resolution.height**0.5)
+        if site.beaten:
+            return Outcome(site.lowest)
+        outcome = self.conclude(site, findings)
+        if (
+            outcome.verdict
+            and outcome.verdict.status is Status.STALLED
+            and (verdict := self.check(site.point))
+        ):
+            return Outcome(site.point, verdict)
+        return outcome
+
+    def check(self, point: Point) -> Verdict | None:
+        """A verdict if the gradient is the user's or traced, and wrong."""
+        if not self.objective.exact or self.objective.task.formula:
+            return None
+        start, self.unchecked = self.unchecked, None
+        return (start and check_gradient(self.resolution, start)) or check_gradient(self.resolution, point)
+
+    def conclude(self, site: Site, findings: Findings) -> Outcome:
+        end = site.lowest if self.movable else site.point
+        return Outcome(end, verdict_on(self.objective.task, end, findings))
+
+
+def examine(model: LocalModel, point: Point) -> Outcome:
+    """The verdict on a point, or a clearly lower one to go on from. This takes no steps of descent."""
+    examiner = Examiner(model)
+    while True:
+        outcome = examiner(point)
+        if outcome.verdict or outcome.point.value < point.value - model.resolution.height:
+            return outcome
+        point = outcome.point

@@ -25,6 +25,8 @@ class Findings:
     """The noise, if it or kinks or jumps kept the point from being confirmed."""
     flat: Sequence[int] = ()
     """The variables that other values of do as well."""
+    products: int = 0
+    """If above 0, the curvature was not resolved, and only so many Hessian products found none downward."""
 
 
 def verdict_on(task: Task, point: Point, findings: Findings) -> Verdict:
@@ -37,4 +39,4 @@ def verdict_on(task: Task, point: Point, findings: Findings) -> Verdict:
         return say.edge(findings.walled)
     if findings.rough is not None:
         return say.rough(findings.rough)
-    return say.reached(findings.resolution, findings.flat)
+    return say.reached(findings.resolution, findings.flat, findings.products)

@@ -1,187 +1,270 @@
-"""A close look at a point where L-BFGS has come to rest, by probes of a Hessian too large to measure."""
+"""The second-order test for many variables, by products with a Hessian too large to measure.
+
+Conjugate gradients, which is Lanczos's method, is run on a random right-hand side. It cannot shrink the
+part of that which lies along a direction of zero or negative curvature. So either the residual falls below
+what any one direction is likely to hold, and there is none; or the iteration's heading turns into one.
+"""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from steepest.descent.line import Line, Point, Vector
-from steepest.descent.loop import descend
-from steepest.descent.quasi_newton import LBFGS
-from steepest.descent.steps import Search
-from steepest.descent.verdict import Verdict
+from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import mixture
-from steepest.functions.methods.bounds import boxed
-from steepest.functions.optimality.dense import KINK, Probe
-from steepest.functions.optimality.rays import Ray, Settled, Side
+from steepest.functions.derivatives.probes import KINK, keeps, probe, stretch
+from steepest.functions.methods.lbfgs import ScaledLBFGS
+from steepest.functions.optimality.flat import WALK, Exploration, Shape
+from steepest.functions.optimality.ladder import Findings
+from steepest.functions.optimality.profile import Corrector
+from steepest.functions.optimality.site import Site
 
-if TYPE_CHECKING:
-    from steepest.functions.methods.lbfgs import Many
-
-# Hessian products in each test of a point: at least this many, or this share of the steps that led there.
-LEAST_PRODUCTS, PRODUCTS_PER_STEP = 6, 0.1
-# A start that is already stationary is often a saddle, and is tested at length.
-PRODUCTS_AT_START = 100
-# What may be left of a random target's square, in shares of one variable; and the most that the answer to
-# it may be. Rounding gives a flat direction a curvature near 1e-6, and so a far larger answer.
-SOLVED, MODERATE = 1e-5, 1e3
-# How many of the variables that f all but ignores are each scanned for the end of their plateau.
+# The squared residual at which the test passes, where the right-hand side has about 0.6 in each direction.
+# One direction holds less than this in about 1 test of 100.
+RESIDUAL = 1e-4
+# A curvature under this share of the greatest is lost in the products' error.
+NULL = 1e-7
+# The test may take as many products as the descent took calls, or twice the variables up to this many.
+LEAST_PRODUCTS = 1000
+# A run of this many steps has paid for measuring the variables' lengths again.
+LONG_RUN = 100
+# A variable is weak if a move of its own size changes f by less than this many tolerances.
+WEAK = 1e6
+# How many of the weak variables are each scanned for the end of their plateau.
 SCANS = 3
-# A kick moves the variables by up to this share of their sizes.
-KICK = 0.3
-# Near the bottom of a bowl, the last gains move no variable by this share of its size. On a tail they do.
-DRIFT = 0.01
 
 
-class Inspection:
-    """Each test looks for a lower point, which the objective remembers, or for a sign of no minimum."""
+class Iterate(NamedTuple):
+    solution: Vector
+    residual: float
+    """Squared."""
+    heading: Vector
+    curvature: float
+    """Along the heading, as a share of the greatest so far; NaN if the products contradict each other."""
 
-    def __init__(self, terrain: "Many", point: Point) -> None:
-        self.terrain, self.point = terrain, point
-        self.objective, self.gauge = terrain.objective, terrain.gauge
-        self.size, self.free = self.gauge.size(point.w), terrain.free(point)
-        self.lengths = terrain.axes.axes * self.free
-        # The change in f, in tolerances, when a variable moves by its own size.
-        self.effects = (self.size / self.lengths) ** 2 / self.gauge.tolerance
-        if not self.objective.exact:
-            # Differences find the length of a level axis too slowly to rely on.
-            for i in np.flatnonzero((point.gradient == 0) & (self.lengths > 0)).tolist():
-                self.effects[i] *= Ray.of_variable(self.gauge, point, i).cupped()
-        self.idle = np.flatnonzero(self.effects < 100)
-        self.lengths[self.idle] = 0.0
 
-    def beaten(self) -> bool:
-        return self.gauge.beaten(self.point)
+@dataclass
+class Spectrum:
+    """What a Lanczos run showed of the Hessian, in units of ``lengths``."""
 
-    def verdict(self) -> Verdict | None:
-        """None if a lower point was found."""
-        terrain, point, gauge, say, idle = self.terrain, self.point, self.gauge, self.objective.say, self.idle
-        products = max(LEAST_PRODUCTS, int(PRODUCTS_PER_STEP * terrain.steps))
-        if point is terrain.start:
-            products = PRODUCTS_AT_START
-        expected, _ = self.newton(-self.lengths * point.gradient, products)
-        if not self.beaten():
-            target = (self.lengths > 0) * mixture(len(self.size), draw=5)
-            _, solved = self.newton(target, 2 * len(target) if terrain.strict else products, SOLVED)
-            if terrain.strict and (len(idle) or not solved) and not self.beaten():
-                return say.rough(gauge.noise)
-        if not self.beaten():
-            self.kick_unmoved()
-        scans = {} if self.beaten() else self.scan()
-        sloping = [i for i, sides in scans.items() if Side.SLOPE in sides]
-        sides = {side for pair in scans.values() for side in pair}
-        if not (self.beaten() or sloping):
-            sloping = self.drifting()
-        if self.beaten():
+    w: Vector
+    lengths: Vector
+    softest: Vector
+    """A direction that leans to the least curvatures, in the user's units."""
+    inverse: float
+    """About the norm of the inverse Hessian; infinite unless that was shown to be positive definite."""
+    products: int
+    finished: bool
+
+
+class ProductTest:
+    """Remembers a positive definite Hessian, which holds for as long as the point hardly moves."""
+
+    def __init__(self, model: ScaledLBFGS, strict: bool) -> None:
+        self.model, self.strict = model, strict
+        """Whether a full Hessian is at hand for any point that this leaves in doubt."""
+        self.spectrum: Spectrum | None = None
+        self.plain = False
+
+    def __call__(self, site: Site) -> Findings | None:
+        """None leaves the point to a full Hessian. The findings count only if the site is not beaten."""
+        self.site, model, resolution = site, self.model, site.resolution
+        inward = site.hold()
+        held = site.held
+        spectrum, weak = self.spectrum, np.zeros(0, dtype=int)
+        if not (spectrum and site.reach(site.point.w - spectrum.w) < 1e-4 and spectrum.lengths[~held].all()):
+            spectrum, weak = self.measure(held)
+        self.spectrum = spectrum if spectrum.inverse < math.inf and not len(weak) else None
+        if self.strict and (len(weak) or not spectrum.finished):
             return None
-        if sloping:
-            return say.levels_off(sloping)
-        if len(idle) == len(self.size) and Side.WALL not in sides:
-            return say.constant()
-        if not expected <= gauge.depth or self.kinked():
-            return say.rough(gauge.noise)
-        return say.reached(gauge.tolerance, idle.tolist() if Side.LEVEL in sides else ())
+        lengths = spectrum.lengths * ~held
+        exploration = Exploration(site, self.corrector(lengths), model.lengths())
+        if spectrum.inverse < math.inf:
+            left = self.newton(lengths, spectrum.inverse)
+            bowl = site.beaten or self.fits(spectrum.softest * ~held, inward)
+        self.plain = spectrum.inverse < math.inf and bowl
+        if not self.plain:
+            if self.strict and spectrum.inverse < math.inf:
+                return None
+            shape = self.explore(exploration, spectrum.softest * ~held, lengths)
+            if self.strict and shape is not Shape.LEVEL:
+                return None
+            left = self.newton(lengths, math.inf, 1e-1 if shape is Shape.LEVEL else 1e-8)
+            if not site.beaten and (self.kinked(lengths) or (inward is not None and not self.lifts(inward))):
+                return Findings(rough=resolution.noise)
+        if len(weak) and not site.beaten:
+            self.explore_weak(exploration, weak)
+        findings = exploration.findings(max(resolution.tolerance, min(left, resolution.height)))
+        if len(weak) == (~held).sum() > 0 and not site.point.value < resolution.first:
+            findings.constant = not exploration.named[Shape.SHELF]
+        if not spectrum.finished:
+            findings.products = spectrum.products
+        return findings
 
-    def newton(self, target: Vector, products: int, enough: float = 1e-12) -> tuple[float, bool]:
-        """Solve ``Hu = target`` along the axes by conjugate gradients, and search where that points.
+    def measure(self, held: Any) -> tuple[Spectrum, Any]:
+        """The spectrum over the variables that clearly affect ``f``, and the others, weakest first."""
+        site, model = self.site, self.model
+        metric, spectrum = model.metric, None
+        if model.steps_taken < LONG_RUN and site.objective.exact:
+            spectrum = self.lanczos(self.lengths() * ~held, LONG_RUN)
+            if spectrum.inverse < math.inf:
+                return spectrum, np.zeros(0, dtype=int)
+        model.balance(site.point)
+        site.refit(model.lengths())
+        effects = (site.resolution.size(site.point.w) / site.lengths) ** 2 / site.resolution.tolerance
+        if not site.objective.exact:
+            # Differences find the length of a level axis too slowly to rely on.
+            effects[site.point.gradient == 0] = 0.0
+        weak = (effects < WEAK) & ~held
+        if not (spectrum and spectrum.finished) or model.metric is not metric or weak.any():
+            spectrum = self.lanczos(self.lengths() * ~held * ~weak, self.most_products())
+        return spectrum, np.flatnonzero(weak)[np.argsort(effects[weak])]
 
-        The answer leans toward the softest directions, and the iteration meets any that curve downward.
-        Returns the gain that the quadratic model expects, and whether the answer is found and moderate:
-        for a random target, that rules out a flat direction.
-        """
-        terrain, point, lengths = self.terrain, self.point, self.lengths
-        scale = lengths / self.size
-        short = 1e-6 if self.objective.exact and not self.gauge.loud else 1e-3
+    def lengths(self) -> Vector:
+        """Those that the descent worked in: measured ones that are nearly even only add their chance."""
+        model, lengths = self.model, self.site.lengths
+        if not model.balanced:
+            return lengths
+        even = np.sqrt(model.metric)
+        return np.full(len(lengths), np.median(lengths / even)) * even
+
+    def most_products(self) -> int:
+        count, steps = len(self.site.point.w), self.model.steps_taken
+        if self.strict:
+            return 2 * count
+        return max(steps, min(2 * count, LEAST_PRODUCTS) if self.site.objective.exact else 10)
+
+    def iterate(self, lengths: Vector, target: Vector) -> Iterator[Iterate]:
+        """Conjugate gradients on ``Hu = target``, in units of the lengths."""
+        site, objective, resolution = self.site, self.site.objective, self.site.resolution
+        shares = lengths / site.scale
+        short = (1e-3 if resolution.loud or not objective.exact else 1e-7) / (shares.max() or 1.0)
         solution, residual, heading = np.zeros(len(target)), target, target
-        square = float(target.dot(target))
-        goal = enough * square / len(target)
-        for _ in range(products):
-            if not square > goal:
-                break
-            units = lengths * (step := short / abs(scale * heading).max())
-            product = terrain.response(point, units * heading) * lengths
-            if not (curvature := float(heading.dot(product)) / step) > 0:
-                self.search(lengths * heading)
-                break
-            solution += square / curvature * heading
-            residual = residual - square / curvature / step * product
-            square, before = float(residual.dot(residual)), square
+        square, greatest, last = float(target.dot(target)), 0.0, None
+        while square > 0:
+            length = float(heading.dot(heading))
+            step = short * math.sqrt(len(heading) / length)
+            product = objective.response(site.point, step * lengths * heading)
+            product *= lengths
+            bend = float(heading.dot(product)) / step
+            greatest = max(greatest, bend / length)
+            curvature = bend / length / (greatest or 1.0)
+            if (
+                curvature > NULL
+                and last
+                and abs(last[0].dot(product)) / step > 0.3 * math.sqrt(bend * last[1])
+            ):
+                curvature = math.nan
+            if not curvature > 0:
+                yield Iterate(solution, square, heading, curvature)
+                return
+            solution += square / bend * heading
+            residual = residual - square / bend / step * product
+            square, before, last = float(residual.dot(residual)), square, (heading, bend)
+            yield Iterate(solution, square, heading, curvature)
             heading = residual + square / before * heading
-        direction, solved = lengths * solution, square <= goal and abs(solution).max() < MODERATE
-        slope, bend = float(direction.dot(point.gradient)), float(solution.dot(target))
-        if not (bend > 0 and slope):
-            return 0.0, solved
-        line, gain = Line(point, direction * (-slope / bend)), slope * slope / (2 * bend)
-        self.gauge.insist(point, gain, abs(line.direction / self.size).max())
-        if gain > self.gauge.tolerance:
-            Search(newton=True).take(line)
-        return gain, solved
 
-    def search(self, direction: Vector) -> None:
-        """Look both ways along a direction that curves downward, at ever greater distances."""
-        direction = direction / abs(direction / self.size).max()
-        for line in Line(self.point, direction), Line(self.point, -direction):
-            lowest = self.point.value
-            for distance in 4.0 ** np.arange(-8, 2):
-                value = line.at(distance).value
-                if value > lowest + self.gauge.visible:
+    def lanczos(self, lengths: Vector, most: int) -> Spectrum:
+        w, target = self.site.point.w, (lengths > 0) * mixture(len(lengths), draw=5)
+        for products, state in enumerate(self.iterate(lengths, target), 1):
+            if state.residual < RESIDUAL:
+                inverse = math.sqrt(state.solution.dot(state.solution))
+                return Spectrum(w, lengths, lengths * state.solution, 2 * inverse, products, True)
+            if not state.curvature > NULL or products >= most:
+                softest = state.heading if state.curvature <= NULL or products == 1 else state.solution
+                return Spectrum(w, lengths, lengths * softest, math.inf, products, state.curvature <= NULL)
+        return Spectrum(w, lengths, target, 0.0, 0, True)
+
+    def newton(self, lengths: Vector, inverse: float, share: float = 1e-12) -> float:
+        """Search along a truncated Newton step, and return a bound on the gain that it leaves."""
+        site, height = self.site, self.site.resolution.height
+        target = -lengths * site.point.gradient
+        first = square = float(target.dot(target))
+        solution = None
+        if not first * inverse / 2 <= height:
+            for products, state in enumerate(self.iterate(lengths, target), 1):
+                solution, square = state.solution if state.solution.any() else state.heading, state.residual
+                if (
+                    square * inverse / 2 <= height
+                    or square < share * first
+                    or products >= self.most_products()
+                ):
                     break
-                lowest = min(lowest, value)
+        if solution is not None and solution.dot(target) > site.resolution.tolerance:
+            site.search(lengths * solution)
+        return square * inverse / 2 if square else 0.0
 
-    def kick(self, move: Vector) -> Vector:
-        """Where a descent ends that starts this far from the point."""
-        objective, terrain = self.objective, self.terrain
-        start = Line(self.point, move).at(1.0)
-        if start.value == math.inf:
-            return self.point.w
-        rule = boxed(LBFGS(terrain.lbfgs.memory, (terrain.axes.axes**2).__mul__), objective)
-        judge = Settled(self.gauge.tolerance)
-        return descend(start, rule, Search(newton=True), judge, max_iter=30 + terrain.steps).x
+    def fits(self, softest: Vector, inward: Vector | None) -> bool:
+        """Whether the values agree with the gradients along the softest direction, and off the bounds."""
+        site, objective, point = self.site, self.site.objective, self.site.point
+        if softest.any():
+            lengths, height = (
+                self.spectrum.lengths if self.spectrum else self.lengths(),
+                10 * site.resolution.height,
+            )
+            bend = float(
+                np.divide(softest, lengths, where=lengths > 0, out=np.zeros(len(lengths))).dot(
+                    mixture(len(lengths), draw=5)
+                )
+            )
+            found = probe(objective, point, softest * math.sqrt(height / abs(bend)))
+            odd = found.slope - point.gradient.dot(found.move)
+            if not (abs(found.bend / height - 1) < 0.25 and abs(odd) < 0.02 * height):
+                return False
+        return inward is None or self.lifts(inward)
 
-    def kick_unmoved(self) -> None:
-        """Symmetry can keep a variable on a saddle, an inflection or a crest at its bound."""
-        point, objective = self.point, self.objective
-        unmoved = (point.w == self.terrain.start.w) & (point.gradient == 0)
-        if (unmoved := unmoved & (objective.lower < objective.upper)).any():
-            move = unmoved * self.size * mixture(len(unmoved))
-            for way in KICK / 10, -KICK / 10:
-                self.kick(way * move)
+    def lifts(self, inward: Vector) -> bool:
+        """Whether ``f`` rises off the bounds as the gradient says."""
+        point, expected = self.site.point, float(self.site.point.gradient.dot(inward))
+        return not expected or self.site.visit(inward).value - point.value > 0.9 * expected
 
-    def scan(self) -> dict[int, list[Side]]:
-        """What ``f`` does far along the variables that affect it least, and some other idle ones."""
-        weak = np.flatnonzero(self.effects < 1e6)
-        weak = weak[np.argsort(self.effects[weak])]
-        rays = {
-            i: Ray.of_variable(self.gauge, self.point, i) for i in weak[:: len(weak) // SCANS + 1].tolist()
-        }
-        return {i: ray.sides() for i, ray in rays.items() if not ray.cupped()}
+    def corrector(self, lengths: Vector, heading: Vector | None = None) -> Corrector | None:
+        """One that keeps its distance along the heading."""
+        if not lengths.any():
+            return None
+        metric = lengths**2
+        across = 0 * metric
+        if heading is not None:
+            across = heading / np.linalg.norm(heading[lengths > 0] / lengths[lengths > 0])
+        steps = 50 + min(self.model.steps_taken, LEAST_PRODUCTS)
+        return Corrector(self.site, lambda gradient: metric * gradient - across.dot(gradient) * across, steps)
 
-    def drifting(self) -> list[int]:
-        """The variables that were still on their way when the gains died out, and stay if sent farther."""
-        point, gauge = self.point, self.gauge
-        drift = (point.w - self.terrain.landmark) * self.free
-        shares = abs(drift) / self.size
-        leader = int(shares.argmax())
-        # A slope of exactly 0 is level ground, such as a hinge loss reaches, and no tail.
-        if shares[leader] > DRIFT and point.gradient[leader]:
-            move = drift * max(KICK / shares[leader], 1.0)
-            end = self.kick(move)
-            rise = self.objective.value(end) - point.value
-            if (end - point.w)[leader] / move[leader] > 0.7 and rise < gauge.depth:
-                return np.flatnonzero(shares > shares[leader] / 3).tolist()
-        onward = Ray(gauge, point, (point.w - self.terrain.start.w) * self.free, -1.0)
-        if onward.heading.any() and onward.change(0.1) <= gauge.tolerance and Side.SLOPE in onward.sides():
-            return np.argsort(-abs(point.w))[:SCANS].tolist()
-        return []
+    def explore(self, exploration: Exploration, softest: Vector, lengths: Vector) -> Shape:
+        site, height = self.site, self.site.resolution.height
+        if not 0 < (reach := site.reach(softest)) < math.inf:
+            return Shape.UNKNOWN
+        if self.strict:
+            return exploration.walk(softest * (WALK / reach / 3), self.corrector(lengths, softest), far=True)
+        first = probe(site.objective, site.point, softest * (1e-3 / reach))
+        found = stretch(site.resolution, site.point, first, height / 3, 1e3 * height, 1e2)
+        if min(found.up, found.down) < -site.resolution.tolerance:
+            site.search(found.move if found.up < found.down else -found.move)
+        if site.beaten:
+            return Shape.UNKNOWN
+        shape = exploration.walk(found.move, self.corrector(lengths, softest), far=True)
+        # A floor that is hard to reach is no sign against a point at which f rises both ways.
+        if shape is Shape.UNKNOWN and min(found.up, found.down) > 0:
+            exploration.named[shape].clear()
+        return shape
 
-    def kinked(self) -> bool:
+    def explore_weak(self, exploration: Exploration, weak: Any) -> None:
+        site = exploration.site
+        sizes, gradient = site.resolution.size(site.point.w), site.point.gradient
+        chosen = np.isin(np.arange(len(sizes)), weak)
+        if (newton := -(site.lengths**2) * gradient * chosen).dot(gradient) < -site.resolution.tolerance:
+            site.search(newton)
+        shapes = [exploration.scan(i) for i in weak[:: len(weak) // SCANS + 1].tolist() if not site.beaten]
+        if Shape.CUPPED not in shapes and Shape.TAIL not in shapes:
+            exploration.named[Shape.LEVEL].update(weak[gradient[weak] == 0].tolist())
+        for draw in range(2):
+            exploration.restart([chosen * sizes * mixture(len(sizes), draw)], (0.03, -0.03, 1.0))
+
+    def kinked(self, lengths: Vector) -> bool:
         """Whether the curvatures were measured across kinks, which pass for steep walls."""
-        point, objective = self.point, self.objective
-        move = self.terrain.moves(point) * mixture(len(self.size))
+        site, objective, point = self.site, self.site.objective, self.site.point
+        move = lengths * mixture(len(lengths)) * math.sqrt(site.resolution.height)
         if objective.bounded:
             move *= np.minimum(point.w - objective.lower, objective.upper - point.w) > 4 * abs(move)
-        probe = Probe.at(point, 4 * move)
-        if not probe.keeps(KINK, point, self.gauge.noise):
-            return False
-        self.terrain.axes.listen(point)
-        return probe.keeps(KINK, point, self.gauge.noise)
+        return keeps(site.resolution, point, probe(objective, point, 4 * move), KINK)

@@ -8,8 +8,10 @@ import math
 import numpy as np
 
 from steepest.descent.line import Vector
+from steepest.functions.derivatives.differences import variable_probes
 from steepest.functions.derivatives.noise import mixture
-from steepest.functions.optimality.dense import CUSP, Survey
+from steepest.functions.derivatives.probes import CUSP, Probe, keeps, probe, stretch
+from steepest.functions.optimality.site import Site
 
 # The cost grows as the cube of the number of variables.
 MOST_VARIABLES = 50
@@ -26,10 +28,11 @@ AGREEING = 3
 class Kinks:
     """Descends in ever smaller neighbourhoods. In each, a unit of any variable raises ``f`` alike."""
 
-    def __init__(self, survey: Survey, free: list[int]) -> None:
-        self.survey, self.free = survey, free
-        self.objective, self.gauge = survey.objective, survey.gauge
-        self.finest = max(FINEST * self.gauge.noise, 100 * self.gauge.floor)
+    def __init__(self, site: Site, free: list[int]) -> None:
+        self.site, self.free = site, free
+        self.lowest = site.lowest
+        self.objective, self.resolution = site.objective, site.resolution
+        self.finest = max(FINEST * self.resolution.noise, self.resolution.height)
         self.budget = 300 * len(free) + 500
         """The gradients left to spend."""
 
@@ -40,41 +43,55 @@ class Kinks:
         """
         if not 0 < len(self.free) <= MOST_VARIABLES:
             return not self.free
-        self.survey.frame.straighten()
-        self.rise = max(min(1e-3 * self.gauge.drop, 1e15 * self.finest), self.finest)
+        self.probes: list[Probe] = []
+        self.height = max(
+            min(1e-3 * abs(self.resolution.first - self.lowest.value), 1e15 * self.finest), self.finest
+        )
         doubt = 0
         while True:
             doubt = max(doubt - 1, 0) if self.measure() and self.descend() else AGREEING
-            if self.rise == self.finest:
-                point, noise = self.survey.point, self.gauge.noise
-                return not (doubt or any(probe.keeps(CUSP, point, noise) for probe in self.probes))
-            self.rise = max(self.rise / NARROWING, self.finest)
+            if self.height == self.finest:
+                return not (
+                    doubt or any(keeps(self.resolution, self.centre, one, CUSP) for one in self.probes)
+                )
+            self.height = max(self.height / NARROWING, self.finest)
 
     def measure(self) -> bool:
         """Find the units of this neighbourhood. False at a jump, where no step gives the rise asked for."""
-        self.survey.point = self.objective.lowest
-        self.probes = probes = [self.survey.stretch(i, self.rise, within=2.0) for i in self.free]
-        self.units = np.array([probe.move for probe in probes])
-        return all(0.01 * self.rise < probe.bend < 100 * self.rise for probe in probes)
+        resolution, low, high = self.resolution, self.height, 4 * self.height
+        self.centre = centre = self.lowest
+        if self.probes:
+            moves = [one.move / NARROWING for one in self.probes]
+            self.probes = [
+                stretch(resolution, centre, probe(self.objective, centre, move), low, high) for move in moves
+            ]
+        else:
+            self.probes = list(
+                variable_probes(resolution, centre, np.isin(range(len(centre.w)), self.free), low, high)
+            )
+        self.units = np.array([one.move for one in self.probes])
+        return all(0.01 * low < one.bend < 100 * low for one in self.probes)
 
     def value(self, w: Vector) -> float:
-        """In rises. Outside the bounds it climbs steeply, so that a bound is one more kink."""
+        """In heights. Outside the bounds it climbs steeply, so that a bound is one more kink."""
         edge = self.objective.project(w)
         beyond = float((abs(w - edge)[self.free] / abs(self.units).max(axis=1)).sum())
-        return self.objective.value(edge) / self.rise + 10 * beyond
+        if (point := self.objective.evaluate(edge)).value < self.lowest.value:
+            self.lowest = point
+        return point.value / self.height + 10 * beyond
 
     def gradient(self, w: Vector, value: float) -> Vector | None:
         """None where the differences straddle a kink."""
         up, down = (
             np.array([self.value(w + step * unit) - value for unit in self.units]) for step in (STEP, -STEP)
         )
-        smooth = (abs(up + down) < 30 * STEP**2 + 10 * self.gauge.noise / self.rise).all()
+        smooth = (abs(up + down) < 30 * STEP**2 + 10 * self.resolution.noise / self.height).all()
         return (up - down) / (2 * STEP) if smooth else None
 
     def descend(self) -> bool:
         count = len(self.free)
-        w, value = self.objective.lowest.w, self.objective.lowest.value / self.rise
-        error = max(3 * math.sqrt(count) * self.gauge.noise / self.rise / STEP, 1e-8)
+        w, value = self.lowest.w, self.lowest.value / self.height
+        error = max(3 * math.sqrt(count) * self.resolution.noise / self.height / STEP, 1e-8)
         hull, way, slope = Hull(count), np.zeros(count), math.inf
         for _ in range(self.budget // 3):
             self.budget -= 1

@@ -28,22 +28,30 @@ class Messages:
         shown = [f"{self.task.layout.name(i)} = {w[i]:.6g}" for i in indices[:NAMES_SHOWN]]
         return listed([*shown, *indices[NAMES_SHOWN:]])
 
-    def reached(self, tolerance: float, flat: Sequence[int] = ()) -> Verdict:
+    def reached(self, tolerance: float, flat: Sequence[int] = (), products: int = 0) -> Verdict:
         task, w = self.task, self.end.w
+        limit = ""
+        if products:
+            limit = (
+                f" {products:,} Hessian products showed no saddle, but did not resolve its least curvature."
+            )
         if len(flat):
             names = self.names(flat)
             message = (
                 f"Reached a flat {self.goal}, {self.f()}. It does not determine {listed(names)}: "
                 "other values do as well. Fix or remove a variable to get a single answer."
             )
-            return Verdict(Status.FLAT, message, names)
+            return Verdict(Status.FLAT, message + limit, names)
         held = np.flatnonzero(((w <= task.lower) | (w >= task.upper)) & (task.lower < task.upper))
         if len(held):
             message = (
                 f"Reached a {self.goal} on a bound, {self.f()}, with {self.at(w, held)}. "
                 f"Wider bounds may give a {self.lower} value."
             )
-            return Verdict(Status.ON_BOUND, message, self.names(held))
+            return Verdict(Status.ON_BOUND, message + limit, self.names(held))
+        if products:
+            message = f"Reached a local {self.goal}, {self.f()}: no Newton step gains over {tolerance:.0e}."
+            return Verdict(Status.MINIMUM, message + limit)
         message = (
             f"Reached a local {self.goal}, {self.f()}: "
             f"no point nearby is {self.lower} by more than about {tolerance:.0e}."

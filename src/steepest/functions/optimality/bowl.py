@@ -1,0 +1,165 @@
+"""The quick second-order test: one Hessian along the model's axes, a Newton step, and a check of the fit.
+
+If ``f`` follows a quadratic with positive curvature out to a height far above what is left to gain, then a
+minimum lies within that ellipsoid. The claim needs no scale, and nothing from the start.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.line import Line, Point, Vector
+from steepest.functions.derivatives.noise import mixture
+from steepest.functions.derivatives.probes import KINK, NEAR, SHORTEST, keeps, probe, probes, stretch
+from steepest.functions.derivatives.resolution import CLEAR
+from steepest.functions.methods.bfgs import FactoredBFGS
+from steepest.functions.methods.descend import LEFT_TO_NEWTON
+from steepest.functions.optimality.site import FAR, Site
+
+# How far f and its slopes may be from the quadratic, as a share of what one axis adds to them.
+MISFIT = 0.5
+# Below this curvature in a mix of the axes, the fit has lost too many digits to be judged, and is repeated.
+WELL_FITTED = 1e-2
+FITS = 3
+NEWTON_STEPS = 6
+
+
+def is_bowl(site: Site, model: FactoredBFGS) -> bool:
+    """Whether the site's lowest point, once this is done, is the bottom of a bowl. Refits the axes."""
+    inward = site.hold()
+    if not (free := ~site.held).any():
+        return fits(site, site.point, model.axes[free], np.zeros(0), site.resolution.height, inward)
+    for _ in range(FITS):
+        moves, slopes, hessian = measure(site, model, free)
+        bends = hessian.diagonal()
+        if not (bends.min() > 0 and math.isfinite(hessian.sum())):
+            return False
+        scales = bends**-0.5
+        curvatures, turn = np.linalg.eigh(hessian * scales * scales[:, None])
+        # Unless the axes fit already, each eigenvector has to be an axis, so that a mix cannot miss it.
+        root = (turn * np.maximum(abs(curvatures), 1e-10) ** -0.5).T * scales
+        root = turn.dot(root) if curvatures[0] > 0.3 else root * np.copysign(1.0, turn.sum(axis=0))[:, None]
+        model.axes[free] = axes = root.dot(moves)
+        if not site.refit(model.lengths()):
+            continue
+        if curvatures[0] > 0 and settles(site, axes, root.dot(slopes), inward):
+            return True
+        if site.beaten or not -1e-4 < curvatures[0] < WELL_FITTED:
+            break
+    return False
+
+
+def measure(site: Site, model: FactoredBFGS, free: Any) -> tuple[Vector, Vector, Vector]:
+    """Moves along the free axes, and the slopes and the Hessian in units of those moves."""
+    resolution, objective, point = site.resolution, site.objective, site.point
+    height, sizes = resolution.height, resolution.size(point.w)
+    steps = np.minimum(math.sqrt(height), NEAR / model.spans(sizes))
+    steps = np.maximum(steps, SHORTEST / model.spans(abs(point.w) + 1e-200))
+    # Uphill, so that the check of the fit, which goes downhill, is on the other side.
+    moves = (np.copysign(steps, model.axes.dot(point.gradient))[:, None] * model.axes)[free]
+    if objective.exact:
+        # What rounding leaves of each move.
+        moves = point.w + moves - point.w
+        hessian = moves.dot(np.array([objective.response(point, move) for move in moves]).T)
+        return moves, moves.dot(point.gradient), (hessian + hessian.T) / 2
+    found = [
+        stretch(resolution, point, one, height / 30, 10 * height) for one in probes(objective, point, moves)
+    ]
+    moves, (ups, downs) = np.array([one.move for one in found]), np.array([one[1:] for one in found]).T
+    hessian = np.diag(ups + downs)
+    rows, columns = np.nonzero(np.tri(len(moves), k=-1, dtype=bool))
+    pairs = objective.probes(point.w + moves[j] + moves[k] for j, k in zip(rows, columns, strict=True))
+    hessian[rows, columns] = hessian[columns, rows] = pairs - point.value - ups[rows] - ups[columns]
+    return moves, (ups - downs) / 2, hessian
+
+
+def settles(site: Site, axes: Vector, slopes: Vector, inward: Vector | None) -> bool:
+    """Take Newton steps until little is left, and check the quadratic where the last one starts."""
+    resolution, objective, point = site.resolution, site.objective, site.point
+    left = max(resolution.tolerance, LEFT_TO_NEWTON * abs(point.value) * site.movable)
+    for _ in range(NEWTON_STEPS):
+        gain = float(slopes.dot(slopes)) / 2
+        line = Line(point, -slopes.dot(axes))
+        # On the tail of a slope, a small gain still takes a long step.
+        if gain <= resolution.tolerance or (
+            gain <= 3 * max(left, resolution.floor) and site.reach(line.direction) < max(FAR, resolution.tol)
+        ):
+            break
+        after = line.at(1.0)
+        if not (site.movable and gain / 2 < point.value - after.value < 2 * gain):
+            site.search(line.direction / max(1.0, site.reach(line.direction)))
+            return False
+        site.offer(point := after)
+        if not site.refit(site.lengths, point):
+            return False
+        slopes = axes.dot(point.gradient)
+    else:
+        return False
+    height = max(resolution.height, CLEAR * min(gain, left))
+    if not fits(site, point, axes, slopes, height, inward):
+        # Over a shorter way, f may be quadratic still. It has to be found again from closer by.
+        site.visit(point.w - site.point.w + line.direction)
+        return False
+    # With a loose tolerance the probes stay below the gain, so f must be seen to turn back up.
+    if gain > height / 10 and not line.at(3.0).value > point.value:
+        return False
+    if gain > resolution.noise / CLEAR:
+        after = line.at(1.0)
+        if (
+            gain > resolution.tolerance
+            and not abs(point.value - after.value - gain) < gain / 2 + resolution.height / CLEAR
+        ):
+            site.offer(after)
+            return False
+        if after.value <= point.value + 4 * resolution.noise:
+            if 1e-4 * resolution.floor < abs(after.value) < abs(point.value) / 10:
+                # Where f goes to 0, its value shows how much the step has left.
+                again = Line(after, -axes.dot(after.gradient).dot(axes)).at(1.0)
+                after = again if again.value < after.value else after
+            if not objective.exact and after.known is None:
+                after.gradient = point.gradient * ~axes.any(axis=0)
+            point = after
+    site.lowest, site.beaten = point, False
+    return True
+
+
+def fits(
+    site: Site, point: Point, axes: Vector, slopes: Vector, height: float, inward: Vector | None
+) -> bool:
+    """Whether ``f`` is as the quadratic says, in mixes of all the axes and beyond their probes."""
+    objective, count, unit = site.objective, len(axes), math.sqrt(height)
+    loud = site.resolution.loud
+    lifted = 0.0 if inward is None else float(point.gradient.dot(inward))
+    # The way that f still falls is the most suspect, so each mix has a full share of it.
+    downhill, across = -slopes / (math.sqrt(slopes.dot(slopes)) or 1.0), -abs(mixture(count))
+    if downhill.any():
+        across *= np.copysign(1.0, -downhill)
+        across[::2] *= -1
+        across -= across.dot(downhill) * downhill
+    for way in (1,) if objective.exact or count < 2 else (1, -1):
+        mix = (2 if loud else 4) * unit * (downhill + way * across)
+        move = mix.dot(axes) if inward is None else mix.dot(axes) + inward
+        # Under loud noise the fit is rough, so it must be local, and over no kink.
+        if (
+            loud
+            and count
+            and (
+                site.reach(move) > 0.3
+                or keeps(site.resolution, point, probe(objective, point, mix.dot(axes)), KINK)
+            )
+        ):
+            return False
+        w = point.w + move
+        there = objective.evaluate(w) if objective.inside(w) else None
+        value = there.value if there else objective.probe(w)
+        expected = lifted + float(mix.dot(slopes + mix / 2))
+        if not abs(value - point.value - expected) < MISFIT * height + (0.4 if loud else 1e-3) * abs(
+            expected
+        ):
+            return False
+        if objective.exact and count:
+            response = there.gradient - point.gradient if there else objective.response(point, move)
+            if not abs(axes.dot(response) - mix).max() < MISFIT * unit:
+                return False
+    return True

@@ -1,0 +1,168 @@
+"""The profile of ``f`` along a heading: at each distance, the lowest value that other directions reach."""
+
+import math
+from bisect import bisect, insort
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.descent import loop
+from steepest.descent.line import Line, Point, Problem, Vector
+from steepest.descent.quasi_newton import LBFGS
+from steepest.descent.steps import Search
+from steepest.descent.verdict import Halt, Status, Verdict
+from steepest.functions.derivatives.probes import probes
+from steepest.functions.methods.bounds import boxed
+from steepest.functions.optimality.site import Site
+
+# The three rises whose onsets are compared are this factor apart.
+RUNG = 1e3
+BISECTIONS = 24
+
+
+class Section(Problem):
+    """The objective, with differences along some axes only. The rest of its gradient is never read."""
+
+    def __init__(self, site: Site, axes: Vector) -> None:
+        self.objective, self.step = site.objective, math.sqrt(site.resolution.height)
+        self.bounded, self.axes = self.objective.bounded, axes
+        scales = np.hypot.reduce(axes) + (~axes.any(axis=0))
+        self.dual = np.linalg.pinv(axes / scales, rcond=0) / scales[:, None]
+
+    def evaluate(self, w: Vector) -> Point:
+        return Point(self, w, self.objective.value(w))
+
+    def project(self, w: Vector) -> Vector:
+        return self.objective.project(w)
+
+    def gradient(self, point: Point) -> Vector:
+        return self.dual @ [
+            one.slope / self.step for one in probes(self.objective, point, self.step * self.axes)
+        ]
+
+
+class Corrector(loop.Judge):
+    """Descends across a valley to its floor, moving only where ``metric`` has a part."""
+
+    def __init__(
+        self, site: Site, metric: Callable[[Vector], Vector], steps: int, axes: Vector | None = None
+    ) -> None:
+        self.site, self.metric, self.steps = site, metric, steps
+        self.moved = False
+        self.section = None if axes is None or site.objective.exact else Section(site, axes)
+
+    def check(self, line: Line) -> Verdict | None:
+        above = line.start.value - self.site.point.value
+        # A floor that is clearly not level need not be found exactly.
+        enough = max(self.site.resolution.tolerance / 4, 1e-6 * abs(above) if self.moved else 0.0)
+        self.moved = True
+        return None if -line.slope > enough else Verdict(Status.MINIMUM, "")
+
+    def __call__(self, start: Point) -> tuple[Point, bool]:
+        """The floor, and whether it was reached."""
+        objective, self.moved = self.site.objective, False
+        if self.section:
+            start = Point(self.section, start.w, start.value)
+        rule = boxed(LBFGS(precondition=self.metric), objective)
+        end = loop.descend(start, rule, Search(newton=True), self, max_iter=self.steps)
+        if end.status not in (Status.MINIMUM, Status.STALLED) and end.nit < self.steps:
+            raise Halt(Verdict(end.status, end.message))
+        return Point(objective, end.x, end.fun, None if self.section else end.jac), end.nit < self.steps
+
+
+class Side(NamedTuple):
+    """What the profile does one way. Both distances are 0 where it does neither."""
+
+    level: float
+    """How far it was seen to be level."""
+    risen: float
+    """Where it was last seen to have risen."""
+
+
+class Profile:
+    """A distance of 1 along the heading moves some variable by its scale."""
+
+    def __init__(self, site: Site, heading: Vector, corrector: Corrector | None = None) -> None:
+        self.site, self.heading, self.corrector = site, heading, corrector
+        self.level = max(site.resolution.visible, 3 * site.resolution.tolerance)
+        """A change under this is none."""
+        self.floors = {0.0: site.point}
+        self.distances = [0.0]
+        self.lost = False
+        """Whether the last floor was not reached."""
+        self.straight = True
+        """Whether it lay where the floors before it pointed."""
+
+    def change(self, distance: float, thorough: bool = False) -> float:
+        """If ``thorough``, a lower floor is looked for even where the guess at it is level."""
+        site, objective = self.site, self.site.objective
+        floor = objective.evaluate(objective.project(self.guess(distance)))
+        self.lost, guessed = False, floor.value
+        if self.corrector and guessed < math.inf and (thorough or guessed > site.point.value + self.level):
+            floor, reached = self.corrector(floor)
+            self.lost = not reached
+        self.straight = not guessed - floor.value > 1e4 * site.resolution.height
+        site.offer(floor)
+        if self.corrector and floor.value < math.inf and not (self.lost or distance in self.floors):
+            self.floors[distance] = floor
+            insort(self.distances, distance)
+        return floor.value - site.point.value
+
+    def guess(self, distance: float) -> Vector:
+        """On the line through the two nearest floors."""
+        if len(self.distances) < 2:
+            return self.site.point.w + distance * self.heading
+        k = min(max(bisect(self.distances, distance), 1), len(self.distances) - 1)
+        near, far = sorted(self.distances[k - 1 : k + 1], key=lambda known: abs(known - distance))
+        here, there = self.floors[near].w, self.floors[far].w
+        return here + (distance - near) / (far - near) * (there - here)
+
+    def side(self, distances: Iterable[float], wall: float) -> Side:
+        """Go out until the profile has risen by ``wall``, or has passed a point that beats the site."""
+        site, level, risen, lowest = self.site, 0.0, 0.0, 0.0
+        for distance in distances:
+            change = self.change(distance)
+            if self.lost or (site.beaten and change >= lowest):
+                break
+            lowest = min(lowest, change)
+            if change <= self.level:
+                level, risen = distance, 0.0
+            elif self.drowned(distance, change):
+                return Side(level or distance, risen)
+            else:
+                risen = distance
+                if change > wall:
+                    break
+        return Side(level, risen)
+
+    def drowned(self, distance: float, change: float) -> bool:
+        site = self.site
+        if abs(distance) < 0.1 or change == math.inf:
+            return False
+        there = self.floors.get(distance) or site.objective.evaluate(
+            site.objective.project(self.guess(distance))
+        )
+        return site.resolution.drowned(there, change)
+
+    def abrupt(self, side: Side) -> bool:
+        """Whether level ground ends at an edge, and is not the tail of a slope.
+
+        Ever lower rises begin ever closer to an edge, while down a tail they keep their distance.
+        """
+        near, far = side
+        for _ in range(8):
+            if self.change(far) > RUNG**2 * self.level:
+                break
+            far += far - near
+        else:
+            return False
+        low, middle, high = (self.onset(near, far, self.level * RUNG**k) for k in range(3))
+        return middle - low <= 0.4 * (high - middle) or high - low < 1e-6 * high
+
+    def onset(self, near: float, far: float, rise: float) -> float:
+        """How far away the profile has risen by ``rise``, by bisection."""
+        for _ in range(BISECTIONS):
+            middle = (near + far) / 2
+            near, far = (near, middle) if self.change(middle) > rise else (middle, far)
+        return abs(far)

@@ -1,0 +1,83 @@
+"""The point under examination, and the lowest point that its tests have found."""
+
+from functools import cached_property
+
+import numpy as np
+
+from steepest.descent.line import Point, Vector
+from steepest.functions.derivatives.resolution import Resolution
+
+# A point is far from the site if a variable has moved by this share of its scale.
+FAR = 0.01
+# A gain under this share of the probes' height leaves them centred, so that their findings hold.
+CENTRED = 1 / 30
+MAX_DOUBLINGS = 60
+
+
+class Site:
+    """Tests offer it the points that they visit, and stop once it is beaten."""
+
+    def __init__(self, resolution: Resolution, point: Point, lengths: Vector, movable: bool = True) -> None:
+        self.resolution, self.objective, self.lengths = resolution, resolution.objective, lengths
+        self.point = self.lowest = point
+        self.movable = movable
+        """Whether the run may end on a slightly lower point than this one."""
+        self.beaten = False
+        """Whether the lowest point is so much lower, or so far, that it needs an examination of its own."""
+
+    @cached_property
+    def scale(self) -> Vector:
+        return self.resolution.scale(self.point.w, self.lengths)
+
+    def refit(self, lengths: Vector, point: Point | None = None) -> bool:
+        """Take measured lengths for guessed ones. False if the probes that gave them were far too high."""
+        height, self.lengths = self.resolution.height, lengths
+        self.resolution.follow(point or self.point, lengths)
+        vars(self).pop("scale", None)
+        return height / 300 < self.resolution.height
+
+    def reach(self, move: Vector) -> float:
+        """The greatest share of its scale by which a variable moves."""
+        return (abs(move) / self.scale).max()
+
+    def offer(self, point: Point) -> None:
+        """Far away, ``f`` may have more rounding than here, so a gain there must stand out from that."""
+        if not point.value < self.lowest.value:
+            return
+        resolution, gain = self.resolution, self.point.value - point.value
+        if self.reach(point.w - self.point.w) < FAR:
+            margin = CENTRED * resolution.height if self.movable else 0.0
+            self.lowest, self.beaten = point, self.beaten or gain > max(margin, 2 * resolution.tolerance)
+        elif gain > resolution.tolerance and not resolution.drowned(point, self.lowest.value - point.value):
+            self.lowest, self.beaten = point, True
+
+    def visit(self, move: Vector) -> Point:
+        point = self.objective.evaluate(self.objective.project(self.point.w + move))
+        self.offer(point)
+        return point
+
+    def search(self, move: Vector) -> None:
+        """Try a move that should lead down: shorter until it does, or longer for as long as it does."""
+        value = self.visit(move).value
+        if value < self.point.value:
+            for _ in range(MAX_DOUBLINGS):
+                move, before = 2 * move, value
+                if not (value := self.visit(move).value) < before - self.resolution.visible:
+                    return
+        while value > self.point.value + self.resolution.visible and self.reach(move) > 1e-15:
+            value = self.visit(move := move / 10).value
+
+    def hold(self) -> Vector | None:
+        """Set ``held``, and return a move off the bounds that hold variables against a clear slope.
+
+        Each variable's part of the move should raise ``f`` by the height of a probe.
+        """
+        objective, point, height = self.objective, self.point, self.resolution.height
+        self.held = fixed = objective.lower == objective.upper
+        if not objective.bounded:
+            return None
+        moves = height / point.gradient
+        short = np.minimum(0.1 * height**0.5 * self.lengths, 1e-3 * self.resolution.size(point.w))
+        held = objective.blocked(point.w, point.gradient) & (abs(moves) < short) & ~fixed
+        self.held = held | fixed
+        return objective.project(point.w + np.where(held, moves, 0.0)) - point.w

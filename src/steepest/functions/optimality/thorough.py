@@ -1,0 +1,215 @@
+"""The examination of a point in few variables that is not the bottom of a plain bowl."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.functions.derivatives.noise import EPSILON, mixture
+from steepest.functions.derivatives.probes import NEAR, Probe
+from steepest.functions.derivatives.resolution import CLEAR, FARTHEST
+from steepest.functions.optimality.bowl import fits
+from steepest.functions.optimality.dense import Basis, decompose
+from steepest.functions.optimality.flat import Exploration, Shape
+from steepest.functions.optimality.ladder import Findings
+from steepest.functions.optimality.nonsmooth import Kinks
+from steepest.functions.optimality.profile import Corrector
+from steepest.functions.optimality.site import Site
+
+# A scan takes about 150 calls, and a walk several descents. Beyond these, directions are tried in mixes.
+SCANS, WALKS = 8, 4
+FITS = 5
+# Only a slope that never ends takes f, and so its noise, down to where floats give out.
+UNDERFLOW = 1e-290
+
+
+def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
+    """The findings count only if the site is not beaten. If ``patient``, kinks are followed in any case."""
+    resolution, objective, point = site.resolution, site.objective, site.point
+    free = (objective.lower < point.w) & (point.w < objective.upper)
+    basis = fitted_basis(site, free)
+    height = basis.height
+    while True:
+        if (newton := -basis.slopes @ basis.stiff).any():
+            if basis.slopes @ basis.slopes > height / CLEAR:
+                site.search(newton)
+            else:
+                site.visit(newton)
+        smooth = basis.kinked or site.beaten or fits(site, point, basis.stiff, basis.slopes, height, None)
+        if smooth or height <= 3 * CLEAR * resolution.noise:
+            break
+        height = max(height / 1e3, 3 * CLEAR * resolution.noise)
+        basis = decompose(site, free, height)
+    rough = Findings(rough=resolution.noise)
+    if site.beaten and not (patient and basis.kinked):
+        return rough, basis
+    if walled := [i for one in basis.soft if is_walled(site, one) for i in np.flatnonzero(one.move).tolist()]:
+        return Findings(walled=sorted(set(walled))), basis
+    corrector = None
+    if len(stiff := basis.stiff) and not basis.kinked:
+        corrector = Corrector(site, lambda gradient: stiff @ gradient @ stiff, 30 + 5 * len(stiff), stiff)
+    exploration = Exploration(site, corrector, basis.steps)
+    idle = explore_variables(exploration, basis)
+    if basis.kinked:
+        findings = exploration.findings(resolution.height)
+        return (findings if findings.sloping else follow_kinks(site, idle, findings)), basis
+    explore_bounds(exploration, ~free & (objective.lower < objective.upper))
+    explore_valleys(
+        exploration, [one for one in basis.soft if not set(np.flatnonzero(one.move)) <= set(idle)]
+    )
+    findings = exploration.findings(resolution.tolerance)
+    findings.constant = (
+        len(exploration.named[Shape.LEVEL] & set(idle)) == free.sum() > 0
+        and not point.value < resolution.first
+    )
+    if resolution.noise < UNDERFLOW < resolution.first - point.value:
+        findings.sloping = [int((abs(point.w) / resolution.usual).argmax())]
+    if not smooth or (basis.soft and (basis.jumped or illegible(site, basis))):
+        findings.rough = resolution.noise
+    return findings, basis
+
+
+def fitted_basis(site: Site, free: Any) -> Basis:
+    """The basis at a height that its own measurements bear out."""
+    resolution = site.resolution
+    for _ in range(FITS):
+        basis = decompose(site, free, height := resolution.height)
+        site.refit(measured_lengths(site, basis, height))
+        if not (basis.kinked and was_noise(site, basis)) and height / 300 < resolution.height < height * 300:
+            break
+    return basis
+
+
+def measured_lengths(site: Site, basis: Basis, height: float) -> Vector:
+    """Infinite for a variable that has no part in a stiff direction, and no wall close by."""
+    lengths = np.hypot.reduce(basis.stiff, initial=0.0)
+    alone = np.where(
+        basis.steps < 1e-3 * site.resolution.size(site.point.w), basis.steps / math.sqrt(height), math.inf
+    )
+    # Along a long soft direction, no share of a variable settles it. So go on until rounding does.
+    loose = any(site.reach(one.move) > 1e-5 for one in basis.soft)
+    return np.where(lengths > 0, lengths, alone) * (1e6 if loose else 1.0)
+
+
+def was_noise(site: Site, basis: Basis) -> bool:
+    """Whether what passed for a kink is noise, which is measured again over the probes' own length."""
+    resolution, before = site.resolution, site.resolution.noise
+    steps = np.where(basis.steps < 1e-3 * site.scale, basis.steps, 0.0)
+    resolution.measure(site.point, steps * mixture(len(steps)))
+    return resolution.noise > 30 * before
+
+
+def is_walled(site: Site, soft: Probe) -> bool:
+    """Whether values that are not finite lie right beside the point."""
+    if site.reach(soft.move) > 1e-9:
+        return False
+    return any(site.objective.probe(site.point.w + way * soft.move) == math.inf for way in (2, -2))
+
+
+def illegible(site: Site, basis: Basis) -> bool:
+    """Whether the noise is too loud for the lack of a clear slope to mean anything."""
+    resolution, point = site.resolution, site.point
+    terms = resolution.height * float(np.sum((site.scale / basis.steps) ** 2))
+    if (
+        resolution.noise > max(1e-6 * abs(point.value), 1e-12 * terms)
+        and resolution.measured >= resolution.noise
+    ):
+        return True
+    next_float = site.objective.value(site.objective.project(point.w * (1 + 4 * EPSILON)))
+    return next_float - point.value > CLEAR * resolution.height
+
+
+def explore_variables(exploration: Exploration, basis: Basis) -> list[int]:
+    """Scan the variables that do next to nothing alone, to one side at least, and return those."""
+    site = exploration.site
+    sizes, idle = site.resolution.size(site.point.w), []
+    for one in basis.soft:
+        if np.count_nonzero(one.move) == 1:
+            i = int(np.flatnonzero(one.move)[0])
+            step = one.move * (NEAR * sizes[i] / one.move[i])
+            changes = (site.visit(way * step).value - site.point.value for way in (1, -1))
+            if any(abs(change) <= site.resolution.height / 10 for change in changes):
+                idle.append(i)
+    # Those that have some effect somewhere are the ones that may be on a plateau.
+    shapes = {
+        i: exploration.scan(i)
+        for i in sorted(idle, key=lambda i: basis.steps[i] / sizes[i])[:SCANS]
+        if not site.beaten
+    }
+    idle = [i for i in idle if shapes.get(i) is not Shape.CUPPED]
+    exploration.named[Shape.LEVEL].update(set(idle) - set(shapes))
+    if idle:
+        exploration.restart(list(np.diag(sizes)[idle]), (0.01, -0.01, 1.0, -1.0))
+    return idle
+
+
+def explore_bounds(exploration: Exploration, held: Any) -> None:
+    """Step each variable off its bound, which may be a crest; then together, those that are held weakly."""
+    site, weak = exploration.site, []
+    resolution, objective, w = site.resolution, site.objective, site.point.w
+    sizes = resolution.size(w)
+    for i in np.flatnonzero(held).tolist():
+        move, width = np.zeros(len(w)), min(objective.upper[i] - objective.lower[i], FARTHEST)
+        linear = 3 * resolution.height / abs(site.point.gradient[i])
+        step, way = (
+            max(min(linear, 1e-4 * sizes[i]), 4 * EPSILON * abs(w[i])),
+            1 if w[i] <= objective.lower[i] else -1,
+        )
+        while not site.beaten:
+            move[i] = way * min(step, width)
+            change = site.visit(move).value - site.point.value
+            if change > resolution.height or step >= width:
+                break
+            step *= 8 if step < 30 * sizes[i] else step / sizes[i]
+        if site.beaten:
+            return site.search(move)
+        if change <= resolution.visible:
+            exploration.named[Shape.LEVEL].add(i)
+        if not linear / 3 < step < 3 * linear or site.visit(move / 3).value - site.point.value < change / 5:
+            weak.append(move * min(3.0, sizes[i] / abs(move[i])))
+    if weak:
+        exploration.restart(weak, (1.0, 0.03), one_way=True)
+    return None
+
+
+def explore_valleys(exploration: Exploration, soft: list[Probe]) -> None:
+    """If a random mix of the directions is level, they all are. Otherwise each has a walk of its own."""
+    site = exploration.site
+    if site.beaten or not soft:
+        return
+    reaches = np.array([site.reach(one.move) for one in soft])
+    moves = [one.move * min(1.0, NEAR / reach) for one, reach in zip(soft, reaches, strict=True)]
+    if len(soft) > 1:
+        mix = Exploration(site, exploration.corrector, exploration.steps)
+        if mix.walk(mixture(len(soft)) @ np.array(moves)) is Shape.LEVEL:
+            exploration.named[Shape.LEVEL] |= mix.named[Shape.LEVEL]
+            exploration.walk_back()
+            return
+    for k in np.argsort(-reaches)[:WALKS].tolist():
+        if not site.beaten:
+            exploration.walk(soft[k].move)
+    if len(soft) > 1:
+        exploration.restart(moves, (3.0, -3.0))
+
+
+def follow_kinks(site: Site, idle: list[int], findings: Findings) -> Findings:
+    objective = site.objective
+    kinks = Kinks(
+        site, [i for i in np.flatnonzero(objective.lower < objective.upper).tolist() if i not in idle]
+    )
+    surrounded = kinks.settle()
+    site.lowest, site.beaten = kinks.lowest, kinks.lowest.value < site.point.value - 1e3 * kinks.finest
+    return Findings(kinks.finest, flat=findings.flat) if surrounded else Findings(rough=site.resolution.noise)
+
+
+def metric_of(site: Site, basis: Basis) -> Vector | None:
+    """Axes to go on with: the stiff ones, short ones where ``f`` is soft, and those of held variables."""
+    unit, lengths = math.sqrt(site.resolution.height), site.lengths
+    held = np.isinf(basis.steps)
+    soft = [one.move * min(1.0, NEAR / site.reach(one.move)) / unit for one in basis.soft]
+    if len(basis.stiff) + len(soft) + held.sum() != len(held):
+        return None
+    axes = np.diag(np.where((lengths > 0) & (lengths < math.inf), lengths, site.resolution.usual))
+    axes[~held] = np.vstack([basis.stiff, *soft])
+    return axes
