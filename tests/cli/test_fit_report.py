@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from steepest.cli.describe import SCORE_NAMES
 from steepest.report.choice import Choice, select
 from steepest.report.guard import DrawingWarning
 
 pytestmark = pytest.mark.filterwarnings("error::steepest.report.guard.DrawingWarning")
-SCORES = {"RMSE": "rmse", "R²": "r2", "AUC": "auc", "Log-loss": "log_loss", "Accuracy": "accuracy"}
 
 
 class Page:
@@ -64,10 +64,10 @@ def fit(steepest):
         if scores := (printed["held_out"] or {}).get("scores"):
             (rows,) = page.tables("quality")
             assert len(rows) == len(scores)
-            for (name, *cells), figures in zip(rows, scores.values(), strict=True):
-                expected = [figures[key] for key in ("model", "constant", "low", "high") if key in figures]
+            for (name, *cells), (key, figures) in zip(rows, scores.items(), strict=True):
+                expected = [figures[each] for each in ("model", "constant", "low", "high") if each in figures]
                 assert [*map(figure, cells[: len(expected)])] == [near(value) for value in expected]
-                assert figures is scores[SCORES[name]] if name in SCORES else name
+                assert name.lower() == SCORE_NAMES[key].lower()
                 assert f"<dt>{name}</dt><dd>{cells[0]}</dd>" in page.part("verdict")
         outputs = page.sliders.get("coefficients", {"labels": [""]})["labels"]
         shown = {
@@ -80,6 +80,9 @@ def fit(steepest):
             assert figure(cells[0]) == near(term["coefficient"])
             if term["low"] is not None:
                 assert [*map(figure, cells[1].split(" to "))] == [near(term["low"]), near(term["high"])]
+        assert [*map(figure, page.sections["coefficients"]["readings"])] == [
+            *map(near, printed["measures"].values())
+        ]
         assert all(note in page.text("coefficients") for note in printed["notes"])
         return printed, page
 
@@ -156,6 +159,35 @@ def test_separated_classes_are_not_called_the_best_fit(fit):
     printed, page = fit({"x": x, "y": np.where(x > 10, "yes", "no")})
     assert printed["separation"] is not None
     assert "separated" in page.text("verdict") and "Found the best fit" not in page.body
+
+
+def test_one_separated_level_is_named_and_the_other_columns_keep_their_intervals(fit):
+    printed, page = fit(class_rows(("no", "yes")) | {"site": ["rare", *["usual"] * 149]})
+    assert printed["separation"] == ["site=rare"] and "separated by site=rare" in page.text("verdict")
+    assert "The others have none" in page.text("verdict") and "loss" in page.sections["learning"]["charts"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--model", "poisson", "--exposure", "years", "--drop", "site"),
+        ("--model", "poisson", "--exposure", "years", "--cluster", "site"),
+        *(("--model", name, "--drop", "site") for name in ("gamma", "tweedie", "huber", "quantile")),
+    ],
+)
+def test_other_losses_have_the_printed_figures(fit, options):
+    rng = np.random.default_rng(0)
+    x, years = rng.uniform(0, 2, 200), rng.uniform(0.5, 4, 200)
+    rows = {
+        "kind": rng.choice(list("abc"), 200),
+        "x": x,
+        "years": years,
+        "site": rng.choice(list("pqrstuvwxyz"), 200),
+    }
+    printed, page = fit(rows | {"y": 1 + rng.poisson(years * np.exp(1 + x))}, *options)
+    assert ("clusters" in page.text("coefficients")) == ("--cluster" in options)
+    per_sd = sorted((term["per_sd"] for term in printed["coefficients"][1:]), key=abs, reverse=True)
+    assert page.chart("coefficients", "coefficients")["data"][1]["x"] == pytest.approx(per_sd)
 
 
 def test_folds_with_another_reference_level_do_not_turn_the_line_round(fit):

@@ -32,7 +32,8 @@ def coefficients(fitted: Fitted, summary: Summary, sample: Sample | None, words:
         outputs.insert(0, [Term(names[0], term.name, 0.0) for term in outputs[0]])
     outputs = outputs[:MOST_OUTPUTS]
     spreads = fitted.statistics.get("spreads", _deviations(sample) if sample else None)
-    scales = np.ones(len(fitted.column_names)) if spreads is None else spreads
+    places = {name: k for k, name in enumerate(fitted.column_names)}
+    scales = np.array([1.0 if spreads is None else spreads[places[term.name]] for term in outputs[0][skip:]])
     sizes = [np.abs([term.coefficient for term in terms[skip:]]) * scales for terms in outputs]
     orders = [np.argsort(-size, kind="stable")[:MOST_SHOWN] for size in sizes]
     shown = [[terms[skip + k] for k in order] for terms, order in zip(outputs, orders, strict=True)]
@@ -52,6 +53,10 @@ def coefficients(fitted: Fitted, summary: Summary, sample: Sample | None, words:
         output_menu(fitted, "coefficients", words, tied="output"),
         table=options_of("coefficients", tables),
         remarks=summary.notes,
+        readings={
+            words(f"measure_{name}"): text
+            for name, (_, text) in zip(summary.measures, summary.measure_rows(), strict=True)
+        },
     )
     notes = section.notes
     if intervals:
@@ -66,6 +71,7 @@ def coefficients(fitted: Fitted, summary: Summary, sample: Sample | None, words:
     if contrasts and words.language != "en":
         notes.append(words("contrast_note", name=names[0]))
     notes += _references(fitted, {term.name for terms in shown for term in terms}, words)
+    notes += [words("measures_note")] * bool(summary.measures)
     if spreads is not None:
         rows = (
             sample.describe(words)

@@ -1,7 +1,7 @@
 """The top of a model's page: what it is, its verdict and its scores."""
 
 from steepest.models.fitted import Fitted
-from steepest.models.losses import NAMED
+from steepest.models.losses import NAMED, Quantile, Tweedie
 from steepest.report import verdict
 from steepest.report.model.learning import kept_step
 from steepest.report.model.quality import score_name, score_text
@@ -30,8 +30,9 @@ def headline(fitted: Fitted, scored: Scored | None, edited: bool, words: Words) 
     if edited:
         _overrule(summary, "edited", words)
         summary.success = False
-    elif (separation := fitted.notes.get("separation")) is not None:
+    elif (separation := fitted.notes.get("separation")) is not None and result.success:
         _overrule(summary, "separated", words, names=words.listed(separation) or words("columns_together"))
+        summary.finding += words("space") + words("separated_all" if fitted.penalty.l2 else "separated_only")
     facts = summary.facts
     facts[words("epochs" if network else "steps")] = f"{result.nit:,}"
     if network:
@@ -41,8 +42,8 @@ def headline(fitted: Fitted, scored: Scored | None, edited: bool, words: Words) 
         facts[words("layers")] = " → ".join(map(str, sizes))
     if penalty := _penalty(fitted, words):
         facts[words("penalty")] = penalty
-    if weights := fitted.notes.get("weights"):
-        facts[words("weighted_by")] = weights
+    roles = ("weights", "exposure", "cluster")
+    facts |= {words(f"{role}_column"): fitted.notes[role] for role in roles if fitted.notes.get(role)}
     if scored and len(scored.scores) == 1:
         facts |= {
             score_name(name, words): score_text(each["model"], words)
@@ -65,11 +66,8 @@ def _title(fitted: Fitted, words: Words) -> str:
         return words("title_logistic")
     loss = loss_of(fitted)
     name = next((name for name, kind in NAMED.items() if type(loss) is kind), "own_loss")
-    return words(
-        f"title_{name}",
-        name=loss.title,
-        **{key: float(value) for key, value in vars(loss).items() if name != "own_loss"},
-    )
+    shape = loss.power if isinstance(loss, Tweedie) else loss.quantile if isinstance(loss, Quantile) else 0
+    return words(f"title_{name}", name=loss.title, shape=float(shape))
 
 
 def _penalty(fitted: Fitted, words: Words) -> str:
