@@ -11,7 +11,14 @@ from steepest.models.losses.base import LogLink
 from steepest.report import drawing as draw
 from steepest.report.choice import Choice, Slider
 from steepest.report.model.fit import FitPicture, drawn_columns
-from steepest.report.model.objective import Objective, PlainDescent, is_smooth, mean_loss, plain_descent
+from steepest.report.model.objective import (
+    Objective,
+    PlainDescent,
+    held_finite,
+    is_smooth,
+    mean_loss,
+    plain_descent,
+)
 from steepest.report.model.sample import Sample, loss_of
 from steepest.report.section import Chart, Section
 from steepest.report.words import Words, number
@@ -142,7 +149,7 @@ def _notes(fitted: Fitted, other: Sample | None, words: Words) -> list[str]:
         followed = (
             [words("loss_other", rows=other.describe(words))] if other and fitted.history.snapshots else []
         )
-        return [words("loss_training"), *followed]
+        return [words("loss_training"), *followed] + [words("loss_held_finite")] * held_finite(fitted)
     source = "loss_folds" if fitted.statistics.get("loss_from_folds") else "loss_held_out"
     notes = [words("loss_epochs"), words(source if fitted.history.held_out else "loss_none_held_out")]
     return notes + [words("loss_scaled")] * (fitted.task == "regression" and loss_of(fitted).of_residual)

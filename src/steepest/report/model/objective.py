@@ -24,9 +24,13 @@ ALIKE = 0.005
 def is_smooth(fitted: Fitted) -> bool:
     """Whether it is a linear model of one output, whose objective is known and has a gradient everywhere."""
     kinked = fitted.penalty.l1 or fitted.penalty.positive or isinstance(loss_of(fitted), Quantile)
-    # Separated columns that alone are held finite have a penalty that the model does not record.
-    unknown = "separation" in fitted.notes and fitted.result.success and not fitted.penalty.l2
-    return len(fitted.layers) == 1 and len(fitted.layers[0].bias) == 1 and not (kinked or unknown)
+    single = len(fitted.layers) == 1 and len(fitted.layers[0].bias) == 1
+    return single and not (kinked or held_finite(fitted))
+
+
+def held_finite(fitted: Fitted) -> bool:
+    """Whether separated coefficients were drawn back after the run, by a penalty that is not recorded."""
+    return "separation" in fitted.notes and "runaway" in fitted.statistics and not fitted.penalty.l2
 
 
 def mean_loss(rows: Rows, loss: Loss, layer: Layer) -> tuple[float, Vector]:
