@@ -74,7 +74,17 @@ class Linear(Estimator):
             flag("trace", getattr(self, "trace", False)),
         )
         return LinearSettings(
-            data.task, data.outputs, penalty, intercept, method, rate, tol, max_iter, trace, loss=loss
+            data.task,
+            data.outputs,
+            penalty,
+            intercept,
+            method,
+            rate,
+            tol,
+            max_iter,
+            trace,
+            loss=loss,
+            eager=True,
         )
 
     def _start(self, data: Training, coef_init: Any, intercept_init: Any) -> Layer | None:

@@ -104,7 +104,13 @@ def score(fitted: Fitted, folds: Sequence[Fold]) -> Scores:
     def measured(fold: Fold) -> dict[str, float]:
         # A test file may add a third class to a model's two.
         task = "multiclass" if fold.predicted.shape[1:] > (2,) else fitted.task
-        return measure(task, fold.y, fold.predicted, fold.weights, fitted.loss)
+        # A guess for each row is a constant with that row's offset.
+        offset = (
+            fitted.loss.link(fold.guess)
+            if fitted.loss and fitted.notes.get("offset") and np.ndim(fold.guess)
+            else None
+        )
+        return measure(task, fold.y, fold.predicted, fold.weights, fitted.loss, offset)
 
     model, guess = [measured(fold) for fold in folds], [measured(fold.guessed()) for fold in folds]
     return {name: dict(_figures(name, model, guess)) for name in model[0]}

@@ -73,15 +73,21 @@ def confusion(y: Array, predicted: Array, weights: Array | None = None) -> Array
 
 
 def measure(
-    task: Task, y: Array, predicted: Array, weights: Array | None = None, loss: Loss | None = None
+    task: Task,
+    y: Array,
+    predicted: Array,
+    weights: Array | None = None,
+    loss: Loss | None = None,
+    offset: Array | None = None,
 ) -> dict[str, float]:
     """RMSE and R², or AUC, log-loss and accuracy. A score that these rows cannot define is NaN.
 
-    A regression with another ``loss`` than the squared error gets the scores that suit it.
+    A regression with another ``loss`` than the squared error gets the scores that suit it. Its D² takes
+    no credit for the ``offset``.
     With more than two classes, AUC is the mean over the classes present of each against the rest.
     """
     if task == "regression" and loss and not loss.quadratic:
-        return _measure_by(loss, y, predicted, weights)
+        return _measure_by(loss, y, predicted, weights, offset)
     if task == "regression":
         error = np.average((y - predicted) ** 2, weights=weights)
         spread = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
@@ -97,7 +103,9 @@ def measure(
     }
 
 
-def _measure_by(loss: Loss, y: Array, predicted: Array, weights: Array | None) -> dict[str, float]:
+def _measure_by(
+    loss: Loss, y: Array, predicted: Array, weights: Array | None, offset: Array | None
+) -> dict[str, float]:
     def mean(values: Array) -> float:
         return float(np.average(values, weights=weights))
 
@@ -107,10 +115,15 @@ def _measure_by(loss: Loss, y: Array, predicted: Array, weights: Array | None) -
         return {"mae": mean(np.abs(y - predicted)), **measure("regression", y, predicted, weights)}
     else:
         own = {"deviance": mean(_deviance(loss, y, predicted))}
-    return own | {"d2": explained_deviance(loss, y, predicted, weights), "mae": mean(np.abs(y - predicted))}
+    return own | {
+        "d2": explained_deviance(loss, y, predicted, weights, offset),
+        "mae": mean(np.abs(y - predicted)),
+    }
 
 
-def explained_deviance(loss: Loss, y: Array, predicted: Array, weights: Array | None = None) -> float:
+def explained_deviance(
+    loss: Loss, y: Array, predicted: Array, weights: Array | None = None, offset: Array | None = None
+) -> float:
     """D², which for the squared error is R². NaN if a constant leaves nothing to explain.
 
     >>> round(explained_deviance(Quantile(), np.array([1.0, 2, 9]), np.array([1.0, 2, 7])), 9)
@@ -118,7 +131,8 @@ def explained_deviance(loss: Loss, y: Array, predicted: Array, weights: Array | 
     """
     if not np.ptp(y if weights is None else y[weights > 0]):
         return np.nan
-    constant = np.full(len(y), constant_score(Block(y[:, None], y, weights), loss))
+    constant = np.full(len(y), constant_score(Block(y[:, None], y, weights, offset=offset), loss))
+    constant += 0.0 if offset is None else offset
     null = np.average(loss.deviance(constant, y), weights=weights)
     return float(1 - np.average(_deviance(loss, y, predicted), weights=weights) / null)
 

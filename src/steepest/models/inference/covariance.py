@@ -145,9 +145,9 @@ def _require_errors(fitted: Fitted, errors: Errors, rows: Rows | None) -> None:
         )
     if not is_unchanged(fitted):
         raise NoErrors("the coefficients were changed after the fit.")
-    if "deviance" not in kept and rows is None and (family.expects or "rows" not in kept):
+    if "deviance" not in kept and (family.expects or (rows is None and "rows" not in kept)):
         raise NoErrors(
-            "they need the training rows, which this model no longer has. Pass them: summary(X, y)."
+            "they need the training rows, which are gone or were changed. Pass them: summary(X, y)."
         )
     if "inverse_factor" not in kept:
         size = fitted.layers[0].weights.size

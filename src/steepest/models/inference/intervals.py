@@ -1,5 +1,6 @@
 """Intervals for new rows: of their mean, and of their target itself."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +40,8 @@ class Intervals:
         scores, X = fitted.scores(X, offset), X if isinstance(X, np.ndarray) else X.tocsr()
         spans = [slice(top, top + SLICE_ROWS) for top in range(0, len(scores) or 1, SLICE_ROWS)]
         errors = np.concatenate([self._errors(fitted, X[span], scores[span]) for span in spans])
+        if self.covariance.errors.kind == "classical":
+            errors *= math.sqrt(overdispersion(fitted, self.covariance.errors.counts) or 1)
         reach = student.critical(1 - self.level, self.covariance.freedom) * errors
         if self.kind == "prediction":
             ends = self._of_targets(fitted, scores, errors, weights)

@@ -7,7 +7,7 @@ import numpy as np
 from steepest.descent.verdict import Status
 from steepest.models import losses
 from steepest.models.fitted import Fitted, count_weights
-from steepest.models.inference import families, resistant
+from steepest.models.inference import families, resistant, tweedie
 from steepest.models.inference.families import Family, Statistics
 from steepest.models.inference.passes import Answer, Scored, confirm_rows
 from steepest.models.inference.separation import limit_of
@@ -20,9 +20,9 @@ FAMILIES: dict[type[Loss], type[Family]] = {
     losses.Squared: families.Normal,
     losses.Binomial: families.Binomial,
     losses.Poisson: families.Poisson,
-    losses.Gamma: families.Tweedie,
-    losses.Tweedie: families.Tweedie,
-    losses.IdentityTweedie: families.Tweedie,
+    losses.Gamma: tweedie.Tweedie,
+    losses.Tweedie: tweedie.Tweedie,
+    losses.IdentityTweedie: tweedie.Tweedie,
     losses.Huber: resistant.Huber,
     losses.Quantile: resistant.Quantile,
 }
@@ -53,7 +53,7 @@ def measured(fitted: Fitted, rows: Rows | None) -> Fitted:
     kept, family = dict(fitted.statistics), family_of(fitted)
     if "deviance" in kept or "weight" not in kept or not is_unchanged(fitted):
         return fitted
-    if "residual_squares" in kept:
+    if family.loss.quadratic and "residual_squares" in kept:
         # Least squares has found them already. A file of version 1 lacks the logarithms of the weights.
         kept |= {"deviance": kept["residual_squares"], "null_deviance": kept["total_squares"]}
         kept.setdefault("log_weights", np.array(np.nan if is_weighted(kept) else 0.0))

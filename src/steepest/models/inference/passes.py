@@ -17,7 +17,8 @@ from steepest.tables.rows import Block, Matrix, Rows
 SLICE_ROWS, LONG_SLICE_ROWS = 2048, 2**15
 # The share of its terms' size by which a long sum may differ when it is added in another order.
 ROUNDING = 1000 * np.finfo(float).eps
-# Solvers that work from a Gram matrix, or round off a corner, know their loss to this share of it.
+# Solvers that work from a Gram matrix, or round off a corner, know their loss to this share of a
+# constant's.
 SOLVER_ROUNDING = 1e-9
 
 
@@ -96,7 +97,7 @@ def confirm_rows(fitted: Fitted, rows: Rows) -> None:
     then = float(fitted.statistics["weight"])
     if abs(weight - then) > ROUNDING * then:
         fault = f"their weights add up to {weight:.12g}, not {then:.12g}"
-    elif not abs(loss - recorded * weight) <= SOLVER_ROUNDING * abs(fitted.result.fun) * weight + rounding:
+    elif not abs(loss - recorded * weight) <= rounding:
         fault = f"their mean loss is {loss / weight:.12g}, not {recorded:.12g}"
     else:
         return
@@ -110,8 +111,10 @@ def _loss_sums(rows: Scored, layer: Layer, loss: Loss) -> Array:
     """The weight, the loss, and that loss's rounding error."""
     values, slopes, _ = loss.terms(rows.scores, rows.y)
     noise = ROUNDING * (abs(rows.X) @ np.abs(layer.weights) + np.abs(layer.bias)).T
-    rounding = noise * (np.abs(slopes) + noise)
-    return np.array([rows.weights.sum(), np.sum(values @ rows.weights), np.sum(rounding @ rows.weights)])
+    constant = loss.terms(0 * rows.scores + rows.scores.mean(axis=1, keepdims=True), rows.y)[0]
+    rounding = np.sum(noise * (np.abs(slopes) + noise) @ rows.weights)
+    rounding += SOLVER_ROUNDING * np.sum(np.abs(constant) @ rows.weights)
+    return np.array([rows.weights.sum(), np.sum(values @ rows.weights), rounding])
 
 
 @np.errstate(all="ignore")

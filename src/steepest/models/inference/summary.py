@@ -104,7 +104,7 @@ class Summary:
         return plain | {"terms": terms}
 
     def __repr__(self) -> str:
-        notes = [textwrap.fill(printable(note), NOTE_WIDTH) for note in self._lines()]
+        notes = [textwrap.fill(printable(note), NOTE_WIDTH, break_on_hyphens=False) for note in self._lines()]
         return "\n".join([printable(self.title), "", *aligned(*self._table()), "", *notes]).rstrip()
 
     def _repr_html_(self) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steepest.models.fitted import Fitted
+from steepest.models.losses import loss_for
 from steepest.models.prediction import ACTIVATIONS
 from steepest.models.settings import Task
 from steepest.tables.encoding.features import CALENDAR, Category, Number
@@ -72,7 +73,10 @@ def _check_statistics(fitted: Fitted, size: int, outputs: int) -> None:
         "flat": (size, sums["flat"].shape[-1]),
     }
     shapes |= dict.fromkeys(("weight", "rows", "fractional", "rank"), ())
-    shapes |= {"residual_squares": (outputs,)} if fitted.task == "regression" else {}
+    shapes |= {"residual_squares": (outputs,)} if loss_for(fitted.task, fitted.loss).quadratic else {}
+    shapes |= {
+        name: (outputs,) if classes == 1 else (1,) for name in ("deviance", "null_deviance") if name in sums
+    }
     require(all(sums[name].shape == shape for name, shape in shapes.items()), "its statistics do not match")
 
 

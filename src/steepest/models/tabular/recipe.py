@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.descent.verdict import Status
+from steepest.models.design import Design
 from steepest.models.fitted import Fitted, Layer
 from steepest.models.inference.separation import held_finite
 from steepest.models.linear import fit_linear
-from steepest.models.linear.design import Design
-from steepest.models.linear.sums import column_moments
 from steepest.models.settings import LinearSettings, Penalty
 from steepest.models.tabular.target import Target
 from steepest.tables.chunks import Table
@@ -61,7 +60,7 @@ class Recipe:
         rows = table.encode(encoder, self.target)
         if self.layers is None:
             with self.place(rows) as placed:
-                fitted = self._linear(placed, encoder.names, like)
+                fitted = self._linear(placed, encoder.names, like, table.memory)
         else:
             fitted = self._network(rows, self.layers)
         classes = None if self.target.classes is None else np.array(self.target.classes)
@@ -82,11 +81,12 @@ class Recipe:
             rows, NetworkSettings(task, outputs, layers, seed=self.seed, loss=self.target.loss, **self.solver)
         )
 
-    def _linear(self, rows: Rows, names: tuple[str, ...], like: Fitted | None) -> Fitted:
+    def _linear(self, rows: Rows, names: tuple[str, ...], like: Fitted | None, memory: int) -> Fitted:
         design = Design(rows, True, names)
-        spreads = np.sqrt(column_moments(design)[1])
-        settings = LinearSettings(self.target.task, self.target.outputs, loss=self.target.loss, **self.solver)
-
+        spreads = np.sqrt(design.moments.variance)
+        settings = LinearSettings(
+            self.target.task, self.target.outputs, loss=self.target.loss, memory=memory, **self.solver
+        )
         clusters = self.target.clusters
         # A split's training rows may lack half of the clusters.
         folds = self.folds if clusters is None else max(min(self.folds, len(clusters) // 2), 2)
