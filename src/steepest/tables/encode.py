@@ -269,7 +269,8 @@ def _columns(
     """The matrix's column in which each row has its 1, or -1."""
     codes, labels = feature.read(frame)
     own = feature.places(labels)
-    if unseen is not None and (new := own == Category.UNSEEN)[codes].any():
+    new = own == Category.UNSEEN
+    if unseen is not None and (new[:-1].any() or (new[-1] and codes.min(initial=0) < 0)):
         found, counts = np.unique(codes[new[codes]], return_counts=True)
         for code, count in zip(found.tolist(), counts.tolist(), strict=True):
             unseen.setdefault(feature.name, Counter())[labels[code] if code >= 0 else MISSING] += count

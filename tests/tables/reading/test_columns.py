@@ -202,6 +202,7 @@ def test_dates_with_times(column, cell):
 
 def test_months_and_times_of_day(column):
     assert column(["2024-01", "Feb 2024"]) == [date(2024, 1, 1), date(2024, 2, 1)]
+    assert column(["01/2024", "Feb-24"]) == [date(2024, 1, 1), date(2024, 2, 1)]
     assert column(["18.00.00", "7:30", "12:15 am"]) == [time(18), time(7, 30), time(0, 15)]
 
 

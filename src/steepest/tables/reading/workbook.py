@@ -35,7 +35,9 @@ def sheet_rows(content: str | bytes, name: str, sheet: str | None, notes: list[s
 
 def as_text(rows: list[list[Any]], given: str | None, trained: str | None) -> tuple[bytes, str | None]:
     """One line for each row; and the decimal mark of its numbers, which is that of the cells of text."""
-    texts = "\n".join(cell for row in rows for cell in row if type(cell) is str)
+    texts = "\n".join(
+        {cell for row in rows for cell in row if type(cell) is str and ("," in cell or "." in cell)}
+    )
     point, comma = (len(re.findall(rf"(?m)^\W*[\d.,]*\d[{mark}]\d\d?(?!\d|[.,])", texts)) for mark in ".,")
     mark = given or ("," if comma > point else "." if point else trained or ".")
 
