@@ -27,7 +27,10 @@ DURATION = (
     r"^(?:(?<days>-?\d+) days?,? ?\+?)?(?:(?<minus>-)?(?<h>\d+):(?<m>[0-5]\d)(?::(?<s>[0-5]\d[.\d]*))?)?$"
 )
 # What every date and time has, and a label such as "shop 12" or 18-25 lacks.
-MOMENT = rf"(?i)\d(?::\d| ?[ap]m)|\d{{4}} ?[-/年q]|(?:q\d\W?|[-/])\d{{4}}|\d ?[-/.年년] ?\d+[-/.,月월 ]|(?:^|[^a-z])(?:{'|'.join(MONTHS)})(?:$|[^a-z])"
+MOMENT = (
+    rf"(?i)\d(?::\d| ?[ap]m)|\d{{4}} ?[-/年q]|(?:q\d\W?|[-/])\d{{4}}|\d ?[-/.年년] ?\d+[-/.,月월 ]"
+    rf"|(?:^|[^a-z])(?:{'|'.join(MONTHS)})(?:$|[^a-z])"
+)
 # Forms that are rewritten first: Stata's and SAS's 31JAN2024:18:30:00, and quarters as their first month.
 REWRITTEN = {r"^(\d\d)([a-z]{3})(\d{4}):?": "${1} ${2} ${3} ", r"^(q[1-4])\W?(\d{4})$": "${2}${1}"} | {
     rf"^(\d{{4}})\W?q{quarter}$": f"${{1}}-{3 * quarter - 2:02}" for quarter in range(1, 5)

@@ -140,7 +140,8 @@ class Loader:
         if "\0" in text[:2]:  # UTF-16 with no byte order mark
             raise not_text(source.name, options.encoding or "utf-8")
         earlier = Layout(self.names, delimiter=self.delimiter) if self.names else None
-        head = read_head(text, source.name, options, self.trained or earlier, self.notes)
+        known = self.trained if self.trained and self.trained.names else earlier
+        head = read_head(text, source.name, options, known, self.notes)
         head.names = self._adopt(head.names, source.name)
         plain = plain_columns(head, options.decimal, self.trained.decimal if self.trained else None)
         plain.types = {
