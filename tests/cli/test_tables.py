@@ -294,3 +294,10 @@ def test_rarer_cell_types(form):
     ours, expected = (library.Ridge().fit(X, [1, 2, 3, 5]) for X in (table, plain))
     assert ours.model_.names == expected.model_.names
     assert ours.predict(table) == pytest.approx(expected.predict(plain))
+
+
+def test_a_model_of_a_bare_array_skips_no_row(steepest, predict):
+    library.save(library.LinearRegression().fit([[0, 1], [1, 0], [1, 1]], [1, 1, 2]), "model")
+    assert predict("a,b\n1,1\n2,2\n999,3\n") == predict("1,1\n2,2\n999,3\n") == pytest.approx([2, 4, 1002])
+    Path("new.csv").write_text("a,b\n1,1\n,\n3,3\n")
+    assert "a number in every cell" in steepest("predict", "model", "new.csv").err

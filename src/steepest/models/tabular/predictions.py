@@ -16,6 +16,7 @@ from steepest.tables.encode import Encoder, Unseen, remarks_on
 from steepest.tables.names import counted
 from steepest.tables.read import layout_of
 from steepest.tables.reading.load import Progress
+from steepest.tables.reading.options import Layout
 
 
 class Predictor:
@@ -45,7 +46,7 @@ class Predictor:
     def reading(self) -> dict[str, Any]:
         """The reader's options, so that new rows mean what the training rows did."""
         if (encoder := self.fitted.encoder) is None:
-            return {"verbatim": self.ids, "drop": self.ids}
+            return {"verbatim": self.ids, "drop": self.ids, "layout": Layout().to_dict()}
         columns = [
             *encoder.columns,
             *(name for name in (self.exposure, self.weights) if isinstance(name, str)),

@@ -14,6 +14,7 @@ from steepest.tables.reading.numbers import CURRENCY, OTHER_MARK, is_currency, s
 
 # From this many distinct values on, numbers are measurements and not the names of a few groups.
 MANY = 10
+FEW_GRADES = 20
 # With more units than this, the cells are rather addresses or seats.
 MAX_UNITS = 4
 # If this share of the cells are of one kind, the others are faults.
@@ -97,7 +98,10 @@ class Sample:
         return {None: clear} | {o: clear if done else self.rows(to_dates(cells, o)) for o in ("dmy", "mdy")}
 
     def kind(self, typed: bool = False) -> Kind:
-        """In a ``typed`` table, which could have held them as numbers, whole numbers in text are labels."""
+        """In a ``typed`` table, which could have held them as numbers, whole numbers in text are labels.
+
+        So are a few numbers among words.
+        """
         cells, total = self.present["cell"], int(self.present["rows"].sum())
         if cells.is_empty():  # None may be the one level of a column that is otherwise empty.
             return "category" if self.counts["cell"].str.contains("None").any() else "number"
@@ -110,7 +114,8 @@ class Sample:
             return "date"
         # The tests for a number or a date are costly, and most text fails at its first letters.
         if cells.str.contains(rf"^\W*(?:{CURRENCY}\W*)?\d").any() and self._holds_numbers():
-            return "category" if typed and self._all_whole else "number"
+            grades = len(self.numbers) < len(cells) < FEW_GRADES
+            return "category" if typed and (self._all_whole or grades) else "number"
         if self._hides_decimals():
             return "number"
         if not cells.str.contains(MOMENT).any():
