@@ -55,7 +55,7 @@ def learning(fitted: Fitted, training: Sample | None, other: Sample | None, word
     unit, kept, sample = words("epoch" if network else "step"), kept_step(fitted), training or other
     drawn = bool(sample and history.snapshots and drawn_columns(fitted))
     plain = None
-    if drawn and training and is_smooth(fitted) and fitted.result.success and kept < QUICK_STEPS:
+    if drawn and training and is_smooth(fitted) and fitted.result.success and 0 < kept < QUICK_STEPS:
         plain = plain_descent(fitted, Objective(fitted, training))
     curves = _curves(fitted, other, plain, words)
     known = sorted({*(history.snapshots or curves[0].losses), *range(len(plain.losses) if plain else 0)})
