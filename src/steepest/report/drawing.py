@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steepest.report.labels import distinct
+from steepest.report.labels import distinct, width
 from steepest.report.labels import label as label
 from steepest.report.labels import labels as labels
 from steepest.report.section import Spec
@@ -27,10 +27,12 @@ INK, GREY, RULE = "#1c2733", "#7d8896", "#e6eaef"
 # Wherever colour tells groups apart, a shape or a dash does too.
 SYMBOLS = ("circle", "square", "diamond", "cross", "star", "hourglass", "bowtie")
 FONT = 'system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif'
-# The width of a title in a chart of three dimensions, which cannot make room for a longer one.
-SCENE_TITLE = 16
+# A chart of three dimensions has no room for titles over the first width. Its axes then get letters, and
+# a key with lines of the second.
+SCENE_TITLE, SCENE_KEY = 16, 42
+KEY_HEIGHT = 56
 # The width of a name that shares its label with a word or two.
-NAME_IN_PHRASE = 38
+NAME_IN_PHRASE = 34
 # The marker of where a run stands.
 NOW: Spec = {"size": 14, "line": {"color": INK, "width": 2}}
 LOG_RATIO = 30
@@ -76,8 +78,9 @@ def layout(x: Any = None, y: Any = None, **settings: Any) -> Spec:
 
 def scene(names: Sequence[str], ranges: Sequence[Any]) -> Spec:
     """The layout of a chart in three dimensions."""
+    lettered = max(map(width, names)) > SCENE_TITLE
     # WebGL labels know some tags but no escapes, so a tag is broken with a thin space instead.
-    titles = (name.replace("<", "<\u2009") for name in distinct(names, SCENE_TITLE))
+    titles = (name.replace("<", "<\u2009") for name in ("ABC" if lettered else names))
     look = {"gridcolor": "#d0d7df", "zeroline": False, "nticks": 5, "tickfont": {"size": 11}}
     axes = {
         f"{side}axis": {"title": {"text": title, "font": {"size": 13}}, "range": reach, "showspikes": False}
@@ -86,7 +89,14 @@ def scene(names: Sequence[str], ranges: Sequence[Any]) -> Spec:
     }
     camera = {"eye": {"x": -0.8, "y": -1.45, "z": 1.4}, "center": {"x": 0, "y": 0, "z": -0.22}}
     view = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.7}, "camera": camera}
-    return layout(scene=axes | view, showlegend=False, margin=dict.fromkeys("lrtb", 0), hovermode=False)
+    frame = layout(scene=axes | view, showlegend=False, margin=dict.fromkeys("lrtb", 0), hovermode=False)
+    if lettered:
+        pairs = zip("ABC", distinct(names, SCENE_KEY), strict=True)
+        key = "<br>".join(f"{letter}: {label(name, SCENE_KEY)}" for letter, name in pairs)
+        place = {"x": 0, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+        frame["annotations"] = [place | {"text": key, "align": "left", "showarrow": False}]
+        frame["margin"]["t"] = KEY_HEIGHT
+    return frame
 
 
 def line(x: Any, y: Any, colour: Any, name: str = "", *, width: float = 2.5, dash: str = "solid") -> Spec:

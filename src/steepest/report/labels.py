@@ -13,6 +13,8 @@ LINE = 28
 CAPITAL, IDEOGRAPH = 1.3, 1.9
 # Where names differ only in the middle, this many characters before the difference are kept with it.
 CONTEXT = 3
+# Two lines hold this much less than twice one, so that they can break between words.
+SLACK = 5
 
 
 def width(text: str) -> float:
@@ -75,13 +77,13 @@ def label(text: object, line: float = LINE) -> str:
     >>> label("<b>$5"), label("mean age at first marriage", 16)
     ('&lt;b&gt;&#36;5', 'mean age at <br>first marriage')
     """
-    lines = (escape(part, quote=False) for part in _wrap(shorten(str(text), 2 * line), line))
+    lines = (escape(part, quote=False) for part in _wrap(shorten(str(text), 2 * line - SLACK), line))
     return "<br>".join(lines).replace("%", "&#37;").replace("$", "&#36;")
 
 
 def labels(names: Iterable[object], line: float = LINE) -> list[str]:
     """As `label`, for names that are seen together."""
-    return [label(name, line) for name in distinct(names, 2 * line)]
+    return [label(name, line) for name in distinct(names, 2 * line - SLACK)]
 
 
 def _wrap(text: str, line: float) -> list[str]:

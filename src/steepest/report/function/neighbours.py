@@ -42,7 +42,7 @@ def neighbours(terrain: Terrain, plane: Plane, home: Optimum) -> list[Optimum]:
         for reach in np.geomspace(least, most, count):
             window = np.clip(centre[:, None] + np.outer(reach, (-1, 1)), bounds[:, :1], bounds[:, 1:])
             found += _search(terrain, replace(plane, window=window), window == bounds, found)
-            if len(found) > MOST_NEIGHBOURS + 1 or terrain.hurried:
+            if len(found) > MOST_NEIGHBOURS + 1:
                 break
 
     def distance(run: Optimum) -> float:
