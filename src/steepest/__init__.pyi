@@ -25,6 +25,9 @@ from .functions.api.minima import find_minima as find_minima
 from .functions.api.minimize import maximize as maximize
 from .functions.api.minimize import minimize as minimize
 from .functions.api.scipy_method import scipy_method as scipy_method
+from .functions.curves.curve_fit import curve_fit as curve_fit
+from .functions.curves.least_squares import least_squares as least_squares
+from .functions.curves.many import curve_fit_many as curve_fit_many
 from .models.losses import Loss as Loss
 from .report.explain import explain as explain
 from .tables.read import read_table as read_table

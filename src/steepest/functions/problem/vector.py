@@ -60,6 +60,8 @@ class VectorFunction:
         return matrix
 
     def read(self, answer: Any) -> Vector:
+        if type(answer) is np.ndarray and answer.dtype == float and answer.shape == self.first.shape:
+            return answer.copy()
         values = np.full(len(self.first), np.nan) if answer is Undefined else self.numbers(answer)
         if len(values) != len(self.first):
             raise ValueError(

@@ -1,0 +1,1 @@
+"""Least squares as users call it, for residuals and for curves, and what a fit says about its parameters."""

@@ -1,0 +1,207 @@
+"""``curve_fit``, and its result."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.descent.verdict import Status
+from steepest.functions.curves.data import Weights, check_finite, columns_of, read_x, read_y
+from steepest.functions.curves.guesses import Clues
+from steepest.functions.curves.model import CurveFormula, Model
+from steepest.functions.curves.problem import Squares, check_start, read_jac, read_settings
+from steepest.functions.curves.result import LeastSquares
+from steepest.functions.curves.uncertainty import Estimate
+from steepest.functions.problem.layout import as_array
+from steepest.functions.problem.task import Task, forgotten
+from steepest.functions.squares.losses import Loss
+from steepest.functions.squares.starts import Guide, is_lazy
+
+OMIT = "Pass nan_policy='omit' to leave such points out."
+
+
+class Curve:
+    """A model on its data. Calling it gives the residuals, ``(f(x, *w) − y) / sigma``."""
+
+    def __init__(self, f: Callable[..., Any], x: Any, y: Any, sigma: Any, omit: bool) -> None:
+        self.f, self.x, y = f, read_x(x), read_y(y, "ydata")
+        self.y, self.count, self.kept = y.flatten(), y.size, None
+        columns = columns_of(f, self.x, y.size)
+        # A sum is finite only if its terms are, and is quicker to check.
+        if not all(math.isfinite(column.dot(column)) for column in (self.y, *columns)):
+            if omit:
+                self.kept = ~np.isnan([self.y, *columns]).any(axis=0)
+            for name, column in ("ydata", self.y), *(("xdata", column) for column in columns):
+                check_finite(np.where(self.kept, column, 0.0) if omit else column, name, "" if omit else OMIT)
+            self.y = self.y if self.kept is None else self.y[self.kept]
+        self.weights = None if sigma is None else Weights(sigma, y.shape, self.kept)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({} if isinstance(self.f, CurveFormula) else {"f": forgotten})
+
+    def __call__(self, w: Vector) -> Vector:
+        values = self.f(self.x, *w)
+        if type(values) is not np.ndarray or values.shape != (self.count,):
+            values = self.read(values)
+        differences = (values if self.kept is None else values[self.kept]) - self.y
+        return differences if self.weights is None else self.weights(differences)
+
+    def read(self, answer: Any) -> Vector:
+        if (values := as_array(answer)) is None:
+            raise TypeError(f"f must return the curve's value at each point; got {answer!r:.60}.")
+        if values.size != self.count and values.ndim:
+            raise ValueError(
+                f"f gave values of the shape {values.shape} for xdata of the shape {np.shape(self.x)}, "
+                f"but ydata has {self.count} points."
+            )
+        return np.broadcast_to(values.ravel(), self.count)
+
+    def jacobian(self, jac: Callable[..., Any], w: Vector) -> Any:
+        matrix = jac(self.x, *w)
+        matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix, dtype=float)
+        if matrix.shape[:1] != (self.count,):
+            raise ValueError(f"jac gave the shape {matrix.shape}, and should give {(self.count, len(w))}.")
+        matrix = matrix if self.kept is None else matrix[self.kept]
+        return matrix if self.weights is None else self.weights(matrix)
+
+    def columns(self) -> list[Vector]:
+        return [
+            column if self.kept is None else column[self.kept]
+            for column in columns_of(self.f, self.x, self.count)
+        ]
+
+
+@dataclass(kw_only=True, repr=False)
+class CurveFit(LeastSquares):
+    """A fitted curve. It unpacks as SciPy's ``popt, pcov``."""
+
+    curve: Curve = field(repr=False)
+    full_output: bool = field(repr=False)
+
+    @staticmethod
+    def shown(task: Task, w: Vector) -> Any:
+        return w.copy()
+
+    def as_tuple(self) -> tuple[Any, ...]:
+        # Whoever unpacks the result never sees its verdict.
+        if not self.success:
+            raise RuntimeError(f"Optimal parameters not found. {self.message}")
+        if self.status is Status.FLAT:
+            warnings.warn(self.message, RuntimeWarning, stacklevel=3)
+        details = ({"nfev": self.nfev, "fvec": self.fun}, self.message, 1) if self.full_output else ()
+        return self.x, self.cov, *details
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.as_tuple())
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key) if isinstance(key, str) else self.as_tuple()[key]
+
+    def predict(self, x: Any = None) -> Any:
+        """The fitted curve at ``x``, which by default is the data's."""
+        return self.curve.f(self.curve.x if x is None else read_x(x), *self.w)
+
+    def band(
+        self, x: Any = None, level: float = 0.95, kind: str = "confidence", sigma: Any = None
+    ) -> Estimate:
+        """The curve at ``x``, with the band that holds the true curve, or for ``"prediction"`` a new point.
+
+        ``sigma`` is that of the new points. It is needed if the fit had one that differs among its points.
+        """
+        if kind not in ("confidence", "prediction"):
+            raise ValueError(f'kind must be "confidence" or "prediction"; got {kind!r}.')
+        curve, where = self.curve, self.curve.x if x is None else read_x(x)
+        if kind == "prediction" and sigma is None:
+            sigma = curve.weights.sigma if curve.weights else np.ones(1)
+            if np.ptp(sigma) and (x is not None or curve.kept is not None):
+                raise ValueError(
+                    "The points had different errors, so a prediction band needs sigma at the new x."
+                )
+            sigma = sigma.reshape(np.shape(self.predict())) if np.ptp(sigma) else sigma[0]
+        scatter = np.asarray(sigma, dtype=float) if kind == "prediction" else 0.0
+        return self.uncertainty.of(lambda w: curve.f(where, *w), level, scatter)
+
+    def statistics(self) -> dict[str, float]:
+        from scipy.special import chdtrc
+
+        found, y, weigh = super().statistics(), self.curve.y, self.curve.weights or np.asarray
+        count, fitted, level = len(y), len(y) - self.dof, weigh(np.ones(len(y)))
+        spread = weigh(y - level @ weigh(y) / (level @ level))
+        with np.errstate(all="ignore"):
+            deviance = self.chi2 if self.problem.absolute else count * np.log(self.chi2 / count)
+            found["r_squared"] = float(1 - self.chi2 / (spread @ spread)) if spread.any() else np.nan
+        if self.problem.loss:
+            return found
+        if self.problem.absolute:
+            found["p_value"] = float(chdtrc(self.dof, self.chi2))
+        return found | {"aic": float(deviance + 2 * fitted), "bic": float(deviance + np.log(count) * fitted)}
+
+
+def curve_fit(
+    f: Callable[..., Any] | str,
+    xdata: Any,
+    ydata: Any,
+    p0: Any = None,
+    sigma: Any = None,
+    absolute_sigma: bool = False,
+    check_finite: bool | None = None,
+    bounds: Any = None,
+    method: str | None = None,
+    jac: Callable[..., Any] | str | None = None,
+    *,
+    fixed: Any = None,
+    loss: Callable[..., Any] | str = "linear",
+    f_scale: float = 1.0,
+    jac_sparsity: Any = None,
+    nan_policy: str | None = None,
+    full_output: bool = False,
+    **options: Any,
+) -> CurveFit:
+    """Fit the curve ``f(x, a, b, …)`` to data by least squares.
+
+    >>> t = np.arange(8.0)
+    >>> fit = curve_fit(lambda t, height, rate: height * np.exp(-rate * t), t, 500 * np.exp(-0.3 * t))
+    >>> fit.success, round(fit.params["rate"], 9)
+    (True, 0.3)
+
+    Args:
+        f: ``f(x, *parameters)``, or a formula. The parameters have the names in its signature.
+        xdata: Whatever ``f`` takes. For a formula, an array or a dict or frame of named columns.
+        p0: A start for each parameter, or a dict for some of them. Without one, a start is looked for.
+        sigma: Each point's standard error, or the points' covariance.
+        absolute_sigma: Whether ``sigma`` is the true size of the errors, and not only their ratios.
+        check_finite: Accepted for SciPy's sake. The data are always checked.
+        bounds: ``(lowers, uppers)``, a ``Bounds``, or a dict of pairs.
+        jac: ``jac(x, *parameters)``, with a row for each point. Optional.
+        fixed: A dict of parameters and the values to keep them at, or the names of those to keep at ``p0``.
+        nan_policy: With ``"omit"``, points with NaN are left out.
+        options: See ``least_squares``, also for ``method``, ``loss``, ``f_scale`` and ``jac_sparsity``.
+    """
+    if nan_policy not in (None, "raise", "omit"):
+        raise ValueError(f"nan_policy must be 'raise' or 'omit'; got {nan_policy!r}.")
+    model, jac = Model.of(f, xdata, p0, bounds, fixed), read_jac(jac)
+    if model.start.ndim != 1:
+        raise ValueError(f"p0 must have one number for each parameter; got the shape {model.start.shape}.")
+    check_start(model.layout, model.start)
+    curve, free = Curve(model.f, xdata, ydata, sigma, nan_policy == "omit"), model.lower < model.upper
+    check_enough(len(curve.y), np.count_nonzero(free))
+    slopes = partial(curve.jacobian, jac) if callable(jac) else None
+    task = Task(curve, slopes, (), model.layout, model.start, model.lower, model.upper, False, False)
+    clues = Clues(curve.columns, curve.y[None], curve.weights.sigma if curve.weights else 1.0)
+    guide = Guide(not model.guessed or is_lazy(model.start, free), clues.guesses, clues.leftover)
+    settings = read_settings(len(free), method, options)
+    problem = Squares(task, np.asarray, settings, Loss.of(loss, f_scale), guide, jac_sparsity, absolute_sigma)
+    return CurveFit.of(problem, curve=curve, full_output=full_output)
+
+
+def check_enough(points: int, parameters: int) -> None:
+    if points < parameters:
+        raise ValueError(
+            f"There are more parameters to fit ({parameters}) than points ({points}). "
+            "Fix some parameters, or use a simpler curve."
+        )

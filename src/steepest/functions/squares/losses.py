@@ -1,0 +1,82 @@
+"""Robust losses, as residuals whose squares are the loss, so that the same steps and tests serve them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.functions.squares.batch import Residuals
+
+
+def huber(z: Vector) -> tuple[Vector, ...]:
+    root = np.sqrt(np.maximum(z, 1))
+    return np.where(z > 1, 2 * root - 1, z), 1 / root, np.where(z > 1, -0.5 / root**3, 0.0)
+
+
+def soft_l1(z: Vector) -> tuple[Vector, ...]:
+    root = np.sqrt(1 + z)
+    return 2 * z / (root + 1), 1 / root, -0.5 / root**3
+
+
+def cauchy(z: Vector) -> tuple[Vector, ...]:
+    return np.log1p(z), 1 / (1 + z), -1 / (1 + z) ** 2
+
+
+def arctan(z: Vector) -> tuple[Vector, ...]:
+    return np.arctan(z), 1 / (1 + z * z), -2 * z / (1 + z * z) ** 2
+
+
+# Each gives ρ(z) and its first two derivatives, for z = (r / f_scale)².
+LOSSES = {loss.__name__: loss for loss in (huber, soft_l1, cauchy, arctan)}
+
+
+class Loss:
+    """A robust loss ``c²ρ(r²/c²)``, where ``c`` is SciPy's ``f_scale``."""
+
+    def __init__(self, rho: Callable[[Vector], Any], scale: float) -> None:
+        self.rho, self.scale = rho, scale
+
+    @classmethod
+    def of(cls, loss: Any, f_scale: Any) -> "Loss | None":
+        """None for plain squares."""
+        if not (callable(loss) or loss == "linear" or loss in LOSSES):
+            raise ValueError(f"loss must be linear, {', '.join(LOSSES)} or a function; got {loss!r:.60}.")
+        if not 0 < f_scale < np.inf:
+            raise ValueError(
+                f"f_scale is the size of a residual that is no outlier, so above 0; got {f_scale}."
+            )
+        return None if loss == "linear" else cls(LOSSES.get(loss, loss), float(f_scale))
+
+    def terms(self, r: Vector) -> tuple[Vector, Vector, Vector]:
+        """What turns each residual into the root of its loss; and ``ψ(r)/r`` and ``ψ'(r)``."""
+        z = (r / self.scale) ** 2
+        value, slope, curvature = (np.reshape(part, z.shape) for part in self.rho(z.ravel()))
+        return np.sqrt(np.where(z == 0, slope, value / z)), slope, slope + 2 * z * curvature
+
+    def roots(self, r: Vector) -> Vector:
+        return r * self.terms(r)[0]
+
+    def slopes(self, r: Vector) -> Vector:
+        """The derivative of each root with respect to its residual."""
+        factor, slope, _ = self.terms(r)
+        return slope / factor
+
+    def variance(self, r: Vector, rank: int) -> float:
+        """What multiplies ``(JᵀJ)⁻¹`` in Huber's covariance of an M-estimate, with his correction."""
+        _, slope, curvature = self.terms(r)
+        correction = 1 + rank / len(r) * curvature.var() / curvature.mean() ** 2
+        return float(correction**2 * np.sum((slope * r) ** 2) / (len(r) - rank) / curvature.mean() ** 2)
+
+
+class Robust:
+    """The roots of a loss on other residuals."""
+
+    def __init__(self, plain: Residuals, loss: Loss) -> None:
+        self.plain, self.loss = plain, loss
+
+    def __call__(self, rows: Any, w: Vector) -> Vector:
+        return self.loss.roots(self.plain(rows, w))
+
+    def jacobian(self, w: Vector) -> Any:
+        return self.plain.jacobian(w) * self.loss.slopes(self.plain(np.zeros(1, dtype=int), w[None]))

@@ -1,0 +1,197 @@
+"""Verdicts on parameters that the Jacobian does not determine, from moving them and fitting the others."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.functions.derivatives.noise import EPSILON
+from steepest.functions.squares.batch import Batch, Mask, length
+from steepest.functions.squares.compiled.probe import firm_rise
+from steepest.functions.squares.compiled.state import End
+
+# A parameter takes part in a direction if its share is this many times what error could give it.
+SIGNIFICANT = 300.0
+# A change in the sum of squares is clear at this multiple of the tolerance.
+CLEAR = 10.0
+# The most parameters that are profiled or scanned one by one, and the steps that each fit gets.
+MOST, PROFILE_STEPS = 4, 30
+# A parameter that has grown by this factor, into a valley that is level only there, has run off.
+RUN_OFF = 100.0
+# Multiples of its size at which a parameter with no slope is tried.
+MULTIPLES = [sign * 10.0**power for power in (-0.3, 0.3, -1, 1, -3, 3, -6, 6, -12, 12) for sign in (1, -1)]
+
+
+def undetermined(batch: Batch) -> Mask:
+    """The free parameters that have no effect, or take part in a direction that has none."""
+    p = batch.p
+    # How much of each parameter the Jacobian's error alone could put into each such direction.
+    errors = length(batch.null * np.where(p["slope"] > 0, p["blur"] / p["slope"], 0.0)[:, None]) + EPSILON
+    spurious = errors[:, :, None] * np.maximum(length(batch.root, 1) * p["slope"], 1.0)[:, None]
+    shown = abs(batch.null) > np.minimum(SIGNIFICANT * spurious, 0.01)
+    return (batch.free & (p["slope"] == 0)) | shown.any(axis=1)
+
+
+def take_lower(batch: Batch, points: Iterable[Vector]) -> Mask:
+    """Go on from the lowest of these points, where one is clearly lower. Says where any made a difference."""
+    here, target = batch.r.copy(), batch.value - CLEAR * batch.tolerance
+    changed = np.zeros(len(batch), dtype=bool)
+    for w in map(batch.inside, points):
+        r = batch.at(w)
+        changed |= length(r - here) > 100 * batch.s["noise"]
+        lower = np.vecdot(r, r) < np.minimum(target, batch.value)
+        batch.move(lower, w[lower], r[lower])
+    batch.where(batch.value < target, leap)
+    return changed
+
+
+def leap(batch: Batch) -> None:
+    """Go on from a lower point, and forget what held only near the old one."""
+    batch.resume()
+    batch.s["steps"] += 1
+    batch.p["bend"], batch.s["curved"] = 0.0, False
+
+
+def judge_inert(batch: Batch) -> None:
+    """A parameter with no effect here is on a plateau if it has one elsewhere, and otherwise is unused."""
+    for unit in np.eye(batch.w.shape[1], dtype=bool):
+        batch.where(
+            ((batch.p["slope"] == 0) & (batch.p["bend"] > 0))[:, unit][:, 0],
+            check_bend,
+            np.tile(unit, (len(batch), 1)),
+        )
+    inert = (batch.p["slope"] == 0) & (batch.p["bend"] == 0) & batch.free
+    batch.where(inert.any(axis=1) & ~batch.exact, scan, inert)
+    # Residuals that have only underflowed are no exact fit.
+    faded = (inert & (batch.w != 0)).any(axis=1) & (batch.s["magnitude"] < 1e-140)
+    batch.end[faded], batch.p["named"][faded] = End.PLATEAU, inert[faded]
+    batch.end[(batch.end != End.RUNNING) & (inert == batch.free).all(axis=1) & ~batch.exact] = End.CONSTANT
+
+
+def check_bend(batch: Batch, unit: Mask) -> None:
+    """Where a slope passes through zero, the effect grows as a power to both sides, unlike a plateau's."""
+    gradual = np.ones(len(batch), dtype=bool)
+    for side in 1, -1:
+        points = (batch.inside(batch.w + side * share * unit * batch.p["bend"]) for share in (0.25, 1))
+        near, far = (length(batch.at(w) - batch.r) for w in points)
+        gradual &= (near > 10 * batch.s["noise"]) & (far > 2 * near) & (far < 1e3 * near)
+    batch.p["bend"][unit & ~gradual[:, None]] = 0.0
+
+
+def scan(batch: Batch, inert: Mask) -> None:
+    w, sizes = batch.w.copy(), np.where(batch.w == 0, batch.p["scale"], batch.w)
+    order = inert.cumsum(axis=1) * inert
+    groups = [order == i + 1 for i in range(min(order.max(), MOST))] + [inert] * int(order.max() > 1)
+    values = [batch.p["start"], *(multiple * sizes for multiple in MULTIPLES)]
+    changed = take_lower(batch, (np.where(group, value, w) for group in groups for value in values))
+    changed &= batch.end != End.RUNNING
+    batch.end[changed], batch.p["named"][changed] = End.PLATEAU, inert[changed]
+
+
+def profile(batch: Batch, pinned: Mask, values: Vector) -> Batch:
+    """The best fit of the other parameters, with some of each problem's pinned at new values."""
+    fit = batch.copy()
+    s, p, w = fit.s, fit.p, batch.inside(np.where(pinned, values, batch.w))
+    p["lower"][pinned] = p["upper"][pinned] = w[pinned]
+    p["linear"] &= ~pinned
+    fit.move(slice(None), w, fit.at(w))
+    fit.resume()
+    s["max_steps"], s["curved"], s["probing"] = s["steps"] + PROFILE_STEPS, False, False
+    fit.end[~np.isfinite(fit.value)] = End.BAD_START
+    fit.project()
+    fit.descend()
+    return fit
+
+
+class Profile:
+    """Compares a batch's points with fits in which one parameter is moved, and moves to any that is lower."""
+
+    def __init__(self, batch: Batch, pinned: Mask) -> None:
+        self.batch, self.pinned = batch, pinned
+        self.w, self.tolerance = batch.w.copy(), batch.tolerance
+        self.lower = np.zeros(len(batch), dtype=bool)
+
+    def at(self, values: Vector, chosen: Mask) -> tuple[Mask, Mask, Mask]:
+        """Whether each fit is clearly higher, whether it converged, and whether a bound blocked the move."""
+        higher, converged, blocked = np.zeros((3, len(chosen)), dtype=bool)
+        if (chosen := chosen & ~self.lower).any():
+            batch, pinned = self.batch, self.pinned[chosen]
+            fit = profile(batch[chosen], pinned, values[chosen])
+            rise, clear = (
+                fit.value - batch.value[chosen],
+                CLEAR * np.fmax(self.tolerance[chosen], fit.tolerance),
+            )
+            higher[chosen], converged[chosen] = ~(rise <= clear), fit.end == End.CONVERGED
+            blocked[chosen] = (pinned & (fit.w != values[chosen])).any(axis=1)
+            self.lower[chosen] = lower = rise < -clear
+            batch.move(np.flatnonzero(chosen)[lower], fit.w[lower], fit.r[lower])
+        return higher, converged, blocked
+
+
+def judge_by_profiles(batch: Batch) -> None:
+    p = batch.p
+    p["named"] = named = undetermined(batch)
+    # How far each parameter can move, in its scales, for a unit change in the residuals.
+    spread = np.fmax((length(batch.root, 1) + named * length(batch.null, 1) / p["blur"]) / p["scale"], 0.0)
+    spread[(p["slope"] == 0) & (p["bend"] > 0) & batch.free] = np.inf
+    rise = firm_rise(batch.value, batch.s["rounding"], batch.s["noise_share"])
+    weak = (named | (spread**2 * rise[:, None] > 1)) & (spread > 0)
+    # Linear parameters have no curvature to hide, and too few residuals always leave a valley of roots.
+    weak &= ~(batch.linear | batch.exact & (batch.r.shape[1] < batch.free.sum(axis=1)))[:, None]
+    weak &= named | ~batch.exact[:, None]
+    stuck = (batch.end == End.STUCK) & ~batch.exact
+    batch.end[:] = End.FLAT
+    weakest = [np.arange(weak.shape[1]) == j[:, None] for j in np.argsort(-spread, axis=1).T[:MOST]]
+    for pinned in weakest:
+        batch.where(batch.succeeded & (weak & pinned).any(axis=1), follow_valley, pinned)
+    # If each parameter that was profiled is firm, so are those that would have moved with them.
+    profiled = weak & np.any(weakest, axis=0)
+    firm = profiled.any(axis=1) & ~(profiled & p["named"]).any(axis=1)
+    p["named"] &= ~firm[:, None] | (spread == 0)
+    batch.end[stuck & batch.succeeded] = End.ROUGH
+    for pinned in weakest:
+        batch.where(batch.end == End.ROUGH, bracket, pinned, spread)
+    batch.end[(batch.end == End.FLAT) & ~p["named"].any(axis=1)] = End.MINIMUM
+    batch.where(batch.end == End.ROUGH, look_for_edge)
+
+
+def follow_valley(batch: Batch, pinned: Mask) -> None:
+    """Tell a level valley from a tail that levels off, a slope too gentle to measure, and a minimum."""
+    valley, everyone, p = Profile(batch, pinned), np.ones(len(batch), dtype=bool), batch.p
+    w, start, hidden = valley.w, p["start"], (pinned & p["named"]).any(axis=1)
+    # Where the slope vanishes, the scale is only the least distance at which anything shows.
+    reach = 0.3 * p["scale"] * np.where(p["slope"] * p["scale"] < 1e7 * batch.s["noise"][:, None], 100, 1)
+    (up, _, top), (down, _, bottom) = valley.at(w + reach, everyone), valley.at(w - reach, everyone)
+    firm = (up | top) & (down | bottom) & (up | down)
+    # A level valley may end within that reach, as a circle does.
+    sloping = valley.at(w + reach / 30, up & ~firm)[0] | valley.at(w - reach / 30, down & ~firm)[0]
+    level = ~(firm | sloping)
+    (outer, _, stopped), (inner, _, _) = valley.at(30 * w, level), valley.at(w / 30, level)
+    # A valley that a parameter has run off along is level only from here on.
+    endless = level & ~(outer | stopped)
+    grown = (pinned & (abs(w) > RUN_OFF * abs(start))).any(axis=1)
+    ran_off = endless & (inner | valley.at(start, endless & grown & ~inner)[0])
+    p["named"] = np.where(firm[:, None], p["named"] & ~pinned, p["named"] | pinned)
+    batch.end[~firm & (sloping | ran_off | ~hidden) & ~batch.exact] = End.PLATEAU
+    batch.where(valley.lower, leap)
+
+
+def bracket(batch: Batch, pinned: Mask, spread: Vector) -> None:
+    """Confirm a point at which no step works, as at a kink or where the Jacobian is singular.
+
+    It is a minimum if the other parameters converge with one pinned, and do no better just beside it.
+    """
+    line, confirmed = Profile(batch, pinned), (pinned & (spread > 0)).any(axis=1)
+    reach = batch.p["scale"] * np.minimum(spread * np.sqrt(CLEAR * batch.tolerance)[:, None], 1e-4)
+    for side in 0, 1, -1, 100, -100:
+        confirmed &= line.at(line.w + side * reach, confirmed)[1]
+    batch.end[confirmed] = End.FLAT
+    batch.where(line.lower, leap)
+
+
+def look_for_edge(batch: Batch) -> None:
+    """Name the parameters in which a short move leaves the residuals undefined."""
+    for j, unit in enumerate(np.eye(batch.w.shape[1])):
+        beside = (batch.at(batch.inside(batch.w + side * unit * batch.p["scale"])) for side in (1e-3, -1e-3))
+        batch.p["named"][:, j] = ~np.isfinite(sum(map(length, beside)))
+    batch.end[batch.p["named"].any(axis=1)] = End.EDGE
