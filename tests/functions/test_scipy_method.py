@@ -48,12 +48,6 @@ def test_a_callback_may_take_the_result_so_far_and_stop(minimize):
 
 
 @either
-def test_constraints_are_refused(minimize):
-    with pytest.raises(ValueError, match="only bounds"):
-        minimize(optimize.rosen, [0, 0], constraints={"type": "eq", "fun": sum})
-
-
-@either
 def test_an_option_of_no_use_is_a_warning(minimize):
     with pytest.warns(UserWarning, match="gtol"):
         assert minimize(optimize.rosen, [0, 0], options={"gtol": 1e-9}).success

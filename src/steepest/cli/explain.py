@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from steepest.cli.optimize import SubjectTo, parse_bounds, parse_start
 from steepest.cli.terminal import NO_SUCCESS, tell
 
 
@@ -13,6 +14,7 @@ def explain(
     output: Annotated[Path, typer.Option("--output", "-o", help="The HTML file to write.")],
     start: Annotated[str | None, typer.Option(help="Where to start, such as x=3,y=1.")] = None,
     bounds: Annotated[str | None, typer.Option(help="Limits on the variables, such as x=-1:1,y=0:.")] = None,
+    subject_to: SubjectTo = None,
     window: Annotated[str | None, typer.Option(help="The ranges to draw, such as x=-2:2,y=-1:3.")] = None,
     maximize: Annotated[bool, typer.Option("--maximize", help="Climb to a maximum instead.")] = False,
     method: Annotated[str, typer.Option(help="The method, as for minimize.")] = "auto",
@@ -21,7 +23,6 @@ def explain(
     language: Annotated[str, typer.Option(help="The language of the page: en or zh.")] = "en",
 ) -> None:
     """Draw the descent on a formula, as one HTML page that works offline."""
-    from steepest.cli.optimize import parse_bounds, parse_start
     from steepest.report.explain import explain
 
     report = explain(
@@ -31,6 +32,7 @@ def explain(
         maximize=maximize,
         window=parse_bounds(window) if window else None,
         bounds=parse_bounds(bounds) if bounds else None,
+        constraints=subject_to,
         method=method,
         learning_rate=learning_rate,
         max_iter=max_iter,

@@ -13,6 +13,10 @@ from steepest.cli.terminal import NO_SUCCESS, print_json, tell
 if TYPE_CHECKING:
     from steepest.functions.api.result import Optimum
 
+SubjectTo = Annotated[
+    list[str] | None, Option(help='A constraint, such as "x + 2*y <= 8". Repeat it for more.')
+]
+
 
 def command(maximize: bool) -> Callable[..., None]:
     """The two commands differ only in their sign."""
@@ -23,6 +27,7 @@ def command(maximize: bool) -> Callable[..., None]:
             str | None, Option(help="Such as x=3,y=1. By default 0, or the middle of the bounds.")
         ] = None,
         bounds: Annotated[str | None, Option(help="Such as x=-1:1,y=0: (y has no upper bound).")] = None,
+        subject_to: SubjectTo = None,
         every: Annotated[bool, Option("--all", help="Search the bounds from many starts.")] = False,
         starts: Annotated[int | None, Option(help="How many starts --all uses.")] = None,
         seed: Annotated[int, Option(min=0, help="The seed of those starts.")] = 0,
@@ -46,7 +51,7 @@ def command(maximize: bool) -> Callable[..., None]:
             Words(language)
         box = parse_bounds(bounds) if bounds else None
         options: dict[str, Any] = {"method": method, "learning_rate": learning_rate, "max_iter": max_iter}
-        options |= {"tol": tol, "trace": trace or bool(report)}
+        options |= {"constraints": subject_to, "tol": tol, "trace": trace or bool(report)}
         if every:
             if start or not box:
                 raise ValueError("--all chooses its own starts: give --bounds, and no --start.")
@@ -133,6 +138,11 @@ def lines(result: "Optimum", trace: bool) -> Iterator[str]:
     width = max(map(len, result.x))
     for name, value in result.x.items():
         yield f"  {name:<{width}} = {value:.7g}"
+    for row in getattr(result, "constraints", ()):
+        state = "binds" if row.binding else f"slack {row.slack:.7g}"
+        yield f"  {row.name}: {state}" + f", multiplier {row.multiplier:.7g}" * (
+            row.binding and result.success
+        )
     effort = f"steps: {result.nit}, values: {result.nfev}, gradients: {result.njev}"
     yield f"  (starts that led here: {len(result.starts)})" if result.starts else f"  ({effort})"
 
@@ -140,6 +150,9 @@ def lines(result: "Optimum", trace: bool) -> Iterator[str]:
 def record(result: "Optimum", trace: bool) -> dict[str, Any]:
     names = ("x", "fun", "jac", "success", "message", "variables", "advised_rate", "nit", "nfev", "njev")
     fields = {"status": result.status.value} | {name: result[name] for name in names}
+    if result.task.constraints:
+        fields["constraints"] = [row._asdict() for row in result["constraints"]]
+        fields |= {name: result[name] for name in ("violation", "bound_multipliers")}
     if result.starts:
         fields["starts"] = result.starts
     if trace:

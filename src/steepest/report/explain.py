@@ -71,7 +71,7 @@ def _result(subject: Any, x0: Any, maximize: bool, options: dict[str, Any]) -> "
             "explain takes a function, a formula, the result of minimize or maximize, or one of steepest's "
             f"fitted models, not {type(subject).__name__}."
         )
-    if x0 is None and isinstance(subject, str):
+    if x0 is None and isinstance(subject, str) and not options.get("constraints"):
         x0 = default_start(subject, options.get("bounds"), maximize)
     options["trace"] = True
     return (optimize.maximize if maximize else optimize.minimize)(subject, x0, **options)

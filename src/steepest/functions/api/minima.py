@@ -18,6 +18,8 @@ STARTS_PER_VARIABLE = 40
 MOST_STARTS = 400
 # Where a ridge between two optima is looked for: uneven, so that a periodic function cannot hide it.
 BETWEEN = np.array([[0.382], [0.137], [0.791]])
+# Under constraints, optima are one if no variable differs by more than this share of its scale.
+SAME_PLACE = 1e-3
 
 
 def find_minima(
@@ -28,6 +30,7 @@ def find_minima(
     starts: int | None = None,
     seed: int | None = 0,
     jac: Any = None,
+    constraints: Any = None,
     **options: Any,
 ) -> list[Optimum]:
     """The distinct local minima found in a box, lowest first, each with the ``starts`` that led to it.
@@ -38,7 +41,7 @@ def find_minima(
     >>> [round(found.x["x"], 3) for found in find_minima("x^4 - 2*x^2 + x/2", (-2, 2))]
     [-1.057, 0.93]
     """
-    return search(box_task(fun, bounds, args, jac, maximize=False), starts, seed, **options)
+    return search(box_task(fun, bounds, args, jac, constraints, maximize=False), starts, seed, **options)
 
 
 def find_maxima(
@@ -49,14 +52,17 @@ def find_maxima(
     starts: int | None = None,
     seed: int | None = 0,
     jac: Any = None,
+    constraints: Any = None,
     **options: Any,
 ) -> list[Optimum]:
     """The distinct local maxima found in a box, highest first. See ``find_minima``."""
-    return search(box_task(fun, bounds, args, jac, maximize=True), starts, seed, **options)
+    return search(box_task(fun, bounds, args, jac, constraints, maximize=True), starts, seed, **options)
 
 
-def box_task(fun: Any, bounds: Any, args: Any, jac: Any, maximize: bool) -> Task:
-    task = Task.of(fun, None if isinstance(fun, str) else example(bounds), args, jac, bounds, maximize)
+def box_task(fun: Any, bounds: Any, args: Any, jac: Any, constraints: Any, maximize: bool) -> Task:
+    task = Task.of(
+        fun, None if isinstance(fun, str) else example(bounds), args, jac, bounds, maximize, constraints
+    )
     if len(open_sided := np.flatnonzero(~np.isfinite(task.upper - task.lower))):
         names = listed(task.layout.names(open_sided))
         raise ValueError(f"A search from many starts needs a lower and an upper bound for {names}.")
@@ -80,7 +86,7 @@ def search(task: Task, starts: int | None, seed: int | None, **options: Any) -> 
         replace(same[0], starts=[task.layout.present(result.task.start) for result in same])
         for same in group(results)
     ]
-    best = min(results, key=height)
+    best = min(results, key=lambda result: (result.status is Status.INFEASIBLE, height(result)))
     if not found or (not best.success and height(best) < height(found[0]) - found[0].resolution):
         warnings.warn(f"The best of the {starts} runs reached no optimum. {best.message}", stacklevel=3)
     return found
@@ -121,5 +127,8 @@ def together(best: Optimum, other: Optimum) -> bool:
         ):
             return True
     task = best.task
+    if task.constraints:
+        # The straight way between two points may leave the feasible region, where f says nothing.
+        return bool((abs(best.w - other.w) <= SAME_PLACE * np.maximum(best.usual, other.usual)).all())  # type: ignore[arg-type]
     between = (best.w + BETWEEN * (other.w - best.w)).clip(task.lower, task.upper)
     return all(task.sign * task.value(w) <= height(other) + slack for w in between)

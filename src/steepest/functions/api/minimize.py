@@ -46,6 +46,8 @@ def minimize(
             same form. Or an earlier result, to go on from its end with the curvature that it learnt.
         jac: ``jac(x, *args)``, the gradient; or True if ``fun`` returns ``(value, gradient)``. Optional.
         bounds: A ``(lower, upper)`` pair for each variable or for all, a dict of pairs, or a ``Bounds``.
+        constraints: SciPy's dicts, ``LinearConstraint`` or ``NonlinearConstraint``, or text such as
+            ``"x + 2*y <= 8"``; or a list of those. The result then has their slack and multipliers.
         method: ``"auto"``, or one of ``"gradient"``, ``"normalized"``, ``"momentum"``, ``"nesterov"``,
             ``"adam"``, ``"cg"``, ``"bfgs"`` and ``"lbfgs"``, or a ``Direction`` of your own.
         learning_rate: The step ``η``, or a function from the step count to it. By default a search finds it.
@@ -81,5 +83,7 @@ def optimize(
     fun: Any, x0: Any, args: Any, jac: Any, bounds: Any, maximize: bool, options: Options
 ) -> Optimum:
     earlier = x0 if isinstance(x0, Optimum) else None
-    task = Task.of(fun, earlier.x if earlier else x0, args, jac, bounds, maximize)
+    task = Task.of(
+        fun, earlier.x if earlier else x0, args, jac, bounds, maximize, options.pop("constraints", None)
+    )
     return solve(task, None, earlier, **options)

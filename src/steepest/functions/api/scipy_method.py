@@ -7,7 +7,7 @@ from steepest.descent.verdict import Status
 from steepest.functions.api.minimize import minimize
 
 # SciPy's usual codes: 0 for success, and 2 for any failure that has no code of its own.
-CODES = {Status.OUT_OF_BUDGET: 1, Status.NOT_FINITE: 3, Status.STOPPED: 99}
+CODES = {Status.OUT_OF_BUDGET: 1, Status.NOT_FINITE: 3, Status.INFEASIBLE: 4, Status.STOPPED: 99}
 
 
 def scipy_method(
@@ -35,4 +35,6 @@ def scipy_method(
         fun, x0, args, jac=jac, bounds=bounds, constraints=constraints, callback=callback, options=options
     )
     shared = {name: found[name] for name in ("x", "fun", "jac", "nit", "nfev", "njev", "success", "message")}
+    if found.task.constraints:
+        shared |= {"multipliers": found["multipliers"], "maxcv": found["violation"]}
     return OptimizeResult(**shared, status=0 if found.success else CODES.get(found.status, 2), optimum=found)

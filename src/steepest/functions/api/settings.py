@@ -49,14 +49,8 @@ class Settings:
         cls,
         method: Any = None,
         options: Mapping[str, Any] | None = None,
-        constraints: Any = None,
         **given: Any,
     ) -> "Settings":
-        if constraints:
-            raise ValueError(
-                "General constraints are not supported, only bounds on each variable. "
-                "Use SciPy's SLSQP or trust-constr, or change variables so that the constraint always holds."
-            )
         for name, value in (options or {}).items():
             given[SCIPY_OPTIONS.get(name, name)] = value
             if name not in SCIPY_OPTIONS and name not in cls.__annotations__:

@@ -12,6 +12,11 @@ from steepest.functions.problem.task import Task
 def solve(task: Task, start: Vector | None = None, earlier: Optimum | None = None, **options: Any) -> Optimum:
     """Run a task, from its own start or from another flat one, with what an ``earlier`` run has learnt."""
     task, settings = task if start is None else task.starting_at(start), Settings.of(**options)
+    if task.constraints:
+        # Only now, since it loads SciPy and the quadratic solvers.
+        from steepest.functions.constrained.run import solve_constrained
+
+        return solve_constrained(task, settings)
     if earlier is None:
         return Run(task, settings).optimum()
     return Run(task, settings, metric=earlier.metric, usual=earlier.usual).optimum()

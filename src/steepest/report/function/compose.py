@@ -53,7 +53,12 @@ def function_report(
     usual = usual._replace(aim=max(usual.aim - spent, usual.aim / 2))
     seconds = Allowance(max_time / 2, max_time) if max_time else usual
     guard = Guard(words)
-    view, sections = draw_run(result, words, seconds, guard, window=window)
+    if result.task.constraints:
+        from steepest.report.function.constraints import constrained_sections
+
+        view, sections = None, constrained_sections(result, words, seconds, guard, window)  # type: ignore[arg-type]
+    else:
+        view, sections = draw_run(result, words, seconds, guard, window=window)
     return Report(_summary(result, view, words), sections + guard.sections(), words)
 
 
@@ -149,6 +154,8 @@ def _summary(result: Optimum, view: View | None, words: Words) -> Summary:
     # Other failures are mended by their own advice, from the same start.
     if view and (better := view.better) and (result.success or result.status is Status.STALLED):
         summary.advice = words("advice_better", value=number(better.fun, 6), place=view.place(better.w))
+    if task.constraints and result.success:
+        findings.append(words("finding_constrained"))
     if "e" in getattr(task.fun, "constants", ()) and task.formula:
         findings.append(words("constant_e"))
     summary.finding = words("space").join(findings)

@@ -1,0 +1,1 @@
+"""Minimising under constraints: sequential quadratic programming, and the examination of its end."""

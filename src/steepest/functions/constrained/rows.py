@@ -1,0 +1,137 @@
+"""All the constraints of a run as one vector of rows, with its Jacobian."""
+
+from typing import Any
+
+import numpy as np
+
+from steepest.descent.line import Vector
+from steepest.functions.constrained.matrices import Matrix, as_matrix, scaled, stack
+from steepest.functions.derivatives.jacobian import Differences
+from steepest.functions.problem.calls import Budget
+from steepest.functions.problem.constraints import Constraint
+from steepest.functions.problem.task import Task
+from steepest.functions.problem.vector import VectorFunction
+
+# The share of its terms by which rounding alone may move a row.
+ROUNDING = 1e-13
+# The slopes of linear rows are taken over this share of each variable's scale, so that they are exact.
+LONG_STEP = 0.25
+
+
+class Block:
+    """The rows of one constraint."""
+
+    def __init__(self, constraint: Constraint, task: Task, budget: Budget, is_sparse: bool) -> None:
+        self.name, self.is_sparse, self.start = constraint.name, is_sparse, task.start
+        try:
+            self.function = VectorFunction(constraint.call, task.start, budget, constraint.jac, self.name)
+        except Exception as error:
+            error.add_note(f"This came from {self.name}, at the start.")
+            raise
+        self.first = first = self.function.first
+        if len(undefined := np.flatnonzero(~np.isfinite(first))):
+            raise ValueError(
+                f"{self.row_name(undefined[0])} is {first[undefined[0]]} at the start. "
+                "Start where every constraint is finite; they need not hold there."
+            )
+        if ((first == 0) | (first == 1)).all() and np.asarray(constraint.call(task.start)).dtype == bool:
+            raise TypeError(f"{self.name} returns True or False. Return a number: for a <= b, that is b - a.")
+        self.lower, self.upper = self.side(constraint.lower), self.side(constraint.upper)
+        if len(empty := np.flatnonzero(~(self.upper - self.lower >= 0))):
+            sides = f"{self.lower[empty[0]]:g} to {self.upper[empty[0]]:g}"
+            raise ValueError(f"The sides of {self.row_name(empty[0])} allow no value: {sides}.")
+        self.differences = Differences(self.function.values, task.lower, task.upper)
+        self.typed = constraint.typed
+        self.declared = constraint.matrix is not None
+        self.slopes = as_matrix(constraint.matrix, is_sparse) if self.declared else None
+        """The coefficients of the rows that are ``linear``."""
+        self.linear = np.full(len(first), self.declared)
+
+    def side(self, given: Any) -> Vector:
+        side = np.asarray(given, dtype=float).ravel()
+        if side.size not in (1, len(self.first)):
+            raise ValueError(f"{self.name} gives {len(self.first)} values, but has {side.size} sides.")
+        return side + np.zeros(len(self.first))
+
+    def row_name(self, row: int) -> str:
+        return self.name if len(self.first) == 1 else f"{self.name}[{row}]"
+
+    @property
+    def given(self) -> bool:
+        return self.declared or self.function.jac is not None
+
+    def find_linear(self, scales: Vector, jacobian: Matrix) -> None:
+        """Mark the rows that are straight from the start, until a later point shows that they are not."""
+        if self.declared:
+            return
+        move = self.differences.inward(self.start, LONG_STEP * scales)
+        far = self.function(self.start + move)
+        if not self.given:
+            second = far - 2 * self.function(self.start + move / 2) + self.first
+            if not (abs(second) <= ROUNDING * (abs(self.first) + abs(jacobian) @ scales)).any():
+                return
+            secants = self.differences.secants(self.start, self.first, LONG_STEP * scales)
+            jacobian = stack(secants, self.is_sparse, axis=1)
+        self.slopes, self.linear[:] = jacobian, True
+        self.check_linear(self.start + move, far, scales)
+
+    def check_linear(self, w: Vector, values: Vector, scales: Vector) -> None:
+        if not self.declared and self.linear.any():
+            move = w - self.start
+            terms = abs(self.first) + abs(self.slopes) @ (abs(move) + abs(w) + scales)
+            self.linear &= abs(values - self.first - self.slopes @ move) <= ROUNDING * terms
+
+    def jacobian(self, w: Vector, values: Vector, scales: Vector, central: bool) -> Matrix:
+        if self.function.jac:
+            return as_matrix(self.function.given_jacobian(w), self.is_sparse)
+        if self.slopes is not None and self.linear.all():
+            return self.slopes
+        found = stack(self.differences.columns(w, values, scales, central), self.is_sparse, axis=1)
+        if not self.linear.any():
+            return found
+        ones = np.ones(len(w))
+        return scaled(found, ~self.linear, ones) + scaled(self.slopes, self.linear, ones)
+
+
+class Rows:
+    """``lower ≤ rows(w) ≤ upper``."""
+
+    def __init__(self, task: Task, budget: Budget, is_sparse: bool) -> None:
+        self.budget, self.is_sparse = budget, is_sparse
+        self.blocks = [Block(constraint, task, budget, is_sparse) for constraint in task.constraints]
+        self.first, self.lower, self.upper = map(self.gather, ("first", "lower", "upper"))
+        self.given = all(block.given for block in self.blocks)
+        self.equal = self.lower == self.upper
+        ends = np.cumsum([len(block.first) for block in self.blocks]).tolist()
+        self.parts = [
+            (block, slice(end - len(block.first), end)) for block, end in zip(self.blocks, ends, strict=True)
+        ]
+
+    def gather(self, field: str) -> Any:
+        return np.concatenate([getattr(block, field) for block in self.blocks])
+
+    def __call__(self, w: Vector) -> Vector:
+        return np.concatenate([block.function(w) for block in self.blocks])
+
+    def jacobian(self, w: Vector, values: Vector, scales: Vector, central: bool = False) -> Matrix:
+        for block, part in self.parts:
+            if not block.given:
+                block.check_linear(w, values[part], scales)
+        blocks = (block.jacobian(w, values[part], scales, central) for block, part in self.parts)
+        return stack(blocks, self.is_sparse)
+
+    def linear(self, w: Vector, values: Vector, scales: Vector) -> Any:
+        """Which rows have been linear so far, with these values as a further test."""
+        for block, part in self.parts:
+            block.check_linear(w, values[part], scales)
+        return self.gather("linear")
+
+    def violation(self, values: Vector) -> Vector:
+        return np.maximum(np.maximum(self.lower - values, values - self.upper), 0.0)
+
+    def slack(self, values: Vector) -> Vector:
+        """The distance to the nearer side, which is negative for a row that does not hold."""
+        return np.minimum(values - self.lower, self.upper - values)
+
+    def names(self) -> list[str]:
+        return [block.row_name(row) for block in self.blocks for row in range(len(block.first))]
