@@ -198,6 +198,7 @@ def test_numbers_stored_as_text_are_numbers_unless_they_are_whole(make):
     assert encoded(frame)["x"] == [k + 0.5 for k in range(30)] + [15]
     assert len(Encoder.learn(frame, categorical=["x"]).names) == 30
     assert list(encoded(make({"zip": ["10", "10", "20", "007"]}))) == ["zip=007", "zip=20"]
+    assert encoded(make({"power": ["90", "?", "110"]}))["power"] == [90, 100, 110]
     assert list(encoded(make({"years": ["2", "2", "0.5", "some"]}))) == ["years=0.5", "years=some"]
     with pytest.raises(ValueError, match=r"'12\.\.5' is not a number.*categorical="):
         Encoder.learn(make({"x": [f"{k}.5" for k in range(30)] + ["12..5"]}))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from steepest.tables.reading.kinds import Sample
 
 # Text with no digit, or with one number after a letter or a word, needs no closer look, nor Polars loaded.
-PLAIN_LABEL = re.compile(r"\D*|[A-Za-z]\d+|\w+_\d+")
+PLAIN_LABEL = re.compile(r"\D*|(?![Qq])[A-Za-z]\d+|\w+_\d+")
 # This many whole numbers, of several lengths, are as likely amounts as codes.
 MANY_AMOUNTS = 10
 

@@ -14,6 +14,7 @@ from steepest.tables.reading.numbers import CURRENCY, OTHER_MARK, is_currency, s
 
 # From this many distinct values on, numbers are measurements and not the names of a few groups.
 MANY = 10
+# Fewer numbers than this, among words, are grades.
 FEW_GRADES = 20
 # With more units than this, the cells are rather addresses or seats.
 MAX_UNITS = 4
@@ -98,10 +99,7 @@ class Sample:
         return {None: clear} | {o: clear if done else self.rows(to_dates(cells, o)) for o in ("dmy", "mdy")}
 
     def kind(self, typed: bool = False) -> Kind:
-        """In a ``typed`` table, which could have held them as numbers, whole numbers in text are labels.
-
-        So are a few numbers among words.
-        """
+        """A ``typed`` table could have stored numbers as such, so its text is likelier to be labels."""
         cells, total = self.present["cell"], int(self.present["rows"].sum())
         if cells.is_empty():  # None may be the one level of a column that is otherwise empty.
             return "category" if self.counts["cell"].str.contains("None").any() else "number"
@@ -114,8 +112,7 @@ class Sample:
             return "date"
         # The tests for a number or a date are costly, and most text fails at its first letters.
         if cells.str.contains(rf"^\W*(?:{CURRENCY}\W*)?\d").any() and self._holds_numbers():
-            grades = len(self.numbers) < len(cells) < FEW_GRADES
-            return "category" if typed and (self._all_whole or grades) else "number"
+            return "category" if typed and self._meant_as_labels() else "number"
         if self._hides_decimals():
             return "number"
         if not cells.str.contains(MOMENT).any():
@@ -140,6 +137,12 @@ class Sample:
     @property
     def _all_whole(self) -> bool:
         return self.numbers["cell"].str.contains(r"^\s*-?\d+(?:\.0)?\s*$").all()
+
+    def _meant_as_labels(self) -> bool:
+        """A few numbers among words; or whole ones, unless they are text for a marker such as ?."""
+        if len(self.numbers) < len(self.present) or self.numbers["unit"].n_unique() > 1:
+            return len(self.numbers) < FEW_GRADES
+        return self._all_whole and not self.counts["cell"].str.contains(r"^\s*(?:[-–—.?]+|#.*)\s*$").any()
 
     def _hides_decimals(self) -> bool:
         """Whether many cells are a decimal with the same few things round it, as in <0.5 or $1.2M."""
