@@ -3,6 +3,7 @@ from .descent.result import Result as Result
 from .descent.verdict import Status as Status
 from .estimators.cross_validated import ElasticNetCV as ElasticNetCV
 from .estimators.cross_validated import LassoCV as LassoCV
+from .estimators.cross_validated import LinearModelCV as LinearModelCV
 from .estimators.cross_validated import LogisticRegressionCV as LogisticRegressionCV
 from .estimators.cross_validated import RidgeCV as RidgeCV
 from .estimators.files import load as load

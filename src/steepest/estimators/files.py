@@ -20,7 +20,7 @@ KINDS = (
     *("LinearRegression", "Ridge", "Lasso", "ElasticNet", "LogisticRegression"),
     *("RidgeCV", "LassoCV", "ElasticNetCV", "LogisticRegressionCV", "MLPRegressor", "MLPClassifier"),
     *("PoissonRegressor", "GammaRegressor", "TweedieRegressor", "HuberRegressor", "QuantileRegressor"),
-    "LinearModel",
+    *("LinearModel", "LinearModelCV"),
 )
 
 

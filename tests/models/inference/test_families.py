@@ -97,6 +97,11 @@ def test_overdispersion_is_remarked_on():
     assert "rate ratio" in str(model.summary())
 
 
+def test_ties_on_a_quantile_are_remarked_on():
+    assert not QuantileRegressor(alpha=0).fit(X, noisy).summary().notes
+    assert "exactly on the fit" in QuantileRegressor(alpha=0).fit(unit[:, 2:] > 0, counts).summary().notes[0]
+
+
 def test_huber():
     model = HuberRegressor(alpha=0).fit(X, noisy)
     peer = sm.RLM(noisy, design, sm.robust.norms.HuberT(1.35))

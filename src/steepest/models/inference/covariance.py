@@ -99,7 +99,9 @@ def covariance_of(fitted: Fitted, errors: Errors, rows: Rows | None) -> Covarian
         )
     else:
         found = _sandwich(fitted, errors, rows)
-    unknown = {"collinear": kept["flat"][None], "exact": np.eye(len(kept["flat"])) * _exact(fitted, errors)}
+    unknown = {"collinear": kept["flat"][None]}
+    if (exact := _exact(fitted, errors)).any():
+        unknown["exact"] = _each(np.broadcast_to(exact[:, 0], found.root.shape[:2]))
     if "runaway" in kept:
         unknown["separated"] = by_output(fitted, kept["runaway"])
     unknown = {
@@ -211,8 +213,15 @@ def _sandwich(fitted: Fitted, errors: Errors, rows: Rows) -> Covariance:
     decided = np.broadcast_to(
         axes @ _root(exact, PART), (*root.shape[:2], np.linalg.matrix_rank(exact, PART))
     )
-    marked = (np.eye(root.shape[1]) * silent)[..., silent.any(axis=(0, 2))]
-    return _robust(errors, root, np.dstack([decided * (np.abs(decided) > PART * lengths), marked]))
+    return _robust(
+        errors, root, np.dstack([decided * (np.abs(decided) > PART * lengths), _each(silent[..., 0])])
+    )
+
+
+def _each(marked: Array) -> Array:
+    """A direction for each coefficient that is marked, in the outputs where it is."""
+    places = np.arange(marked.shape[1])
+    return 1.0 * marked[..., None] * (places[:, None] == places[marked.any(axis=0)])
 
 
 def _robust(errors: Errors, root: Array, unmeasured: Array) -> Covariance:

@@ -72,6 +72,9 @@ class Family:
         """The factor from the inverse of the information to the covariance."""
         return 1.0
 
+    def remarks(self, statistics: Statistics) -> list[str]:
+        return []
+
     def quantile(self, share: float, new: NewRows) -> Array:
         """Of a new target: the training rows' residuals, widened by the doubt in the fit."""
         spread = new.statistics["residual_quantiles"]

@@ -56,6 +56,7 @@ def remarks(fitted: Fitted, covariance: Covariance, names: Sequence[str]) -> Ite
     for cause, text in CAUSES.items():
         if lacking := list(compress(names, covariance.lacks(cause).any(axis=0))):
             yield text.format(listing(lacking))
+    yield from family_of(fitted).remarks(kept)
     if "exact" in covariance.unknown:
         yield "A target that is fitted exactly has no noise to measure, and so no standard errors."
     if found := overdispersion(fitted, errors.counts):

@@ -13,6 +13,9 @@ from steepest.models.prediction import Array
 
 # The distance between a normal distribution's quartiles, as the usual rule for a bandwidth rounds it.
 NORMAL_QUARTILES = 1.34
+# A residual of this share of the targets' spread is zero. Each coefficient brings one row onto the fit, and
+# the rows are tied if this share more of them are on it.
+ON_THE_FIT, MANY_TIES = 1e-9, 0.05
 
 
 class Resistant(Family):
@@ -83,6 +86,16 @@ class Quantile(Resistant):
         low, high = np.interp([0.25, 0.75], LEVELS, statistics["residual_quantiles"])
         spread = min(float(statistics["target_spread"]), (high - low) / NORMAL_QUARTILES)
         return partial(_kernel, spread * (normal.inv_cdf(share + span) - normal.inv_cdf(share - span)))
+
+    def remarks(self, statistics: Statistics) -> list[str]:
+        residuals = statistics["residual_quantiles"]
+        tied = np.mean(np.abs(residuals) <= ON_THE_FIT * statistics["target_spread"])
+        if tied < MANY_TIES + statistics["rank"] / statistics["rows"]:
+            return []
+        return [
+            f"{tied:.0%} of the rows lie exactly on the fit, as whole numbers or rounded amounts do. The "
+            "errors assume a target with no ties, and so are only a rough guide."
+        ]
 
 
 def _kernel(width: float, scores: Array, y: Array) -> Array:

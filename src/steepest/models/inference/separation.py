@@ -18,7 +18,9 @@ from steepest.tables.rows import Rows
 
 # Beside the loss's usual curvature: a penalty too faint to move a finite coefficient, the gap to which that
 # fit is taken, and the curvature below which a direction is one that runs off.
-FAINT, GAP, RUNAWAY = 1e-14, 1e-18, 1e-8
+FAINT, GAP, RUNAWAY = 1e-16, 1e-18, 1e-8
+# Each step takes a factor of e off a runaway row's loss. Any after these only chase rounding.
+MAX_STEPS = 100
 # A coefficient takes part in a direction if this share of its standard error lies along it.
 PART = 1e-5
 # The Hessian is decomposed whole.
@@ -42,7 +44,9 @@ def limit_of(fitted: Fitted, rows: Rows) -> dict[str, Array]:
     usual = 1.0 if fitted.task != "regression" else _usual_curvature(answer, weight)
     spreads = 1 / (np.where(lengths > 0, lengths, 1.0)[:-1] * np.sqrt(weight))
     penalty = Penalty(l2=FAINT * usual, scales=spreads)
-    settings = LinearSettings(fitted.task, outputs, penalty, fitted.fit_intercept, tol=GAP, loss=fitted.loss)
+    settings = LinearSettings(
+        fitted.task, outputs, penalty, fitted.fit_intercept, tol=GAP, max_iter=MAX_STEPS, loss=fitted.loss
+    )
     answer = answer._replace(layer=fit_linear(rows, settings, start=answer.layer).layers[0])
     curvatures, turn = np.linalg.eigh(answer.sum(_hessian, answer.loss, axes, height=SLICE_ROWS))
     # Several classes each count from the first, whose own scores are held at zero.

@@ -75,7 +75,7 @@ def summarize(
         level,
         loss.ratio,
         **_measures(fitted, errors),
-        covariance=_matrix(root, joint=fitted.task == "multiclass"),
+        root=root.reshape(1, -1, root.shape[2]) if fitted.task == "multiclass" else root,
         estimate=covariance,
     )
 
@@ -134,7 +134,7 @@ def _describe(fitted: Fitted, errors: Errors) -> str:
 def _measures(fitted: Fitted, errors: Errors) -> dict[str, Any]:
     """How well the model fits its own rows."""
     kept, family = fitted.statistics, family_of(fitted)
-    if "deviance" not in kept or not is_unchanged(fitted):
+    if "deviance" not in kept or not (is_unchanged(fitted) and (fitted.result.success or "limit" in kept)):
         return {}
     deviance, null = kept["deviance"], kept["null_deviance"]
     found = {"r_squared" if family.loss.quadratic else "d_squared": 1 - deviance / null}
@@ -153,17 +153,6 @@ def _measures(fitted: Fitted, errors: Errors) -> dict[str, Any]:
             found["dispersion"] = np.array([pearson])
     known = {name: values.tolist() for name, values in found.items() if np.isfinite(values).all()}
     return {name: values[0] if len(values) == 1 else tuple(values) for name, values in known.items()}
-
-
-def _matrix(root: Array, joint: bool) -> Array:
-    """Between different targets, the covariance is not measured."""
-    outputs, size, _ = root.shape
-    flat = root.reshape(outputs * size, -1)
-    return (
-        flat
-        @ flat.T
-        * (1.0 if joint else np.kron(np.where(np.eye(outputs), 1, np.nan), np.ones((size, size))))
-    )
 
 
 def _classes(fitted: Fitted) -> list[str]:

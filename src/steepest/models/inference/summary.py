@@ -73,10 +73,20 @@ class Summary:
     """Pearson's statistic over the degrees of freedom. For least squares, the variance of the noise."""
     log_likelihood: Measure = None
     aic: Measure = None
-    covariance: Array | None = declared(default=None, compare=False)
-    """Of the coefficients, in the order of ``terms``. NaN for those with no error."""
+    root: Array | None = declared(default=None, compare=False)
+    """For each target, a factor of its block of the ``covariance``."""
     estimate: Covariance | None = declared(default=None, compare=False)
-    """The same in factor form, for the intervals of new rows."""
+    """What the intervals of new rows need."""
+
+    @property
+    def covariance(self) -> Array | None:
+        """Of the coefficients, in the order of ``terms``. NaN for one with no error, and between targets."""
+        if self.root is None:
+            return None
+        matrix, size = np.full((len(self.terms),) * 2, np.nan), self.root.shape[1]
+        for top, block in zip(range(0, len(matrix), size), self.root, strict=True):
+            matrix[top : top + size, top : top + size] = block @ block.T
+        return matrix
 
     @property
     def measures(self) -> dict[str, Measure]:
@@ -100,7 +110,7 @@ class Summary:
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON, in which a number that is not finite is None."""
         terms = [{field: _finite(value) for field, value in term._asdict().items()} for term in self.terms]
-        plain = {name: value for name, value in vars(self).items() if name not in ("covariance", "estimate")}
+        plain = {name: value for name, value in vars(self).items() if name not in ("root", "estimate")}
         return plain | {"terms": terms}
 
     def __repr__(self) -> str:
