@@ -47,7 +47,7 @@ def public(model):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_estimator_comes_back_whole(kind, rows, path):
     model = getattr(steepest, kind)()
-    model.fit(rows, labels if is_classifier(model) else y + 5)
+    model.fit(rows, labels if is_classifier(model) else y + 10)
     steepest.save(model, path)
     loaded = steepest.load(path)
     assert type(loaded) is type(model)
@@ -102,7 +102,7 @@ def test_assigned_coefficients_are_what_is_saved(path):
     ids=repr,
 )
 def test_a_bare_record_loads_as_the_estimator_that_would_fit_it(model, path):
-    storage.save(model.fit(X, labels if is_classifier(model) else y + 5).model_, path)
+    storage.save(model.fit(X, labels if is_classifier(model) else y + 10).model_, path)
     loaded = steepest.load(path)
     assert type(loaded) is type(model)
     assert loaded.get_params() == pytest.approx(model.get_params())

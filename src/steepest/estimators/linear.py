@@ -65,17 +65,7 @@ class LinearRegression(LinearRegressor):
         trace: bool = False,
         categorical: Any = None,
     ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.method = method
-        self.learning_rate = learning_rate
-        self.trace = trace
-        self.categorical = categorical
+        self._keep(locals())
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, coef_init: Any = None, intercept_init: Any = None
@@ -146,19 +136,7 @@ class Ridge(LinearRegressor):
         trace: bool = False,
         categorical: Any = None,
     ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.method = method
-        self.learning_rate = learning_rate
-        self.trace = trace
-        self.categorical = categorical
+        self._keep(locals())
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, coef_init: Any = None, intercept_init: Any = None
@@ -234,21 +212,7 @@ class ElasticNet(LinearRegressor):
         trace: bool = False,
         categorical: Any = None,
     ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.copy_X = copy_X
-        self.tol = tol
-        self.warm_start = warm_start
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
-        self.method = method
-        self.learning_rate = learning_rate
-        self.trace = trace
-        self.categorical = categorical
+        self._keep(locals())
 
     def fit(
         self,
@@ -307,17 +271,4 @@ class Lasso(ElasticNet):
         trace: bool = False,
         categorical: Any = None,
     ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
-        self.method = method
-        self.learning_rate = learning_rate
-        self.trace = trace
-        self.categorical = categorical
+        self._keep(locals())

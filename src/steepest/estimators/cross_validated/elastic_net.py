@@ -45,21 +45,7 @@ class ElasticNetCV(CrossValidated, LinearRegressor):
         selection: str = "cyclic",
         categorical: Any = None,
     ) -> None:
-        self.l1_ratio = l1_ratio
-        self.eps = eps
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.tol = tol
-        self.cv = cv
-        self.copy_X = copy_X
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
-        self.categorical = categorical
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Choose ``alpha_`` and ``l1_ratio_``, then fit all the rows. ``groups`` goes to the splitter."""
@@ -123,17 +109,4 @@ class LassoCV(ElasticNetCV):
         selection: str = "cyclic",
         categorical: Any = None,
     ) -> None:
-        self.eps = eps
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.tol = tol
-        self.copy_X = copy_X
-        self.cv = cv
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
-        self.categorical = categorical
+        self._keep(locals())

@@ -3,16 +3,19 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.model_selection import GroupKFold
 
 from steepest.estimators.base import LossRegressor
 from steepest.estimators.cross_validated.search import CrossValidated, numbers, search_grid
 from steepest.estimators.linear_base import LinearRegressor
 from steepest.estimators.parameters import flag, number
+from steepest.models.fitted import Layer
 from steepest.models.losses import Loss, loss_for
 from steepest.models.selection.automatic import strengths
 from steepest.models.selection.paths import Grid, best_of, refit
 from steepest.models.selection.scores import mean_losses
 from steepest.models.settings import Penalty
+from steepest.tables.rows import Rows
 
 
 class LinearModelCV(CrossValidated, LossRegressor, LinearRegressor):
@@ -52,7 +55,7 @@ class LinearModelCV(CrossValidated, LossRegressor, LinearRegressor):
         groups: Any = None,
         **params: Any,
     ) -> Self:
-        """Choose ``alpha_`` and ``l1_ratio_``, then fit all the rows. ``groups`` goes to the splitter."""
+        """Choose ``alpha_`` and ``l1_ratio_``, then fit all the rows. ``groups`` keeps rows in one fold."""
         loss, shares = self._loss(), numbers("l1_ratio", self.l1_ratio, 1).tolist()
         routed = self._route("fit", sample_weight, groups=groups, **params)
         data = self._read(X, y, sample_weight, offset)
@@ -66,9 +69,12 @@ class LinearModelCV(CrossValidated, LossRegressor, LinearRegressor):
         else:
             self.alphas_ = np.tile(np.sort(numbers("alphas", self.alphas))[::-1], (len(shares), 1))
         grid = Grid(shares, self.alphas_)
-        search = search_grid(
-            self.cv, routed, data, settings, grid, lambda *path: -mean_losses(data.task, *path, loss)
-        )
+        cv = GroupKFold() if self.cv is None and "groups" in routed.split else self.cv
+
+        def score(rows: Rows, layers: list[Layer]) -> Any:
+            return -mean_losses(data.task, rows, layers, loss)
+
+        search = search_grid(cv, routed, data, settings, grid, score)
         path, place = best_of(search.scores)
         self.alpha_, self.l1_ratio_ = float(self.alphas_[path, place]), shares[path]
         self.loss_path_ = -np.moveaxis(search.scores, 0, 2)

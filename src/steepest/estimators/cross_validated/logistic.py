@@ -67,25 +67,7 @@ class LogisticRegressionCV(CrossValidated, LinearClassifier):
         use_legacy_attributes: bool = True,
         categorical: Any = None,
     ) -> None:
-        self.Cs = Cs
-        self.alphas = alphas
-        self.l1_ratios = l1_ratios
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.dual = dual
-        self.penalty = penalty
-        self.scoring = scoring
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.refit = refit
-        self.intercept_scaling = intercept_scaling
-        self.random_state = random_state
-        self.use_legacy_attributes = use_legacy_attributes
-        self.categorical = categorical
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Choose ``C_`` and ``l1_ratio_``, then fit all the rows. ``groups`` goes to the splitter."""

@@ -47,14 +47,7 @@ class RidgeCV(CrossValidated, LinearRegressor):
         alpha_per_target: bool = False,
         categorical: Any = None,
     ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.gcv_mode = gcv_mode
-        self.store_cv_results = store_cv_results
-        self.alpha_per_target = alpha_per_target
-        self.categorical = categorical
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Choose ``alpha_``, then fit all the rows. ``groups`` goes to the splitter."""
