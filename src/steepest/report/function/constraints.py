@@ -81,9 +81,8 @@ class Page:
         plane = plane.framing(trace.x, terrain.lower, terrain.upper, MARGIN)
         if self.window is not None:
             plane = replace(plane, window=np.where(np.isnan(self.window), plane.window, self.window))
-        axes = len(plane.window)
-        cells = terrain.affordable(FEWEST_SIDE[axes] ** axes, MOST_SIDE[axes] ** axes, calls=2)
-        relief = Relief(terrain, plane, (int(cells ** (1 / axes)) - 1) | 1, words, [])
+        side = terrain.grid_side(len(plane.window), FEWEST_SIDE, MOST_SIDE, calls=2)
+        relief = Relief(terrain, plane, side, words, [])
         x, y = relief.place(trace.x, trace.fun)
         now = both("step", [([x[k]], [y[k]]) for k in self.steps])
         traces = [

@@ -59,9 +59,7 @@ def neighbours(terrain: Terrain, plane: Plane, home: Optimum) -> list[Optimum]:
 def _search(terrain: Terrain, plane: Plane, walls: Vector, known: list[Optimum]) -> list[Optimum]:
     """New minima, from the dips nearest the middle that no known minimum accounts for."""
     axes = len(plane.window)
-    side = int(
-        terrain.affordable(FEWEST_SIDE[axes] ** axes, MOST_SIDE[axes] ** axes, calls=4) ** (1 / axes) + 1e-9
-    )
+    side = terrain.grid_side(axes, FEWEST_SIDE, MOST_SIDE, calls=4)
     grid = np.stack(np.meshgrid(*plane.ticks(side), indexing="ij"), axis=-1)
     heights = terrain.sign * terrain.heights(plane.points(grid.reshape(-1, axes)))
     dips = grid[_dips(heights.reshape(grid.shape[:-1]), walls)]

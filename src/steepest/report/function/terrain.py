@@ -77,6 +77,11 @@ class Terrain:
             raise OutOfTime
         return int(np.clip((self.due.aim - time.monotonic()) / each, fewest, most))
 
+    def grid_side(self, axes: int, fewest: dict[int, int], most: dict[int, int], calls: int) -> int:
+        """The points each way of a grid that there is time for. Odd, so every other one reaches both ends."""
+        cells = self.affordable(fewest[axes] ** axes, most[axes] ** axes, calls=calls)
+        return (int(cells ** (1 / axes)) - 1) | 1
+
     def heights(self, points: Iterable[Vector]) -> Vector:
         """f at each point, or NaN where it is undefined or out of bounds."""
         points, parts = iter(points), []
