@@ -106,11 +106,13 @@ def test_clustered_logistic(peer, labels):
 
 def test_clusters_may_span_partitions():
     dd = pytest.importorskip("dask.dataframe")
-    frame = pd.DataFrame(X, columns=list("abc")).assign(y=y, firm=firm.astype(str))
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=y, firm=firm.astype(str), d=firm == 3)
     lazy = dd.from_pandas(frame, npartitions=3)
-    model = LinearRegression().fit(lazy[list("abc")], lazy.y)
-    expected = LinearRegression().fit(X, y).summary(cluster=firm)
-    assert_allclose(errors(model.summary(lazy[list("abc")], lazy.y, cluster=lazy.firm)), errors(expected))
+    model = LinearRegression().fit(lazy[list("abcd")], lazy.y)
+    expected = LinearRegression().fit(frame[list("abcd")], y).summary(cluster=firm)
+    found = model.summary(lazy[list("abcd")], lazy.y, cluster=lazy.firm)
+    assert errors(found) == pytest.approx(errors(expected))
+    assert errors(found)[-1] is None
     with pytest.raises(ValueError, match=r"summary\(X, y, cluster"):
         model.summary(cluster=firm)
 

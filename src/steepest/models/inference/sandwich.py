@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from steepest.tables.rows import Block
 LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 # A row whose leverage is this near to 1 is fitted exactly, whatever its noise.
 FULL_LEVERAGE = 1e-8
+# Rows that as a rule show a column to vary in more than one cluster.
+FIRST_LOOK = 64
 
 
 class Gradients(NamedTuple):
@@ -82,62 +85,94 @@ def _size_and_exact(rows: Scored, own: Array, axes: int, placed: Array, leverage
     return [(rows.weights / own).sum(), alone.T / np.square(alone).sum(axis=1) @ alone]
 
 
+class Clusters(NamedTuple):
+    """One block's, or the whole table's."""
+
+    labels: Array
+    totals: Array
+    """The sum of each one's gradients, flattened."""
+    weights: Array
+    marked: Array
+    """Shape ``(2, 2, columns)``: a low and a high cluster among those where a column is not 0, and where
+    it is not 1. They differ if there are several, and are −1 if there is none."""
+    size: float
+    exact: Array
+
+
 def cluster_scatter(answer: Answer, gradients: Gradients) -> Scatter:
     """The gradients of a cluster are added before they are squared. It may have rows in many blocks."""
-    labels, totals, tallies, sizes, exacts = zip(
-        *filter(None, answer.rows.map(_block_clusters, answer.layer, gradients)), strict=True
-    )
-    distinct, index = _codes(np.concatenate(labels))
-    if len(distinct) < 2:
+    blocks = filter(None, answer.rows.map(_block_clusters, answer.layer, gradients))
+    found = _joined(list(blocks))
+    if (count := int(np.count_nonzero(found.weights))) < 2:
         raise ValueError("Clustered errors need at least two clusters, but all the rows are in one.")
-    total, tally = (_by_cluster(index, np.concatenate(parts)).swapaxes(0, 1) for parts in (totals, tallies))
-    filled, unlike_one, count = tally
-    # A 0/1 column marks a cluster by its zeros as well.
-    lone = np.count_nonzero(filled, axis=0) == 1
-    lone |= (np.count_nonzero(count - filled, axis=0) == 1) & (unlike_one == count - filled).all(axis=0)
-    return Scatter(total.transpose(0, 2, 1) @ total, sum(sizes), np.sum(exacts, axis=0), len(distinct), lone)
+    totals = found.totals.reshape(len(found.labels), -1, len(found.exact)).swapaxes(0, 1)
+    lone = ((found.marked[0] == found.marked[1]) & (found.marked[0] >= 0)).any(axis=0)
+    return Scatter(totals.transpose(0, 2, 1) @ totals, found.size, found.exact, count, lone)
+
+
+def _joined(blocks: list[Clusters]) -> Clusters:
+    if len(blocks) == 1:
+        return blocks[0]
+    labels, index = _codes(np.concatenate([block.labels for block in blocks]))
+    totals, weights, marked = np.zeros((len(labels), blocks[0].totals.shape[1])), np.zeros(len(labels)), []
+    for block in blocks:
+        places, index = np.split(index, [len(block.labels)])
+        totals[places] += block.totals
+        weights[places] += block.weights
+        marked += list(np.where(block.marked < 0, -1, places[block.marked]))
+    size, exact = sum(block.size for block in blocks), np.sum([block.exact for block in blocks], axis=0)
+    return Clusters(labels, totals, weights, _ends(np.array(marked)), size, exact)
 
 
 @np.errstate(all="ignore")
-def _block_clusters(block: Block, layer: Layer, gradients: Gradients) -> tuple[Any, ...] | None:
+def _block_clusters(block: Block, layer: Layer, gradients: Gradients) -> Clusters | None:
     if block.groups is None or not block.shape[0]:
         return None
     labels, index = _codes(block.groups)
-    block = Block(block.X, block.y, block.weights, offset=block.offset, groups=index)
-    totals = np.zeros(
-        (len(labels), 1 if gradients.loss.coupled else len(layer.bias), gradients.factor.shape[1])
-    )
-    tallies, size, exact = np.zeros((len(labels), 3, block.shape[1]), np.int32), 0.0, 0.0
-    for rows in slices(block, layer, SLICE_ROWS):
+    axes = gradients.factor.shape[1]
+    totals = np.zeros((len(labels), axes * (1 if gradients.loss.coupled else len(layer.bias))))
+    marked, size, exact = np.full((2, 2, block.shape[1]), -1), 0.0, np.zeros((axes, axes))
+    for rows in slices(replace(block, groups=index), layer, SLICE_ROWS):
         found, placed, leverages = gradients.of(rows)
-        present, index = np.unique(np.asarray(rows.groups), return_inverse=True)
-        totals[present] += _by_cluster(index, found.swapaxes(0, 1) * rows.weights[:, None, None])
-        X = rows.X if isinstance(rows.X, np.ndarray) else rows.X.toarray()
-        tallies[present] += _by_cluster(index, np.stack([X != 0, X != 1, X == X], axis=1).astype(np.int32))
-        more = _size_and_exact(rows, gradients.own_weights(rows), found.shape[2], placed, leverages)
+        clusters = np.asarray(rows.groups)[:, None]
+        # In one dimension, NumPy adds at given places many times faster.
+        places = clusters * totals.shape[1] + np.arange(totals.shape[1])
+        np.add.at(totals.ravel(), places.ravel(), (found * rows.weights[:, None]).swapaxes(0, 1).ravel())
+        # Most columns are seen in two clusters at once, and need no further look.
+        for span in slice(FIRST_LOOK), slice(FIRST_LOOK, None):
+            if len(doubtful := np.flatnonzero((marked[0] == marked[1]).any(axis=0))):
+                X = (
+                    rows.X[span, doubtful]
+                    if isinstance(rows.X, np.ndarray)
+                    else rows.X[span][:, doubtful].toarray()
+                )
+                here = np.where(np.stack([X != 0, X != 1], axis=1), clusters[span, :, None], -1)
+                marked[..., doubtful] = _ends(np.concatenate([marked[..., doubtful], here]))
+        more = _size_and_exact(rows, gradients.own_weights(rows), axes, placed, leverages)
         size, exact = size + more[0], exact + more[1]
-    used = tallies[:, 2, 0] > 0
-    return labels[used], totals[used], tallies[used], size, exact
+    return Clusters(labels, totals, np.bincount(index, block.weights), marked, size, exact)
+
+
+def _ends(clusters: Array) -> Array:
+    """The least and the greatest along the first axis, passing over −1."""
+    high = clusters.max(axis=0)
+    return np.array([np.where(clusters < 0, high, clusters).min(axis=0), high])
 
 
 def _codes(labels: Array) -> tuple[Array, Array]:
     """The distinct labels, and each row's index among them."""
-    cells = labels.tolist() if labels.dtype.kind in "OT" else None
-    distinct = np.unique(labels) if cells is None else np.fromiter(dict.fromkeys(cells), object)
-    if any(map(_is_missing, distinct if cells else distinct[-1:])):
+    if labels.dtype.kind in "OT":
+        places: dict[Any, int] = {}
+        index = np.array([places.setdefault(label, len(places)) for label in labels.tolist()])
+        doubtful = distinct = np.fromiter(places, object)
+    else:
+        distinct, index = np.unique(labels, return_inverse=True)
+        doubtful = distinct[-1:]  # That is where NaN is sorted to.
+    if any(map(_is_missing, doubtful)):
         raise ValueError("cluster has missing labels. Drop those rows, or give each a cluster.")
-    if cells is None:
-        return distinct, distinct.searchsorted(labels)
-    places = {label: place for place, label in enumerate(distinct)}
-    return distinct, np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+    return distinct, index
 
 
 def _is_missing(label: Any) -> bool:
     # pandas' NA is neither equal to itself nor unequal.
     return label is None or not isinstance(same := label == label, bool | np.bool_) or not same
-
-
-def _by_cluster(index: Array, values: Array) -> Array:
-    """The sums of the rows of ``values`` that share an index, all of which occur."""
-    order = np.argsort(index, kind="stable")
-    return np.add.reduceat(values[order], np.flatnonzero(np.diff(index[order], prepend=-1)))

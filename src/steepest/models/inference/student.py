@@ -1,6 +1,7 @@
 """Student's t distribution in NumPy, because importing SciPy's takes longer than fitting a small table."""
 
 import math
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -29,6 +30,7 @@ def p_value(t: Array, freedom: float | None) -> Array:
     return _tail(np.minimum(np.abs(t), 1e100), freedom) / _tail(np.zeros(1), freedom) * ~np.isinf(t)
 
 
+@lru_cache
 def critical(chance: float, freedom: float | None) -> float:
     """The ``t`` whose p-value is ``chance``, by bisection on its logarithm."""
     if freedom is None:
