@@ -52,19 +52,20 @@ def examine(method: SQP, stationary: bool) -> Finding | None:
     origin.inherit(here)
     if wrong := next(mismatches(here), None):
         return about(wrong, origin)
-    if not len(chart.start):
-        return Finding(origin, Confirmed(chart=chart))
     reduced = Reduced(chart, origin, method.hessian, method.margin(origin))
-    point, run = reduced.examine(method.tol)
+    # What is pressed against a side can only go uphill, so the rest is all there is to examine.
+    if (held := reduced.pressed()).all():
+        return Finding(origin, Confirmed(chart=chart))
+    point, run = reduced.examine(method.tol, held)
     if run and run.status is Status.WRONG_GRADIENT:
         # The given derivatives are right, so this is a kink, which differences can cross.
-        point, run = reduced.examine(method.tol, differences=True)
-    if run is None:
+        point, run = reduced.examine(method.tol, held, differences=True)
+    if run is None or (held & ~reduced.pressed()).any():
         return Finding(point)
     point.inherit(origin)
     verdict: Confirmed | Verdict
     if is_constant(reduced):
-        verdict = Confirmed(variables_of(chart, point, np.arange(len(chart.start))), chart)
+        verdict = Confirmed(variables_of(chart, point, np.flatnonzero(~held)), chart)
     else:
         verdict = translate(reduced, point, run)
     if isinstance(verdict, Confirmed):

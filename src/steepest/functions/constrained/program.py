@@ -79,7 +79,7 @@ class Iterate(Point):
         return vars(self).get("tolerance", 0.0)
 
     def tolerance_for(self, terms: Vector) -> Vector:
-        return ROUNDING * terms + NOISY * self.problem.noise
+        return ROUNDING * terms + NOISY * self.problem.noise + self.problem.least[1:]
 
     @property
     def rounding(self) -> float:
@@ -130,7 +130,7 @@ class Program(Problem):
         self.width = np.where(task.lower < task.upper, task.upper - task.lower, np.inf)
         self.scales = np.minimum(np.where(task.start == 0, 1.0, abs(task.start)), self.width)
         """For each variable, a move that matters."""
-        self.least: Any = 0.0
+        self.least = np.zeros(1 + len(self.rows.first))
         """Functions whose terms have all shrunk to this count as zero, so that the scales stop following."""
         self.noise = np.zeros(len(self.rows.first))
         self.central = False

@@ -1,7 +1,7 @@
 """The function on a chart of the active constraints, and the run that examines it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -18,6 +18,8 @@ from steepest.functions.problem.task import Task
 
 # The chart is left when the run has come further than this share of the way to where the chart ends.
 EDGE = 0.1
+# A slope above this share of the gradient is no rounding error.
+CLEARLY = 1e-6
 
 
 class Leave(Exception):
@@ -106,10 +108,18 @@ class Reduced:
         hessian = tangents.T @ self.hessian.times(tangents)
         return inverse_factor(hessian)
 
-    def examine(self, tol: float | None, differences: bool = False) -> Outcome:
+    def pressed(self) -> Any:
+        """The coordinates that an exact gradient clearly presses against a bound."""
+        chart, point, z = self.chart, self.lowest, self.best
+        if not self.program.objective.exact or self.program.central:
+            return np.zeros(len(z), bool)
+        slopes, least = self.gradient(z), CLEARLY * abs(point.gradient * chart.size).max()
+        return ((z <= chart.lower) & (slopes > least)) | ((z >= chart.upper) & (slopes < -least))
+
+    def examine(self, tol: float | None, held: Any, differences: bool = False) -> Outcome:
         chart = self.chart
         jac = self.gradient if self.program.objective.exact and not differences else False
-        task = Task.of(self.value, chart.start, jac=jac, bounds=np.column_stack([chart.lower, chart.upper]))
+        task = Task.of(self.value, chart.start, jac=jac, bounds=np.where(held, chart.start, (chart.lower, chart.upper)).T)
         self.running = True
         try:
             run = Run(task, Settings(tol=tol or None), metric=self.metric(), usual=1.0).optimum()

@@ -95,14 +95,16 @@ def restore(start: Iterate, persist: bool = True) -> Iterate:
         # Weights that suit the end, and the noise there, may be all that is missing.
         best = lower_violation(program.sharpen(best))
     weights, random = weights_at(best), np.random.default_rng(0)
-    for spread in np.geomspace(1 / FARTHEST, FARTHEST, RESTARTS * persist):
-        size = program.size(best.w)
+    for attempt, spread in enumerate(np.geomspace(1 / FARTHEST, FARTHEST, RESTARTS * persist)):
+        # The run may have strayed since the user's start, so half of them are about that.
+        centre = best.w if attempt % 2 else program.task.start
+        size = program.size(centre)
         # Linear rows have one least violation, so no other start can do better.
         if best.feasible or program.rows.linear(best.w, best.rows, size).all():
             break
         low, high = (
-            np.maximum(program.lower, best.w - spread * size),
-            np.minimum(program.upper, best.w + spread * size),
+            np.maximum(program.lower, centre - spread * size),
+            np.minimum(program.upper, centre + spread * size),
         )
         other = program.evaluate(random.uniform(low, high))
         if np.isfinite(other.rows).all():

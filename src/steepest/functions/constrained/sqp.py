@@ -33,6 +33,7 @@ MAX_TRIALS = 12
 MAX_SETBACKS, SHORT = 5, 1e-2
 # The share of f that may be left for the examination to gain.
 GAIN = 1e-12
+TOL = 1e-12
 SETTLING_STEPS = 100
 # A second-order correction is tried if the violation after a step would cost this share of its gain.
 CORRECTED = 0.1
@@ -101,7 +102,7 @@ class SQP(Direction, Step):
     def resolution(self, point: Iterate) -> float:
         """A gain too small to go on for."""
         return max(
-            GAIN * abs(point.value), point.rounding, (self.tol or GAIN) ** 2 * abs(self.first - point.value)
+            GAIN * abs(point.value), point.rounding, (self.tol or TOL) ** 2 * abs(self.first - point.value)
         )
 
     def margin(self, point: Iterate) -> float:
