@@ -119,7 +119,9 @@ class Reduced:
     def examine(self, tol: float | None, held: Any, differences: bool = False) -> Outcome:
         chart = self.chart
         jac = self.gradient if self.program.objective.exact and not differences else False
-        task = Task.of(self.value, chart.start, jac=jac, bounds=np.where(held, chart.start, (chart.lower, chart.upper)).T)
+        task = Task.of(
+            self.value, chart.start, jac=jac, bounds=np.where(held, chart.start, (chart.lower, chart.upper)).T
+        )
         self.running = True
         try:
             run = Run(task, Settings(tol=tol or None), metric=self.metric(), usual=1.0).optimum()

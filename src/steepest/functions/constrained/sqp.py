@@ -19,6 +19,7 @@ from steepest.functions.constrained.matrices import inverse, is_finite, scaled
 from steepest.functions.constrained.program import CLEAR, NEAR, Iterate
 from steepest.functions.constrained.restoration import DAMPING, normal_step, weights_at
 from steepest.functions.derivatives.noise import EPSILON
+from steepest.functions.derivatives.resolution import DEFAULT_TOL
 
 # A step moves no variable by more than this many scales at first. The limit grows while whole steps meet it.
 RADIUS, GROWTH = 4.0, 4.0
@@ -32,8 +33,7 @@ MAX_TRIALS = 12
 # The method has stalled after this many steps in a row that gain nothing, or are under this share of a whole.
 MAX_SETBACKS, SHORT = 5, 1e-2
 # The share of f that may be left for the examination to gain.
-GAIN = 1e-12
-TOL = 1e-12
+GAIN = 1e-10
 SETTLING_STEPS = 100
 # A second-order correction is tried if the violation after a step would cost this share of its gain.
 CORRECTED = 0.1
@@ -102,7 +102,9 @@ class SQP(Direction, Step):
     def resolution(self, point: Iterate) -> float:
         """A gain too small to go on for."""
         return max(
-            GAIN * abs(point.value), point.rounding, (self.tol or TOL) ** 2 * abs(self.first - point.value)
+            GAIN * abs(point.value),
+            point.rounding,
+            (self.tol or DEFAULT_TOL) ** 2 * abs(self.first - point.value),
         )
 
     def margin(self, point: Iterate) -> float:

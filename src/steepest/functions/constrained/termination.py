@@ -60,8 +60,8 @@ class Termination(Judge, Step):
     def look(self) -> Finding:
         method, here = self.method, self.method.here
         self.leaps, self.steps = self.leaps + 1, 0
-        if (best := self.best) and len(far := np.flatnonzero(abs(best.w) > RUNAWAY * self.first_scales)):
-            return Finding(best, ConstrainedMessages(best).runaway(far))
+        if self.best and (gone := self.runaway(self.best)):
+            return gone
         if self.leaps > MAX_LEAPS:
             return Finding(end := self.best or here, ConstrainedMessages(end).unconfirmed())
         if finding := examine(method, method.stationary):
@@ -69,8 +69,12 @@ class Termination(Judge, Step):
                 self.horizon = np.maximum(self.horizon, 1e3 * abs(finding.point.w))
                 if method.stalled and not self.program.central:
                     return Finding(self.program.sharpen(finding.point))
-            return finding
+            return (isinstance(finding.verdict, Confirmed) and self.runaway(finding.point)) or finding
         return self.restoration(here)
+
+    def runaway(self, point: Iterate) -> Finding | None:
+        far = np.flatnonzero(abs(point.w) > RUNAWAY * self.first_scales)
+        return Finding(point, ConstrainedMessages(point).runaway(far)) if len(far) else None
 
     def restoration(self, here: Iterate) -> Finding:
         if wrong := next(mismatches(here), None):
