@@ -18,6 +18,11 @@ def text(page):
     return page.read_text(encoding="utf-8")
 
 
+def skip_without_extras(code):
+    for extra in re.findall(r"^(?:import|from) (torch|jax)\b", code, re.MULTILINE):
+        pytest.importorskip(extra)
+
+
 def name(path):
     return path.relative_to(ROOT).as_posix()
 
@@ -25,6 +30,7 @@ def name(path):
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text(page))], ids=name)
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    skip_without_extras(text(page))
     names = {"__name__": "__main__"}
     for language, code in BLOCK.findall(text(page)):
         if language == "python":
@@ -45,4 +51,5 @@ def test_links_lead_to_files(page):
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=name)
 def test_an_example_runs_and_reports_a_success(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    skip_without_extras(text(script))
     assert runpy.run_path(str(script), run_name="__main__")["result"].success

@@ -16,7 +16,8 @@ MAY_IMPORT = {
     "functions": {"descent"},
     "models": {"descent", "tables"},
     "estimators": {"descent", "tables", "models", "sklearn"},
-    "report": {"descent", "tables", "functions", "models"},
+    "torch": set(),
+    "report": {"torch", "descent", "tables", "functions", "models"},
     "cli": {"descent", "tables", "functions", "models", "report"},
 }
 
@@ -35,7 +36,9 @@ def test_imports_run_one_way(package):
     for path in (SOURCE / package).rglob("*.py"):
         # Whoever has kernels compiles them the one way.
         names = [name for name in imported(path) if not name.startswith("steepest.models.compiled.compile.")]
-        used = {name.removeprefix("steepest.").split(".")[0] for name in names}
+        used = {
+            name.removeprefix("steepest.").split(".")[0] for name in names if not name.startswith("torch")
+        }
         assert not (used & {*MAY_IMPORT, "sklearn"}) - MAY_IMPORT[package] - {package}, path
 
 
@@ -49,7 +52,11 @@ def libraries_after(code):
 
 def test_minimize_needs_only_numpy():
     loaded = libraries_after("import steepest; steepest.minimize(lambda x: (x[0] - 1) ** 2, [0.0])")
-    assert not loaded & {"numba", "scipy", "sklearn", "polars", "plotly"}
+    assert not loaded & {"numba", "scipy", "sklearn", "polars", "plotly", "torch", "jax"}
+
+
+def test_the_extras_are_not_loaded_with_the_public_names():
+    assert not libraries_after("from steepest import *") & {"torch", "jax"}
 
 
 def test_every_public_name_exists():

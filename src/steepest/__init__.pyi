@@ -1,3 +1,4 @@
+from . import torch as torch
 from .descent.directions import Direction as Direction
 from .descent.result import Result as Result
 from .descent.verdict import Status as Status

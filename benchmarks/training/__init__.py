@@ -1,0 +1,1 @@
+"""Small PyTorch training jobs, and the optimizers that race on them."""

@@ -1,0 +1,176 @@
+"""The step itself: average the gradient into the momentum, whiten that, and move the weights against it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from steepest.torch import rates
+from steepest.torch.eigenbasis import Eigenbasis, matrix_shape
+
+# The share of the mean squares that is kept from one step to the next.
+MEMORY = 0.95
+# The share of the newest gradient in a step, beside the momentum, as in Nesterov's method.
+LOOK_AHEAD = 0.15
+# A gradient is cut to this many times its usual length, so that one bad batch does not deafen the layer.
+CLIP = 4.0
+# Entries below this share of the gradient's usual size are rounding errors, and are not scaled up.
+DAMPING = 1e-6
+# The bases are renewed after this share of the steps so far, within these limits, since they settle.
+RENEWAL, SOONEST, LATEST = 0.15, 3, 30
+# Tensors go through each operation together, up to this many weights: a CPU's cache, or a little of a GPU.
+CPU_BATCH, DEVICE_BATCH = 2**16, 2**26
+
+
+class Layer(NamedTuple):
+    """A parameter that has a gradient at this step. Complex numbers are seen as pairs of real ones."""
+
+    weights: Tensor
+    gradient: Tensor
+    state: dict[str, Any]
+    group: dict[str, Any]
+
+
+def working_type(weights: Tensor) -> torch.dtype:
+    return torch.promote_types(weights.dtype, torch.float32)
+
+
+def start(layer: Layer, rank: int, pretrained: bool) -> None:
+    weights, gradient, state, _ = layer
+    blank = weights.new_zeros(matrix_shape(weights), dtype=gradient.dtype)
+    state.update(rates.start(weights, pretrained), momentum=blank, squares=blank.clone())
+    state.update(step=0, renewed=0, power=0.0, mean_power=0.0)
+    if weights.dtype != gradient.dtype:
+        state["remainder"] = torch.zeros_like(weights, dtype=torch.bfloat16)
+    if gradient.is_sparse:
+        state["last_seen"] = weights.new_zeros(len(weights), 1, dtype=torch.int32)
+    elif weights.ndim > 1:
+        Eigenbasis.start(state, gradient.reshape(blank.shape), rank)
+
+
+def update(layers: Sequence[Layer], lengths: Sequence[float], share: float) -> None:
+    """Step each layer, given its gradient's length, at this ``share`` of the schedule."""
+    layers = [clipped(layer, length) for layer, length in zip(layers, lengths, strict=True)]
+    for batch in batches([layer for layer in layers if "last_seen" not in layer.state]):
+        update_dense(batch, share)
+    for layer in layers:
+        if "last_seen" in layer.state:
+            update_sparse(layer, share)
+
+
+def weight_of_newest(memory: float, step: int) -> float:
+    """In a moving average that has no bias towards its start at zero."""
+    return (1 - memory) / (1 - memory**step)
+
+
+def clipped(layer: Layer, length: float) -> Layer:
+    """Count the step, and follow the gradient's mean square: the recent one, and that of the whole run."""
+    state = layer.state
+    state["step"] += 1
+    if length > (limit := CLIP * math.sqrt(state["power"])) > 0:
+        layer, length = layer._replace(gradient=layer.gradient * (limit / length)), limit
+    state["power"] += (length * length - state["power"]) * weight_of_newest(MEMORY, state["step"])
+    state["mean_power"] += (state["power"] - state["mean_power"]) / state["step"]
+    return layer
+
+
+def batches(layers: Sequence[Layer]) -> Iterator[list[Layer]]:
+    """Runs of layers with the same device, precision and age."""
+    batch: list[Layer] = []
+    kind, size = None, 0
+    for layer in layers:
+        gradient = layer.gradient
+        size += gradient.numel()
+        last, kind = kind, (gradient.device, gradient.dtype, layer.state["step"])
+        if batch and (kind != last or size > (CPU_BATCH if gradient.is_cpu else DEVICE_BATCH)):
+            yield batch
+            batch, size = [], gradient.numel()
+        batch.append(layer)
+    if batch:
+        yield batch
+
+
+def damping(layer: Layer) -> float:
+    usual = math.sqrt(layer.state["power"] / layer.weights.numel())
+    return DAMPING * usual + math.sqrt(torch.finfo(layer.gradient.dtype).tiny)
+
+
+def update_dense(layers: Sequence[Layer], share: float) -> None:
+    """Adam's step, taken in each layer's eigenbasis."""
+    step, dtype = layers[0].state["step"], layers[0].gradient.dtype
+    momenta, squares = ([layer.state[name] for layer in layers] for name in ("momentum", "squares"))
+    bases = [Eigenbasis(layer.state, dtype) for layer in layers]
+    gradients = [
+        basis.rotate(layer.gradient.to_dense().reshape_as(momentum))
+        for basis, layer, momentum in zip(bases, layers, momenta, strict=True)
+    ]
+    torch._foreach_mul_(squares, 1 - (newest := weight_of_newest(MEMORY, step)))
+    torch._foreach_addcmul_(squares, gradients, gradients, newest)
+    scales = torch._foreach_sqrt(squares)
+    torch._foreach_add_(scales, [damping(layer) for layer in layers])
+    directions = torch._foreach_div(gradients, scales)
+    agreements = products(directions, momenta, gradients)
+    torch._foreach_lerp_(momenta, gradients, weight_of_newest(rates.MOMENTUM, step))
+    # Now in units of LOOK_AHEAD, which saves a pass over the weights.
+    torch._foreach_addcdiv_(directions, momenta, scales, (1 - LOOK_AHEAD) / LOOK_AHEAD)
+    for layer, basis, G, direction, agreement in zip(
+        layers, bases, gradients, directions, agreements, strict=True
+    ):
+        rate, decay = choose(layer, agreement, share)
+        direction = basis.rotate(direction, back=True)
+        move(layer.weights, layer.state.get("remainder"), direction, rate * LOOK_AHEAD, 1 - decay)
+        basis.observe(G)
+        if (age := step - layer.state["renewed"]) >= min(max(RENEWAL * step, SOONEST), LATEST):
+            basis.renew(age)
+            layer.state["renewed"] = step
+
+
+def update_sparse(layer: Layer, share: float) -> None:
+    """Touches only the rows that have a gradient. Each first catches up on the steps that it sat out.
+
+    A row takes at once the whole distance that momentum would have spread over the steps to come.
+    """
+    weights, gradient, state, _ = layer
+    gradient = (gradient if gradient.is_sparse else gradient.to_sparse(1)).coalesce()
+    rows, step = gradient.indices()[0], state["step"]
+    G = gradient.values().reshape(len(rows), state["squares"].shape[1])
+    gap = (step - state["last_seen"][rows]).to(G.dtype)
+    squares = (state["squares"][rows] * MEMORY**gap).addcmul_(G, G, value=1 - MEMORY)
+    direction = G / (squares / (1 - MEMORY**step)).sqrt_().add_(damping(layer))
+    momentum = state["momentum"][rows] * rates.MOMENTUM ** (gap - 1)
+    rate, decay = choose(layer, products([direction], [momentum], [G])[0], share)
+    state["momentum"][rows] = momentum.lerp_(G, 1 - rates.MOMENTUM)
+    state["squares"][rows], state["last_seen"][rows] = squares, step
+    touched, remainder = weights[rows], state["remainder"][rows] if "remainder" in state else None
+    move(touched, remainder, direction, rate, ((1 - decay) ** gap).view(-1, *[1] * (weights.ndim - 1)))
+    weights[rows] = touched
+    if remainder is not None:
+        state["remainder"][rows] = remainder
+
+
+def products(directions: Sequence[Tensor], *others: Sequence[Tensor]) -> list[list[float]]:
+    """Each direction's dot products with its entries in the other lists, fetched from the device at once."""
+    flat = [direction.reshape(-1) for direction in directions]
+    dots = [each.dot(other[k].reshape(-1)) for k, each in enumerate(flat) for other in others]
+    return torch.stack(dots).view(len(flat), -1).tolist()
+
+
+def choose(layer: Layer, agreement: Sequence[float], share: float) -> tuple[float, float]:
+    """The rate, which is negative for an ascent, and the share by which the weights decay."""
+    weights, _, state, group = layer
+    rates.adapt(state, agreement[0], agreement[1], pace=share)
+    scale = float(group["lr"]) * group["rate_scale"]
+    decay = rates.choose(state, share * scale, group["weight_decay"], matrix=weights.ndim > 1)
+    return -state["rate"] if group["maximize"] else state["rate"], decay
+
+
+def move(weights: Tensor, remainder: Tensor | None, direction: Tensor, rate: float, kept: Any) -> None:
+    """``w ← kept w - rate direction``. 16-bit weights carry what they round off, as in Kahan's summation."""
+    exact = weights if remainder is None else weights.float().add_(remainder)
+    if isinstance(kept, Tensor) or kept != 1:
+        exact.mul_(kept)
+    exact.add_(direction.view_as(weights), alpha=-rate)
+    if remainder is not None:
+        remainder.copy_(exact.sub_(weights.copy_(exact)))
