@@ -7,6 +7,7 @@ from steepest.descent.directions import Direction
 from steepest.descent.rates import Rate
 from steepest.functions.api.result import Optimum
 from steepest.functions.api.solve import solve
+from steepest.functions.derivatives.libraries import delivered
 from steepest.functions.problem.task import Task
 
 
@@ -43,7 +44,8 @@ def minimize(
     Args:
         fun: ``fun(x, *args)``, which returns a number; or a formula.
         x0: A number, an array, or dicts and lists of those, real or complex; ``fun`` gets ``x`` in the
-            same form. Or an earlier result, to go on from its end with the curvature that it learnt.
+            same form. PyTorch's tensors or parameters, or a JAX pytree, bring that library's gradients.
+            Or an earlier result, to go on from its end with the curvature that it learnt.
         jac: ``jac(x, *args)``, the gradient; or True if ``fun`` returns ``(value, gradient)``. Optional.
         bounds: A ``(lower, upper)`` pair for each variable or for all, a dict of pairs, or a ``Bounds``.
         constraints: SciPy's dicts, ``LinearConstraint`` or ``NonlinearConstraint``, or text such as
@@ -86,4 +88,4 @@ def optimize(
     task = Task.of(
         fun, earlier.x if earlier else x0, args, jac, bounds, maximize, options.pop("constraints", None)
     )
-    return solve(task, None, earlier, **options)
+    return delivered(solve(task, None, earlier, **options), task.layout)

@@ -6,12 +6,14 @@ from steepest.descent.line import Vector
 from steepest.functions.api.result import Optimum
 from steepest.functions.api.run import Run
 from steepest.functions.api.settings import Settings
+from steepest.functions.derivatives.libraries import differentiated
 from steepest.functions.problem.task import Task
 
 
 def solve(task: Task, start: Vector | None = None, earlier: Optimum | None = None, **options: Any) -> Optimum:
     """Run a task, from its own start or from another flat one, with what an ``earlier`` run has learnt."""
     task, settings = task if start is None else task.starting_at(start), Settings.of(**options)
+    task = differentiated(task)
     if task.constraints:
         # Only now, since it loads SciPy and the quadratic solvers.
         from steepest.functions.constrained.run import solve_constrained

@@ -8,8 +8,9 @@ import numpy as np
 
 from steepest.functions.curves.problem import Squares, check_start, read_box, read_jac, read_settings
 from steepest.functions.curves.result import LeastSquares
-from steepest.functions.problem.layout import Layout
+from steepest.functions.derivatives.libraries import delivered, differentiated
 from steepest.functions.problem.task import Task
+from steepest.functions.problem.trees import read_start
 from steepest.functions.squares.losses import Loss
 from steepest.functions.squares.starts import Guide, is_lazy
 
@@ -50,7 +51,8 @@ def least_squares(
     """
     if not callable(fun):
         raise TypeError(f"fun must be a function that returns residuals; got {fun!r:.60}.")
-    layout, jac = Layout(np.atleast_1d(x0) if np.isscalar(x0) else x0), read_jac(jac)
+    layout, x0 = read_start(np.atleast_1d(x0) if np.isscalar(x0) else x0)
+    traceable, jac = jac is None, read_jac(jac)
     if kwargs:
         fun, jac = partial(fun, **kwargs), jac and partial(jac, **kwargs)  # type: ignore[arg-type]
     start, (lower, upper) = layout.flatten(x0), read_box(layout, bounds)
@@ -58,7 +60,8 @@ def least_squares(
     guide = Guide(is_lazy(start, lower < upper))
     start = start if bounds is None else start.clip(lower, upper)
     args = tuple(args) if isinstance(args, tuple | list) else (args,)
-    task = Task(fun, jac, args, layout, start, lower, upper, maximize=False, traceable=False)
+    task = Task(fun, jac, args, layout, start, lower, upper, maximize=False, traceable=traceable)
+    task = differentiated(task, residuals=True, dense=jac_sparsity is None)
     settings = read_settings(layout.size, method, options)
     problem = Squares(
         task, layout.restore, settings, Loss.of(loss, f_scale), guide, jac_sparsity, absolute_sigma
@@ -66,4 +69,4 @@ def least_squares(
     result = LeastSquares.of(problem)
     if len(result.fun) < (free := np.count_nonzero(lower < upper)):
         result.message += f" There are more variables ({free}) than residuals ({len(result.fun)})."
-    return result
+    return delivered(result, layout)

@@ -59,7 +59,8 @@ class Squares:
         jac = task.jac if callable(task.jac) else None
         steps = MAX_STEPS if settings.max_iter is None else settings.max_iter
         with np.errstate(all="ignore"):
-            function = VectorFunction(Call(task.fun, self.restore, task.args), task.start, budget, jac)
+            call = Call(task.fun, self.restore, task.args, task.first)
+            function = VectorFunction(call, task.start, budget, jac)
             if not len(function.first):
                 raise ValueError("fun returned no residuals.")
             run: Any = Run(task, function, self.loss, self.guide, steps, settings.watcher(task))

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,13 @@ class Call:
     fun: Callable[..., Any]
     restore: Callable[[Vector], Any]
     args: tuple[Any, ...] = ()
+    first: list[tuple[Vector, Any]] = field(default_factory=list)
+    """The start and its answer, if that call was made early to see which library the function uses."""
 
     def strictly(self, w: Vector) -> Any:
         """For the start, where any error is the user's to see."""
+        if self.first and self.first[0][0] is w:
+            return self.first.pop()[1]
         return self.fun(self.restore(w), *self.args)
 
     def __call__(self, w: Vector) -> Any:

@@ -128,6 +128,10 @@ class Objective(Problem):
 
     def response(self, point: Point, move: Vector) -> Vector:
         """How the gradient changes over a short move: the Hessian times the move."""
+        if self.task.hessian_product:
+            self.budget.spend(0)
+            self.budget.njev += 1
+            return self.sign * self.task.hessian_product(point.w, move)
         w = point.w + move
         if self.inside(w):
             return self.gradient_at(w) - point.gradient

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from steepest.functions.problem.calls import Call, Undefined
 from steepest.functions.problem.constraints import Constraint, as_list, read_constraints, typed_names
 from steepest.functions.problem.formula import CONSTANTS, Formula
 from steepest.functions.problem.layout import Layout, as_array
+from steepest.functions.problem.trees import read_start
 
 SCIPY_DIFFERENCES = ("2-point", "3-point", "cs")
 # An imaginary part above this share of the real one means that the function has no real value.
@@ -35,6 +36,12 @@ class Task:
     traceable: bool
     """Whether ``fun`` may be called on a stand-in for an array, to trace its gradient."""
     constraints: tuple[Constraint, ...] = ()
+    adapted: bool = False
+    """Whether any functions of PyTorch's or JAX's have been turned into NumPy's."""
+    hessian_product: Callable[[Vector, Vector], Vector] | None = None
+    """Of a flat point and a flat move, where a difference of two gradients would be too coarse."""
+    first: list[tuple[Vector, Any]] = field(default_factory=list)
+    """As in ``Call``."""
 
     @classmethod
     def of(
@@ -67,7 +74,7 @@ class Task:
         elif x0 is None:
             raise TypeError("A function needs a start, x0.")
         else:
-            layout = Layout(x0)
+            layout, x0 = read_start(x0)
         lower, upper = read_bounds(layout, bounds)
         if isinstance(fun, Formula) and isinstance(x0, Mapping):
             x0 = dict(zip(fun.names, middle(lower, upper), strict=True)) | dict(x0)
@@ -94,7 +101,8 @@ class Task:
 
     def __getstate__(self) -> dict[str, Any]:
         # A Python function often cannot be pickled, and its data does not belong in a stored result.
-        state = vars(self) | {"constraints": tuple(map(without_code, self.constraints))}
+        state = vars(self) | {"hessian_product": None, "first": []}
+        state |= {"constraints": tuple(map(without_code, self.constraints))}
         return state | ({} if self.formula else {"fun": forgotten, "jac": None, "args": ()})
 
     def __deepcopy__(self, memo: Any) -> "Task":
@@ -119,7 +127,7 @@ class Task:
 
     @property
     def call(self) -> Call:
-        return Call(self.fun, np.asarray if self.formula else self.layout.restore, self.args)
+        return Call(self.fun, np.asarray if self.formula else self.layout.restore, self.args, self.first)
 
     def number(self, answer: Any) -> float:
         """The value in what ``fun`` returned; NaN if there is none."""
