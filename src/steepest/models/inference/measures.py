@@ -68,7 +68,7 @@ def measured(fitted: Fitted, rows: Rows | None) -> Fitted:
     if is_free(fitted) and family.expects and fitted.result.success:
         information = answer.gram_factor(family.information)
         kept = information | kept | ({"information": information["inverse_factor"]} if information else {})
-    kept |= {"deviance": answer.sum(_deviance, answer.loss), "null_deviance": _null_deviance(fitted, answer)}
+    kept |= {"deviance": _deviance(fitted, answer, kept), "null_deviance": _null_deviance(fitted, answer)}
     return replace(fitted, statistics=kept | family.measure(answer, kept))
 
 
@@ -76,18 +76,27 @@ def is_weighted(kept: Statistics) -> bool:
     return bool(kept["fractional"] or kept["weight"] != kept["rows"])
 
 
-def _deviance(rows: Scored, loss: Loss) -> Array:
+def _deviance(fitted: Fitted, answer: Answer, kept: Statistics) -> Array:
+    if fitted.task != "regression" and is_free(fitted) and "limit" not in kept:
+        return np.array([2 * kept["weight"] * fitted.result.fun])
+    return answer.sum(_row_deviances, answer.loss)
+
+
+def _row_deviances(rows: Scored, loss: Loss) -> Array:
     return np.atleast_2d(loss.deviance(rows.scores, rows.y)) @ rows.weights
 
 
 def _null_deviance(fitted: Fitted, answer: Answer) -> Array:
     """That of the model with no columns: with the offset, and an intercept if the fit has one."""
     loss, scores = answer.loss, np.zeros(len(answer.layer.bias))
+    if fitted.task != "regression":
+        totals = np.sum([*answer.rows.map(_target_sums, max(len(scores), 2))], axis=0)
+        shares = totals / totals.sum() if fitted.fit_intercept else np.full(len(totals), 1 / len(totals))
+        return np.array([-2 * totals[totals > 0] @ np.log(shares[totals > 0])])
     if fitted.fit_intercept and len(scores) == 1:
         scores[0] = constant_score(answer.rows, loss)
     elif fitted.fit_intercept:
-        sums = np.sum([*answer.rows.map(_target_sums, len(scores) * loss.coupled)], axis=0)
-        scores = loss.link(sums / fitted.statistics["weight"])
+        scores = np.sum([*answer.rows.map(_target_sums, 0)], axis=0) / fitted.statistics["weight"]
     return np.sum([*answer.rows.map(_constant_deviance, loss, scores)], axis=0)
 
 

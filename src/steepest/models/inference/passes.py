@@ -88,6 +88,8 @@ def slices(block: Block, layer: Layer, height: int) -> Iterator[Scored]:
 
 def confirm_rows(fitted: Fitted, rows: Rows) -> None:
     """The fit recorded its loss to full precision, so that loss is a checksum of the rows."""
+    if rows is fitted.rows and fitted.checksum is None:
+        return  # Only a user's own arrays can have changed.
     answer, penalty = Answer.of(fitted, rows)._replace(layer=fitted.layers[0]), fitted.penalty
     weight, loss, rounding = answer.sum(_loss_sums, answer.layer, answer.loss)
     scaled = answer.layer.weights.T * (1.0 if penalty.scales is None else penalty.scales)
