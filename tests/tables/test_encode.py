@@ -125,6 +125,13 @@ def test_hours_are_those_of_the_local_clock():
         assert Encoder.learn(same).names == ("d trend", "d hour=9")
 
 
+def test_a_zone_from_dateutil_is_kept():
+    moments = pd.date_range("2024-03-20", periods=480, freq="h", tz="Europe/Berlin")
+    assert encoded(pd.DataFrame({"d": moments.tz_convert("dateutil/Europe/Berlin")})) == encoded(
+        pd.DataFrame({"d": moments})
+    )
+
+
 def test_nullable_object_and_category_types():
     frame = pd.DataFrame(
         {

@@ -55,9 +55,16 @@ def test_columns_of_one_array_stay_in_step(spread):
 
 def test_rows_that_were_shuffled_apart_are_refused(spread):
     d = spread.shuffle("k")
-    for X, y in (d[["x"]].values, d.y.values), (d[["x"]], table.y), (d[["x"]].persist(), d.y):
+    for X, y in (
+        (d[["x"]].values, d.y.values),
+        (d[["x"]], table.y),
+        (table[["x"]], d.y),
+        (d[["x"]].persist(), d.y),
+    ):
         with pytest.raises(ValueError, match=r"same shuffle.*persist"):
             LinearRegression().fit(X, y)
+    with pytest.raises(ValueError, match="different orders"):
+        LinearRegression().fit(spread[["x"]], spread.y.map_partitions(lambda part: part[::-1]))
     d = d.persist()
     assert LinearRegression().fit(d[["x"]].values, d.y.values, d.w.values).coef_ == pytest.approx([2])
 

@@ -1,6 +1,5 @@
 """X as users give it, turned into a matrix: arrays without a copy, and frames through the encoder."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -12,6 +11,7 @@ from sklearn.utils import check_array
 
 from steepest.tables.encode import Encoder, Unseen, remarks_on
 from steepest.tables.rows import Matrix
+from steepest.tables.text import warn
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 SPARSE = ("csr", "csc")
@@ -92,7 +92,7 @@ def _transform(frame: Any, encoder: Encoder) -> Matrix:
     encoder.check_scales(frame)
     X = encoder.transform(frame, unseen)
     for remark in remarks_on(unseen):
-        warnings.warn(remark, stacklevel=6)
+        warn(remark)
     return X
 
 

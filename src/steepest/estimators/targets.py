@@ -32,6 +32,10 @@ def shaped(y: Any) -> Any:
         raise ValueError("y has masked cells. Drop those rows.")
     if hasattr(y, "shape") and not is_dask(y):
         return y
+    if is_dask(y):
+        from steepest.tables.partitions import require_one_order
+
+        require_one_order({"X": None, "y": y})
     array = np.asarray(y)
     # Among text, NumPy writes NaN as "nan".
     return np.asarray(y, dtype=object) if array.dtype.kind == "U" and "nan" in array else array

@@ -45,9 +45,8 @@ def join(X: Any, others: Mapping[str, Any]) -> Joined:
     """``others`` are Dask or local, in any chunks, and are matched to ``X`` by position."""
     given = {"X": whole_rows(X)} | {name: whole_rows(v) for name, v in others.items() if v is not None}
     lazy = {name: data for name, data in given.items() if dask.is_dask_collection(data)}
-    steps = {name: _steps(data) for name, data in lazy.items()}
-    _require_one_order({name: steps.get(name, "") for name in given})
-    parts = _together({name: _delayed(data, steps[name]) for name, data in lazy.items()})
+    require_one_order(given)
+    parts = _together({name: _delayed(data) for name, data in lazy.items()})
     lengths = _lengths(lazy, parts)
     for name, data in given.items():
         shape = (sum(lengths[name]),) if name in lazy else np.shape(data)
@@ -71,12 +70,13 @@ def whole_rows(data: Any) -> Any:
 
 def _steps(data: Any) -> str:
     """The names of the steps that make a collection."""
-    return " ".join({str(key[0] if isinstance(key, tuple) else key) for key in data.__dask_graph__()})
+    graph = data.__dask_graph__() if dask.is_dask_collection(data) else ()
+    return " ".join({str(key[0] if isinstance(key, tuple) else key) for key in graph})
 
 
-def _require_one_order(steps: dict[str, str]) -> None:
-    shuffles = {name: set(UNORDERED.findall(each)) for name, each in steps.items()}
-    if other := next((name for name in steps if shuffles[name] != shuffles["X"]), None):
+def require_one_order(given: Mapping[str, Any]) -> None:
+    shuffles = {name: set(UNORDERED.findall(_steps(data))) for name, data in given.items()}
+    if other := next((name for name in given if shuffles[name] != shuffles["X"]), None):
         raise ValueError(
             f"X and {other} do not come from the same shuffle (a merge, sort or set_index), after which Dask "
             "gives rows in a new order each time. Pass columns of one Dask frame, or take both from "
@@ -84,8 +84,9 @@ def _require_one_order(steps: dict[str, str]) -> None:
         )
 
 
-def _delayed(data: Any, steps: str) -> list[Any]:
+def _delayed(data: Any) -> list[Any]:
     """Optimising renames the steps that collections share, so it is left to where it reads less."""
+    steps = _steps(data)
     reads_less = isinstance(data, da.Array) or "parquet" in steps
     return list(np.ravel(data.to_delayed(optimize_graph=reads_less and not UNORDERED.search(steps))))
 
@@ -127,6 +128,13 @@ def _stacked(*items: Any) -> Any:
 
 def _named(*items: Any) -> dict[str, Any]:
     *parts, names = items
+    indexes = {name: part.index for name, part in zip(names, parts, strict=True) if hasattr(part, "iloc")}
+    for name, index in indexes.items():
+        own = indexes.get("X", index)
+        if not index.equals(own) and index.sort_values().equals(own.sort_values()):
+            raise ValueError(
+                f"X and {name} have the same rows in different orders. Pass columns of one Dask frame."
+            )
     return dict(zip(names, parts, strict=True))
 
 

@@ -1,5 +1,7 @@
-"""Tables for a terminal, in which users' text stays text."""
+"""Text for users: warnings, and tables for a terminal in which their text stays text."""
 
+import sys
+import warnings
 from collections.abc import Sequence
 
 # A longer cell pushes its own row aside, so that one long name does not widen them all.
@@ -31,3 +33,11 @@ def aligned(rows: Sequence[Sequence[str]], texts: int = 1) -> list[str]:
         cells = (cell + gaps[at] if at < texts else gaps[at] + cell for at, cell in enumerate(row))
         lines.append("  ".join(cells).rstrip())
     return lines
+
+
+def warn(message: str) -> None:
+    """A warning at the user's own line, however deep in the package it arises."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("steepest."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

@@ -152,6 +152,7 @@ def test_mixed_units_are_refused(column, cells):
         ["2WD", "4WD"],
         ["1.2.10", "1.3.11"],
         ["May", "June"],
+        ["2010-11", "2011-12", "2012-13"],
         ["room 1: east", "room 2: west"],
         [f"E{k}.9" for k in range(20)],
         ["nan bread", "inf", "rice"],
@@ -202,7 +203,11 @@ def test_dates_with_times(column, cell):
 
 def test_months_and_times_of_day(column):
     assert column(["2024-01", "Feb 2024"]) == [date(2024, 1, 1), date(2024, 2, 1)]
-    assert column(["01/2024", "Feb-24"]) == [date(2024, 1, 1), date(2024, 2, 1)]
+    assert (
+        column(["01/2024", "Feb-24"])
+        == column(["2024M01", "2024M02"])
+        == [date(2024, 1, 1), date(2024, 2, 1)]
+    )
     assert column(["18.00.00", "7:30", "12:15 am"]) == [time(18), time(7, 30), time(0, 15)]
 
 
@@ -222,6 +227,8 @@ def test_the_last_row_can_show_the_date_order(column):
 def test_an_impossible_date_is_named(column):
     with pytest.raises(ValueError, match="line 4, column 'x': '2024-02-30' is not a date"):
         column(["2024-02-27", "2024-02-28", "2024-02-30"])
+    with pytest.raises(ValueError, match="--missing='9999-12-31'"):
+        column(["2024-02-27", "2024-02-28", "2024-02-29", "9999-12-31", "9999-12-31"])
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,7 @@ FORMS = {
     "total": CLEAN + "Total,273,13,680\n",
     "total with no label": CLEAN + ",273,13,680\n",
     "total and average": CLEAN + "\nGrand Total,273,13,680\nAverage,68.25,3.25,170\n",
+    "mean and other statistics": CLEAN + "Mean,68.25,3.25,170\nSD,17.1,1.3,67\nMax,90.75,5,260\n",
     "footnote": CLEAN + "\nSource: the land registry\n",
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
@@ -277,7 +278,7 @@ def test_merged_labels_and_durations_in_a_workbook(tmp_path):
 
 def test_a_row_that_is_laid_out_as_a_total_but_is_none_is_asked_about(read):
     text = "town,kind,x,y\n" + "Ayr,a,1,2\nEly,b,3,4\n" * 2 + "Total,,5,7\n"
-    with pytest.raises(ValueError, match=r"line 6.*--keep 'Total'"):
+    with pytest.raises(ValueError, match=r"laid out as a total.*--keep 'Total'"):
         read(text)
     assert read(text, keep="Total")["x"][-1] == 5
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 def with_known_type(series: nw.Series[Any]) -> nw.Series[Any]:
-    """Sparse columns, periods, and Arrow's rarer dates and decimals as the usual types."""
+    """Sparse columns, periods, dateutil's zones, and Arrow's rarer dates and decimals as the usual types."""
     if series.dtype != nw.Unknown or series.implementation.is_polars():
         return series
     native = series.to_native()
@@ -19,7 +19,7 @@ def with_known_type(series: nw.Series[Any]) -> nw.Series[Any]:
         native = native.sparse.to_dense()
     elif str(native.dtype).startswith("period"):
         native = native.dt.to_timestamp()
-    elif str(native.dtype).startswith(("date64", "decimal")):
+    elif str(native.dtype).startswith(("date64", "decimal", "datetime64")):
         native = native.astype(object)
     return nw.from_native(native, series_only=True)
 

@@ -1,7 +1,6 @@
 """A frame's text, read by the rules for a file's, so that a table means the same however it arrives."""
 
 import re
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from heapq import nsmallest
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from steepest.tables.levels import BOOLEAN, MANY_CELLS, learn_levels
 from steepest.tables.meaning import Reading
+from steepest.tables.text import warn
 
 if TYPE_CHECKING:
     from steepest.tables.reading.kinds import Sample
@@ -52,7 +52,7 @@ def learn_readings(columns: Mapping[str, Mapping[str, int]], codes: Collection[s
             )
             if remarks:
                 advice = "A column of the category type keeps its cells as they are written."
-                warnings.warn(f"Column {name!r}: {'; '.join(remarks[:3])}. {advice}", stacklevel=2)
+                warn(f"Column {name!r}: {'; '.join(remarks[:3])}. {advice}")
     return readings
 
 

@@ -31,8 +31,9 @@ MOMENT = (
     rf"(?i)\d(?::\d| ?[ap]m)|\d{{4}} ?[-/年q]|(?:q\d\W?|[-/])\d{{4}}|\d ?[-/.年년] ?\d+[-/.,月월 ]"
     rf"|(?:^|[^a-z])(?:{'|'.join(MONTHS)})(?:$|[^a-z])"
 )
-# Forms that are rewritten first: Stata's and SAS's 31JAN2024:18:30:00, and quarters as their first month.
-REWRITTEN = {r"^(\d\d)([a-z]{3})(\d{4}):?": "${1} ${2} ${3} ", r"^(q[1-4])\W?(\d{4})$": "${2}${1}"} | {
+# Forms that are rewritten first: Stata's and SAS's 31JAN2024:18:30:00, 2024M01, and quarters.
+REWRITTEN = {r"^(\d{4})\W?m(\d\d)$": "${1}-${2}"}
+REWRITTEN |= {r"^(\d\d)([a-z]{3})(\d{4}):?": "${1} ${2} ${3} ", r"^(q[1-4])\W?(\d{4})$": "${2}${1}"} | {
     rf"^(\d{{4}})\W?q{quarter}$": f"${{1}}-{3 * quarter - 2:02}" for quarter in range(1, 5)
 }
 # Forms that Polars parses by itself, several times as fast.

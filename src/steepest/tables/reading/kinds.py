@@ -105,11 +105,15 @@ class Sample:
             return "category" if self.counts["cell"].str.contains("None").any() else "number"
         if not cells.str.contains(r"\d").any():
             return "category"
-        if (
-            cells.str.contains(r"^\s*\d{4}(?:-\d\d-\d\d|\W?[qQ]|\d{4,}$)").all()
-            and self.orders[None] == total
-        ):
+        if cells.str.contains(r"^\s*\d{4}(?:\W?[qQM]\d|\d{4,}$)").all() and self.orders[None] == total:
             return "date"
+        if cells.str.contains(r"^\s*\d{4}-\d\d-\d\d").all() and 2 * self.orders[None] > total:
+            return "date"  # The others, such as 9999-12-31, are faults.
+        if (
+            cells.is_in([f"{year}-{(year + 1) % 100:02}" for year in range(1900, 2100)]).all()
+            and len(cells) > 1
+        ):
+            return "category"  # Seasons, such as 2011-12.
         # The tests for a number or a date are costly, and most text fails at its first letters.
         if cells.str.contains(rf"^\W*(?:{CURRENCY}\W*)?\d").any() and self._holds_numbers():
             return "category" if typed and self._meant_as_labels() else "number"
@@ -160,7 +164,7 @@ class Sample:
         kinds = units.filter(lettered).n_unique()
         spaced = kinds == 1 and units.filter(lettered).str.starts_with(" ").all()
         rooms = numbers.filter(pl.col("cell").str.contains(r"^\s*\d+[A-Fa-f]\s*$"))
-        if rooms["rows"].sum() > 1 and units.is_in(["A", "a"]).any() and units.n_unique() > 1:
+        if rooms["rows"].sum() > 1 and units.is_in([*"ABab"]).any() and units.n_unique() > 1:
             return False  # 136, 136A, 136B
         if kinds > MAX_UNITS or (len(numbers) < MANY and not spaced):  # 1st, 2nd, 3rd; 2WD, 4WD
             numbers = numbers.filter(~lettered)

@@ -43,7 +43,7 @@ BLOCK_SHARE = 1 / 64
 MAX_BLOCK_BYTES = 2**23
 # But each column of each block costs some calls, so a wide table's blocks hold this much for each.
 COLUMN_BYTES = 2**16
-FOOTER_ROWS = 6
+FOOTER_ROWS = 12
 
 
 class Loader:

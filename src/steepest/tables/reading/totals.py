@@ -22,6 +22,8 @@ LABEL = re.compile(
     re.IGNORECASE,
 )
 MEAN = re.compile("average|mean", re.IGNORECASE)
+# These are not checked, but go with a total or a mean that stands above them.
+STATISTIC = re.compile(r"(?:max|min)(?:imum)?|median|count|sd|st(?:d|andard)?\.? ?(?:dev\w*)?", re.IGNORECASE)
 # A spreadsheet labels its sums Subtotal, or East Total below the rows of East.
 SUBTOTAL = re.compile(r"sub.?total.*|小计|(.*) total", re.IGNORECASE)
 # Totals are often of figures with more decimals than the file shows.
@@ -44,29 +46,27 @@ def drop_totals(
     ``data`` gives the cells of a column that are known to be levels. In a ``new`` file a total needs a label.
     """
 
-    def is_label(name: str, cell: object) -> bool:
-        if (
-            not isinstance(cell, str)
-            or not LABEL.fullmatch(cell.strip())
-            or key(cell) in map(key, data(name))
-        ):
+    def is_label(name: str, cell: Any) -> bool:
+        text = _text(cell)
+        if not (LABEL.fullmatch(text) or STATISTIC.fullmatch(text)) or key(text) in map(key, data(name)):
             return False
         column = [chunk.get(name) for chunk in chunks] if name in chunks[0].columns else [last_rows[name]]
         return sum((cells == cell).sum() for cells in column if cells.dtype == pl.String) == 1
 
     rows = last_rows.rows(named=True)
     labels = [next((cell for name, cell in row.items() if is_label(name, cell)), None) for row in rows]
-    while len(rows) > 1:
-        row, label = rows.pop(), labels.pop()
-        # Below a total there may be an average, of the rows above both.
-        footers = next((count for count, other in enumerate(reversed(labels)) if other is None), 0)
-        count = sum(chunk.rows for chunk in chunks) - footers - 1
-        where = chunks[-1].where(chunks[-1].rows - 1)
-        if (new and label is None) or not _is_total(row, label, rows[: len(rows) - footers], chunks, count):
-            if label is not None:
-                notes.append(f"{where}: kept the row {shown(label)}, as it is not the sum of those above it.")
-            return
-        notes.append(f"{where}: skipped a row of totals.")
+    # Below a total there may be an average, of the rows above both.
+    first = max((place + 1 for place, label in enumerate(labels) if label is None), default=1)
+    if first == len(rows) > 1 and not new:  # The last row may be a total with no label.
+        first -= 1
+    while first < len(rows) and STATISTIC.fullmatch(_text(labels[first])):
+        first += 1
+    count, gone = sum(chunk.rows for chunk in chunks) - len(rows) + first, 0
+    for row, label in zip(rows[first:], labels[first:], strict=True):
+        statistic = STATISTIC.fullmatch(_text(label))
+        gone = gone + 1 if (gone if statistic else _is_total(row, label, rows[:first], chunks, count)) else 0
+    for _ in range(gone):
+        notes.append(f"{chunks[-1].where(chunks[-1].rows - 1)}: skipped a row of totals.")
         chunks[-1].rows -= 1
         if not chunks[-1].rows:
             chunks.pop()
@@ -97,7 +97,7 @@ def _is_total(row: Row, label: str | None, above: list[Row], chunks: list[Chunk]
         return True
     if misplaced:
         raise ValueError(
-            f"{chunks[-1].where(chunks[-1].rows - 1)}: the row {shown(label)} is laid out as a total, but is "
+            f"{chunks[-1].source}: the row {shown(label)} is laid out as a total, but is "
             f"not the sum or mean of those above it. Remove it, or give --keep {shown(label)} if it is data."
         )
     return False
