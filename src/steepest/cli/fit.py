@@ -14,6 +14,7 @@ Model = Literal[
     "poisson", "gamma", "tweedie", "binomial", "huber", "quantile",
 ]  # fmt: skip
 MODEL_HELP = f"By default linear or logistic, as fits the target. One of {', '.join(get_args(Model)[1:])}."
+CURVE_OPTIONS = ("start", "bounds", "fixed", "sigma", "loss", "derive", "profile")
 
 
 def _flag(panel: str, name: str, text: str) -> Any:
@@ -62,6 +63,18 @@ def fit(
     learning_rate: Annotated[float | None, _option("Model", "The textbook method's rate.", "RATE")] = None,
     max_iter: Annotated[int | None, _option("Model", "The most steps, or epochs.", "N", min=1)] = None,
     scheduler: Annotated[str | None, _option("Model", "Run the passes on a Dask cluster.", "ADDRESS")] = None,
+    curve: Annotated[
+        str | None, _option("Curve", "Fit this formula, such as a*exp(-t/tau) + c.", "FORMULA")
+    ] = None,
+    start: Annotated[str | None, _option("Curve", "By default a start is looked for.", "a=1,tau=2")] = None,
+    bounds: Annotated[str | None, _option("Curve", "Either side may be left open.", "tau=0:")] = None,
+    fixed: Annotated[str | None, _option("Curve", "Keep parameters at these values.", "c=0")] = None,
+    sigma: Annotated[str | None, _option("Curve", "Each row's standard error.", "COLUMN")] = None,
+    loss: Annotated[str | None, _option("Curve", "huber, soft_l1, cauchy or arctan.", "KIND:SIZE")] = None,
+    derive: Annotated[
+        list[str] | None, _option("Curve", "A quantity, with its error. Repeatable.", "NAME=FORMULA")
+    ] = None,
+    profile: Annotated[bool, _flag("Curve", "--profile", "Add profile intervals.")] = False,
     cv: Annotated[
         int | None, _option("Scoring", "Folds, to score and to choose a strength.", "K", min=2)
     ] = None,
@@ -89,6 +102,13 @@ def fit(
 
 
 def _run(given: dict[str, Any]) -> bool:
+    if given["curve"] is not None:
+        from steepest.cli.curve import fit_curve
+
+        return fit_curve(given, CURVE_OPTIONS)
+    if used := [name for name in CURVE_OPTIONS if given[name]]:
+        raise ValueError(f"--{used[0]} is for a curve. Give its formula with --curve.")
+
     from steepest.cli.choices import Choices
     from steepest.models.tabular import splits, study
 

@@ -44,14 +44,17 @@ def predict(
     """Predict with a saved model: one row for each row of the file, in order."""
     given = locals()
 
-    from steepest.models.storage import load
+    from steepest.cli.curve_model import CurveModel, CurvePredictor, load_any
     from steepest.models.tabular.predictions import Predictor
     from steepest.tables.names import counted
     from steepest.tables.write import write_csv, writer_for
 
     write = writer_for(output) if output else None
     files.check_outputs([output], [str(model), *file])
-    predictor = Predictor(load(model), ids or (), exposure, interval, level)
+    loaded = load_any(model)
+    predictor = (CurvePredictor if isinstance(loaded, CurveModel) else Predictor)(
+        loaded, ids or (), exposure, interval, level
+    )
     with files.reading(file, given, **predictor.reading()) as table:
         if write and output:
             with progress_bar("Predicting") as bar:

@@ -13,13 +13,16 @@ ModelFile = Annotated[Path, typer.Argument(help="A file written by fit --save or
 
 def show(model: ModelFile, as_json: AsJson = False) -> None:
     """Print a saved model, and the text from its data that the file holds."""
+    from steepest.cli.curve_model import CurveModel, load_any
     from steepest.cli.describe import print_model
     from steepest.models.assessment import Assessment
-    from steepest.models.storage import load
     from steepest.models.storage.contents import texts_in
 
-    assessment, texts = Assessment.of(load(model)), texts_in(model)
-    print_model(assessment, as_json, text=texts)
+    loaded, texts = load_any(model), texts_in(model)
+    if isinstance(loaded, CurveModel):
+        loaded.print(as_json, text=texts)
+    else:
+        print_model(Assessment.of(loaded), as_json, text=texts)
     if not as_json:
         _print_texts(texts)
 

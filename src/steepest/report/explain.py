@@ -3,6 +3,7 @@
 import time
 from typing import TYPE_CHECKING, Any
 
+from steepest.functions.curves.curve_fit import CurveFit
 from steepest.models.assessment import Assessment
 from steepest.models.fitted import Fitted
 from steepest.report.page import Report
@@ -27,7 +28,7 @@ def explain(
     """Pictures of a real run, as a report that shows in a notebook and saves as one HTML file.
 
     ``explain(function, x0)`` and ``explain(formula)`` run `minimize` first, or `maximize` if asked, with any
-    of its ``options``. ``explain(result)`` draws a run already made. ``window`` is a (low, high) pair for
+    of its ``options``. ``explain(result)`` draws a run or a `curve_fit`. ``window`` is a (low, high) pair for
     each variable to draw, and ``max_time`` the seconds to spend on calling the function for the pictures.
 
     ``explain(model)`` draws a fit from its training rows, and ``explain(model, X, y)`` scores it on others,
@@ -47,6 +48,12 @@ def explain(
         _refuse("a model", maximize=maximize or None, window=window, max_time=max_time, **options)
         assessment = subject if isinstance(subject, Assessment) else Assessment.of(subject)
         return model_report(assessment, given, held_out, words)
+
+    if isinstance(subject, CurveFit):
+        from steepest.report.curve import curve_report
+
+        _refuse("a curve", x0=x0, y=y, held_out=held_out, window=window, max_time=max_time, **options)
+        return curve_report(subject, words)
 
     from steepest.report.function.compose import function_report
 
@@ -68,8 +75,8 @@ def _result(subject: Any, x0: Any, maximize: bool, options: dict[str, Any]) -> "
         return subject
     if not (isinstance(subject, str) or callable(subject)):
         raise TypeError(
-            "explain takes a function, a formula, the result of minimize or maximize, or one of steepest's "
-            f"fitted models, not {type(subject).__name__}."
+            "explain takes a function, a formula, the result of minimize, maximize or curve_fit, or one of "
+            f"steepest's fitted models, not {type(subject).__name__}."
         )
     if x0 is None and isinstance(subject, str) and not options.get("constraints"):
         x0 = default_start(subject, options.get("bounds"), maximize)

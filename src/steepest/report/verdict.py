@@ -16,10 +16,12 @@ def summary(
     subject: str,
     model: bool = False,
     kind: str = "",
+    measure: str = "",
 ) -> Summary:
     """``values`` starts with the value at the start, and ends with the value at the end.
 
     A string whose key begins with ``kind``, such as ``network_advice_stalled``, replaces the general one.
+    ``measure`` is the key of what the values are, if they are neither f nor a training loss.
     """
 
     def phrase(part: str) -> str:
@@ -29,7 +31,7 @@ def summary(
 
     sentences = [phrase("finding")]
     if len(values) > 1:
-        what = words("the_loss" if model else "the_function")
+        what = words(measure or ("the_loss" if model else "the_function"))
         sentences.insert(0, words("went", what=what, first=number(values[0], 6), last=number(values[-1], 6)))
     if result.variables:
         sentences.append(words("concerns", names=words.listed(result.variables)))

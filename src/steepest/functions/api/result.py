@@ -9,6 +9,7 @@ import numpy as np
 from steepest.descent.line import Point, Problem, Vector
 from steepest.descent.result import Result, Trace
 from steepest.descent.verdict import Status
+from steepest.functions.api.profile import critical_value, profile_intervals
 from steepest.functions.api.settings import Settings
 from steepest.functions.optimality.covariance import Curvature, from_axes, measure_curvature
 from steepest.functions.problem.calls import Budget
@@ -133,6 +134,28 @@ class Optimum(Result):
         if (squares := self.task.sign * self.fun) < 0:
             raise ValueError(f"f = {self.fun:.6g} has the wrong sign for a sum of squares.")
         return np.sqrt(2 * squares / (points - rank) * variances)
+
+    def profile(
+        self, kind: str, points: int | None = None, *, names: Any = None, level: float = 0.95
+    ) -> dict[str, tuple[float, float]]:
+        """Intervals that follow ``f`` itself, and so need not be symmetric. See ``stderr``."""
+        from steepest.functions.api.solve import solve
+
+        task, errors = self.task, self.errors(kind, points)
+        if task.constraints:
+            raise ValueError("Profile intervals respect bounds, but not general constraints. Use stderr.")
+        rise, least = critical_value(level) ** 2 / 2, task.sign * self.fun
+        if kind == "squares" and points:
+            freedom = points - self.curvature.rank
+            rise = least / freedom * critical_value(level, freedom) ** 2
+
+        def rise_at(pinned: Task) -> tuple[float, Vector]:
+            if (pinned.lower == pinned.upper).all():
+                return task.sign * task.value(pinned.start) - least, pinned.start
+            end = solve(pinned)
+            return task.sign * end.fun - least, end.w
+
+        return profile_intervals(task, self.w, errors, rise, rise_at, names)
 
     def summary(self, kind: str, points: int | None = None) -> str:
         """The verdict, and a table of each variable with its standard error. See ``stderr``."""

@@ -11,10 +11,11 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.descent.verdict import Status
+from steepest.functions.curves.arguments import check_start, read_jac
 from steepest.functions.curves.data import Weights, check_finite, columns_of, read_x, read_y
 from steepest.functions.curves.guesses import Clues
 from steepest.functions.curves.model import CurveFormula, Model
-from steepest.functions.curves.problem import Squares, check_start, read_jac, read_settings
+from steepest.functions.curves.problem import Squares, read_settings
 from steepest.functions.curves.result import LeastSquares
 from steepest.functions.curves.uncertainty import Estimate
 from steepest.functions.problem.layout import as_array
@@ -30,7 +31,9 @@ class Curve:
 
     def __init__(self, f: Callable[..., Any], x: Any, y: Any, sigma: Any, omit: bool) -> None:
         self.f, self.x, y = f, read_x(x), read_y(y, "ydata")
-        self.y, self.count, self.kept = y.flatten(), y.size, None
+        self.y, self.count = y.flatten(), y.size
+        self.kept: Any = None
+        """Which points are fitted, if not all."""
         columns = columns_of(f, self.x, y.size)
         # A sum is finite only if its terms are, and is quicker to check.
         if not all(math.isfinite(column.dot(column)) for column in (self.y, *columns)):
@@ -199,7 +202,7 @@ def curve_fit(
     return CurveFit.of(problem, curve=curve, full_output=full_output)
 
 
-def check_enough(points: int, parameters: int) -> None:
+def check_enough(points: int, parameters: Any) -> None:
     if points < parameters:
         raise ValueError(
             f"There are more parameters to fit ({parameters}) than points ({points}). "

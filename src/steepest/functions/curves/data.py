@@ -21,7 +21,7 @@ def read_x(x: Any) -> Any:
 
 def read_y(y: Any, name: str) -> Vector:
     """An array of floats, with NaN for what is masked."""
-    array = as_array(y.astype(float).filled(np.nan) if isinstance(y, np.ma.MaskedArray) else y)
+    array = as_array(np.ma.filled(y.astype(float), np.nan) if isinstance(y, np.ma.MaskedArray) else y)
     if array is None or array.dtype.kind == "c":
         raise TypeError(
             f"{name} must be an array of real numbers; got {y!r:.60}. "

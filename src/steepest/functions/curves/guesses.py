@@ -32,8 +32,7 @@ class Clues:
         ]
         patterned = (count < FEWEST) | ((r * r).max(axis=1) * count > OUTLIER**2 * value)
         for column in self.columns() or [np.arange(count)]:
-            ordered = r[:, column.argsort()]
-            patterned |= ~(np.vecdot(ordered[:, 1:], ordered[:, :-1]) * count**0.5 < AGREEMENT * value)
+            patterned |= neighbours_agree(r[:, column.argsort()])
         return patterned & ~((value < NEARLY_ALL * np.nansum(spread**2, axis=1)) & batch.succeeded)
 
     def guesses(self, rows: Any, shape: tuple[int, ...], rng: Any) -> Vector:
@@ -76,6 +75,11 @@ class Clues:
         for kind, (_, values) in enumerate(kinds):
             np.copyto(drawn, values, where=(chosen == kind) & np.isfinite(values))
         return drawn.reshape(shape)
+
+
+def neighbours_agree(r: Vector) -> Mask:
+    """Whether each row of residuals, in the order of their points, is correlated beyond chance."""
+    return ~(np.vecdot(r[:, 1:], r[:, :-1]) * r.shape[1] ** 0.5 < AGREEMENT * np.vecdot(r, r))
 
 
 def strongest_frequency(x: Vector, y: Vector) -> Vector:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from steepest.functions.curves.problem import Squares, check_start, read_box, read_jac, read_settings
+from steepest.functions.curves.arguments import check_start, read_box, read_jac
+from steepest.functions.curves.problem import Squares, read_settings
 from steepest.functions.curves.result import LeastSquares
 from steepest.functions.derivatives.libraries import delivered, differentiated
 from steepest.functions.problem.task import Task
@@ -54,7 +55,7 @@ def least_squares(
     layout, x0 = read_start(np.atleast_1d(x0) if np.isscalar(x0) else x0)
     traceable, jac = jac is None, read_jac(jac)
     if kwargs:
-        fun, jac = partial(fun, **kwargs), jac and partial(jac, **kwargs)  # type: ignore[arg-type]
+        fun, jac = partial(fun, **kwargs), jac and partial(jac, **kwargs)
     start, (lower, upper) = layout.flatten(x0), read_box(layout, bounds)
     check_start(layout, start)
     guide = Guide(is_lazy(start, lower < upper))

@@ -152,7 +152,8 @@ def curve_fit_many(
         Task(forgotten, None, (), model.layout, model.lower, model.lower, model.upper, False, False),
     )
     fits = CurveFits(
-        *np.full((2, count, size), np.nan),
+        x=np.full((count, size), np.nan),
+        errors=np.full((count, size), np.nan),
         chi2=np.full(count, np.nan),
         dof=np.zeros(count, dtype=np.int32),
         nit=np.zeros(count, dtype=np.int32),

@@ -1,6 +1,7 @@
 """A curve as the user gives it: a function or a formula, with named parameters, their start and bounds."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,35 +12,62 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.curves.problem import read_box
+from steepest.functions.curves.arguments import read_box
 from steepest.functions.problem.formula import CONSTANTS, Formula, normal
 from steepest.functions.problem.layout import Layout, listed, numbers
+
+# A column whose name is not one word is written in braces.
+BRACED = re.compile(r"\{([^{}]*)\}")
+
+
+def read_names(text: str) -> tuple[str, dict[str, str]]:
+    """The formula with a word in place of each braced column, and all its names, by the word for each.
+
+    >>> read_names("a * exp(-{time (s)})")
+    ('a * exp(-_column0)', {'_column0': 'time (s)', 'a': 'a'})
+    """
+    words = {name: f"_column{i}" for i, name in enumerate(dict.fromkeys(BRACED.findall(text)))}
+    text = BRACED.sub(lambda match: words[match[1]], text)
+    braced = {word: name for name, word in words.items()}
+    found = dict.fromkeys(re.findall(r"\w+", normal(text)))
+    names = Formula(text, claimed=list(CONSTANTS)).names
+    order = sorted(names, key=lambda name: [*found, name].index(name))
+    return text, braced | {name: name for name in order if name not in braced}
 
 
 class CurveFormula:
     """A formula as a model ``f(x, *parameters)``. Its names that are among ``columns`` are data.
 
-    >>> line = CurveFormula("a + b*t", ["t", "y"])
+    The parameters come in the order of their first use. ``claimed`` makes one of ``e`` or ``pi``.
+
+    >>> line = CurveFormula("c + b*t", ["t", "y"])
     >>> line.inputs, line.parameters, line({"t": np.array([1.0, 2.0])}, 10, 3)
-    (('t',), ('a', 'b'), array([13., 16.]))
+    (('t',), ('c', 'b'), array([13., 16.]))
     """
 
     def __init__(self, text: str, columns: Sequence[str], claimed: Sequence[str] = ()) -> None:
-        known = {normal(column): column for column in columns}
-        names = Formula(text, claimed=[name for name in CONSTANTS if name in known or name in claimed]).names
-        self.inputs = tuple(known[name] for name in names if name in known)
-        self.parameters = tuple(name for name in names if name not in known)
+        self.text, (plain, names) = text, read_names(text)
+        known = {normal(str(column)): column for column in columns}
+        data = {word: known[normal(name)] for word, name in names.items() if normal(name) in known}
+        if missing := [name for word, name in names.items() if word != name and word not in data]:
+            raise ValueError(f"There is no column {missing[0]!r}. The columns are {listed(columns)}.")
+        self.inputs = tuple(data.values())
+        self.parameters = tuple(
+            name for name in names if name not in data and (name not in CONSTANTS or name in claimed)
+        )
         if not self.inputs:
             raise ValueError(
-                f"The curve uses no data: it names {listed(names)}, and the data are {listed(columns)}."
+                f"The curve uses no data: it names {listed(names)}, and the data are {listed(columns)}. "
+                "Case matters, and a name that is not one word goes in braces, as {time (s)}."
             )
         if not self.parameters:
-            raise ValueError(f"The curve has no parameter to fit: all its names ({listed(names)}) are data.")
-        self.formula = Formula(text, [*self.inputs, *self.parameters])
+            raise ValueError(f"The curve has no parameter to fit: {listed(self.inputs)} are all data.")
+        self.formula = Formula(plain, [*data, *self.parameters])
 
     def __call__(self, x: Any, *parameters: Any) -> Any:
         columns = [x[name] for name in self.inputs] if has_columns(x) else [x]
-        return self.formula([*(np.asarray(column, dtype=float) for column in columns), *parameters])  # type: ignore[arg-type]
+        values: Any = [*(np.asarray(column, dtype=float) for column in columns), *parameters]
+        return self.formula(values)
 
 
 def has_columns(x: Any) -> bool:
@@ -111,7 +139,7 @@ def layout_of(names: tuple[str, ...]) -> Layout:
 
 def variable_of(text: str) -> str:
     """What a formula calls data that has no names."""
-    return "t" if "x" not in (names := Formula(text).names) and "t" in names else "x"
+    return "t" if "x" not in (names := read_names(text)[1]) and "t" in names else "x"
 
 
 def default_start(lower: float, upper: float) -> float:

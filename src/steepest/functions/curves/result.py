@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -63,7 +63,7 @@ class LeastSquares(Result):
     def __getstate__(self) -> dict[str, Any]:
         # The state of the run holds the user's function, which often cannot be pickled.
         kept = {"uncertainty": self.uncertainty} if self.success and self.solution.batch else {}
-        solution = Solution(*[*vars(self.solution).values()][:4], path=[])
+        solution = replace(self.solution, path=[], batch=None)
         return vars(self) | kept | {"path": self.path, "solution": solution}
 
     @property
@@ -158,7 +158,7 @@ class LeastSquares(Result):
 
         def rise_at(task: Task) -> tuple[float, Vector]:
             solution = self.problem.again(task)
-            return solution.r @ solution.r - 2 * self.cost, solution.w
+            return float(solution.r @ solution.r) - 2 * self.cost, solution.w
 
         errors = np.sqrt(self.cov.diagonal())
         return profile_intervals(self.task, self.w, errors, rise, rise_at, names)
@@ -192,9 +192,14 @@ class LeastSquares(Result):
         """The verdict, each parameter with its error and interval, the correlations and the reduced χ²."""
         if not self.success:
             return summarize(self.message, self.task.names, self.w)
-        known, task = self.uncertainty, self.task
-        causes = np.select([task.lower == task.upper, self.active_mask != 0], ["fixed", "on a bound"], "")
-        return summarize(self.message, task.names, self.w, known, causes.tolist(), self.statistics(), level)
+        names, statistics = self.task.names, self.statistics()
+        return summarize(self.message, names, self.w, self.uncertainty, self.causes, statistics, level)
+
+    @property
+    def causes(self) -> list[str]:
+        """For each parameter, why it was not free to move, if it was not."""
+        fixed = self.task.lower == self.task.upper
+        return np.select([fixed, self.active_mask != 0], ["fixed", "on a bound"], "").tolist()
 
     def statistics(self) -> dict[str, float]:
         """Measures of the fit as a whole."""

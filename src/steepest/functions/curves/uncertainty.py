@@ -72,4 +72,8 @@ class Uncertainty:
             variance = np.sum((shown / (2 * shares)) ** 2, axis=0) + np.square(scatter)
             allowed = SHOWS * abs(shown).max(axis=0, initial=0.0) + 1e-13 * abs(value)
             stderr = np.where((abs(hidden) > allowed).any(axis=0), np.nan, np.sqrt(self.variance * variance))
-        return self.interval(*(part if part.ndim else float(part) for part in (value, stderr)), level)
+        return (
+            self.interval(value, stderr, level)
+            if value.ndim
+            else self.interval(float(value), float(stderr), level)
+        )

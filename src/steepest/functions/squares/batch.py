@@ -192,4 +192,5 @@ class Batch:
 
 
 def length(vectors: Vector, axis: int = -1) -> Vector:
-    return np.sqrt(np.vecdot(vectors, vectors, axis=axis))
+    vectors = np.moveaxis(vectors, axis, -1)
+    return np.sqrt(np.vecdot(vectors, vectors))

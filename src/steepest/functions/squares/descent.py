@@ -21,6 +21,8 @@ STEPPING, DIFFERENTIATING = Stage.READ_STEP.value, Stage.READ_JACOBIAN.value
 class GaussNewton(Problem, Direction, Step, Judge):
     """Descends a batch of one when called. ``path`` gathers the points, each with the calls so far."""
 
+    batch: Batch
+
     def __init__(self, budget: Budget, watch: Watch | None) -> None:
         self.budget, self.watch = budget, watch
         self.forget()

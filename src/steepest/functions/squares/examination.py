@@ -71,7 +71,6 @@ def examine_thoroughly(batch: Batch) -> None:
     batch.measure()
     stuck, progressed = batch.end == End.STUCK, batch.value < s["examined"] - 100 * batch.tolerance
     s["examined"] = batch.value
-    batch.where(stuck & progressed, measure_noise)
     batch.where((batch.end != End.RUNNING) & ~batch.exact & ~batch.linear, second_order_test)
     batch.where(stuck & progressed & (batch.end != End.RUNNING), Batch.resume)
     batch.where(batch.end != End.RUNNING, judge_inert)
@@ -110,7 +109,7 @@ def second_order_test(batch: Batch) -> None:
     batch.where(
         curvatures[:, 0] < -1e-3,
         leave_saddle,
-        np.vecdot((turned[:, :, 0] / sizes)[:, :, None], steps, axis=1),
+        ((turned[:, :, 0] / sizes)[:, None] @ steps)[:, 0],
     )
 
 

@@ -8,17 +8,18 @@ from steepest.functions.squares.batch import Batch, length
 
 # The two lines of samples, as shares of the parameters' spans.
 SHORT, LONG = 1e-5, 1e-2
-# Uneven places on the line. The first is the point itself, and the middle one belongs to both halves.
-PLACES = np.array([0.0, 0.113, 0.262, 0.369, 0.507, 0.621, 0.768, 0.873, 1.0])
-HALVES = slice(0, 5), slice(4, 9)
-# In each half, what no cubic explains is noise if it is this share of what no parabola does. Bending is less.
-WHITE = 0.2
+# Uneven places on the line, which passes through the point.
+PLACES = np.array([-0.5, -0.331, -0.137, 0.0, 0.191, 0.323, 0.5])
+# What no cubic explains is noise if it is this share of what no parabola does. Of bending, far less is left.
+WHITE = 0.25
+# Noise is spread over at least this share of the residuals. A kink is in the few points beside it.
+SHARED = 0.12
 
 
-def unexplained(places: Vector, samples: Vector, degree: int) -> Vector:
-    """The scatter of each problem's residuals about polynomials in the place."""
-    rest = np.linalg.svd(np.vander(places, degree + 1))[0][:, degree + 1 :]
-    return length(length(np.tensordot(rest.T, samples - samples[0], 1)), 0) / np.sqrt(rest.shape[1])
+def unexplained(samples: Vector, degree: int) -> Vector:
+    """The scatter of each residual about a polynomial in the place."""
+    rest = np.linalg.svd(np.vander(PLACES, degree + 1))[0][:, degree + 1 :]
+    return length(np.tensordot(rest.T, samples - samples[0], 1), 0) / np.sqrt(rest.shape[1])
 
 
 def measure_noise(batch: Batch) -> None:
@@ -28,18 +29,16 @@ def measure_noise(batch: Batch) -> None:
 
 
 def sample_line(batch: Batch, share: float) -> None:
-    """Both halves of the line must be rough, which one kink does not make them."""
     s, p = batch.s, batch.p
-    above, below = p["upper"] - batch.w, batch.w - p["lower"]
-    way = share * p["span"] * abs(mixture(p.shape[1]))
-    way = np.minimum(way, np.maximum(above, below))
-    way *= np.where(way <= above, 1, -1)
-    samples = np.array([batch.r, *(batch.at(batch.inside(batch.w + place * way)) for place in PLACES[1:])])
-    cubic, parabola = (
-        np.array([unexplained(PLACES[half], samples[half], degree) for half in HALVES]) for degree in (3, 2)
-    )
-    noise = np.minimum(np.sqrt(np.mean(cubic**2, axis=0)), 3 * cubic.min(axis=0)) / s["magnitude"]
+    way = np.minimum(share * p["span"] * abs(mixture(p.shape[1])), p["upper"] - p["lower"])
+    middle = batch.w.clip(p["lower"] + way / 2, p["upper"] - way / 2)
+    points = (batch.inside(middle + place * way) for place in PLACES)
+    samples = np.array([batch.r if (w == batch.w).all() else batch.at(w) for w in points])
+    scatter = unexplained(samples, 3)
+    noise, count = length(scatter), scatter.shape[1]
+    shared = 1 / np.sum((scatter / noise[:, None]) ** 4, axis=1) > max(SHARED * count, min(2.5, count / 2))
     # Rounding shrinks with the terms, and is estimated afresh at each point.
-    rough = (cubic.sum(axis=0) > WHITE * parabola.sum(axis=0)) & (noise > 10 * EPSILON) & (noise < np.inf)
-    s["noise_share"] = np.where(rough, np.maximum(noise, s["noise_share"]), s["noise_share"])
-    s["noise"] = np.maximum(EPSILON, s["noise_share"]) * s["magnitude"]
+    rough = (noise > WHITE * length(unexplained(samples, 2))) & (noise > 10 * EPSILON * s["magnitude"])
+    rough &= shared & (noise > s["measured_noise"])
+    s["measured_noise"][rough], s["noise_share"][rough] = noise[rough], (noise / s["magnitude"])[rough]
+    s["noise"] = np.maximum(s["noise"], s["measured_noise"])

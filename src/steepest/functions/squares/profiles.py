@@ -1,6 +1,7 @@
 """Verdicts on parameters that the Jacobian does not determine, from moving them and fitting the others."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -138,7 +139,8 @@ def judge_by_profiles(batch: Batch) -> None:
     weak = (named | (spread**2 * rise[:, None] > 1)) & (spread > 0)
     # Linear parameters have no curvature to hide, and too few residuals always leave a valley of roots.
     weak &= ~(batch.linear | batch.exact & (batch.r.shape[1] < batch.free.sum(axis=1)))[:, None]
-    weak &= named | ~batch.exact[:, None]
+    # Noise hides a gentle slope from a profile as well.
+    weak &= named | ~(batch.exact | (batch.s["noise_share"] > 0))[:, None]
     stuck = (batch.end == End.STUCK) & ~batch.exact
     batch.end[:] = End.FLAT
     weakest = [np.arange(weak.shape[1]) == j[:, None] for j in np.argsort(-spread, axis=1).T[:MOST]]
@@ -168,8 +170,8 @@ def follow_valley(batch: Batch, pinned: Mask) -> None:
     level = ~(firm | sloping)
     (outer, _, stopped), (inner, _, _) = valley.at(30 * w, level), valley.at(w / 30, level)
     # A valley that a parameter has run off along is level only from here on.
-    endless = level & ~(outer | stopped)
-    grown = (pinned & (abs(w) > RUN_OFF * abs(start))).any(axis=1)
+    endless: Any = level & ~(outer | stopped)
+    grown: Any = (pinned & (abs(w) > RUN_OFF * abs(start))).any(axis=1)
     ran_off = endless & (inner | valley.at(start, endless & grown & ~inner)[0])
     p["named"] = np.where(firm[:, None], p["named"] & ~pinned, p["named"] | pinned)
     batch.end[~firm & (sloping | ran_off | ~hidden) & ~batch.exact] = End.PLATEAU

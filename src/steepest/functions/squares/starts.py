@@ -49,8 +49,8 @@ class Guide(NamedTuple):
 
 def is_lazy(start: Vector, free: Mask) -> bool:
     """Whether every free parameter starts at the same value, or at 0 or 1."""
-    values = set(start[free].tolist())
-    return values <= {0.0, 1.0} or (len(values) == 1 and np.count_nonzero(free) > 1)
+    values = start[free].tolist()
+    return set(values) <= {0.0, 1.0} or (len(set(values)) == 1 < len(values))
 
 
 def fresh(batch: Batch, owners: Any, w: Vector, max_steps: int = STEPS) -> Batch:

@@ -194,6 +194,7 @@ class Loader:
             if (name := text.rpartition("=")[0]) and nearest(name, self.names):
                 match(name, self.names, where=f" in {source}")
         wanted = set(resolve(options.columns) or self.names) - set(resolve(options.drop))
+        wanted |= set(filter(None, (find(name, self.names) for name in options.if_present)))
         self.options = replace(options, categorical=resolve(options.categorical))
         known: dict[str, Kind] = (
             {name: each.kind for name, each in self.trained.readings.items()} if self.trained else {}

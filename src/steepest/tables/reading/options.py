@@ -32,6 +32,8 @@ class Options:
     categorical: Sequence[str] = ()
     columns: Sequence[str] = ()
     """The only columns to read."""
+    if_present: Sequence[str] = ()
+    """Names to read beside ``columns``, where the file has them."""
     drop: Sequence[str] = ()
     verbatim: Sequence[str] = ()
     """Further columns to read, whose cells stay as they are written."""

@@ -15,6 +15,8 @@ MISSED = 100.0
 GROWTH, LONGEST, TRIES = 1e5, 1e100, 16
 # A linear parameter's slope is exact from any step, and one this many times its size shows in any units.
 LONG = 1e60
+# Most differences miss the jumps that measured noise consists of, so it blurs a slope by at most this share.
+MOST_BLUR = 2e-3
 # Residuals are taken to bend before one parameter has changed them by this many times a typical term. A step
 # is trusted to change them by the second number.
 SCALE, SPAN = 30.0, 1.5
@@ -35,7 +37,7 @@ def rescale(s: Any, p: Any, count: int, terms: Vector) -> None:
             place -= 1
         terms[place] = term
     s.magnitude = np.sqrt(squares) + distance
-    s.noise = max(EPSILON, s.noise_share) * s.magnitude
+    s.noise = max(EPSILON * s.magnitude, min(s.measured_noise, s.noise_share * s.magnitude))
     s.loud = s.noise > LOUD * min(np.sqrt(first), s.magnitude)
     set_value(s, s.value, count)
     # The size of a parameter far from zero, such as a date, says nothing of its scale. Its effect does.
@@ -47,7 +49,8 @@ def rescale(s: Any, p: Any, count: int, terms: Vector) -> None:
             q.scale = max(min(own, SCALE * typical), least) / q.slope
             q.span = max(min(own, SPAN * typical), least) / q.slope
         if q.bend:
-            q.scale = q.bend
+            # Noise can pass for bending.
+            q.scale = max(q.bend, 0.1 * q.span) if s.noise_share else q.bend
 
 
 @helper
@@ -128,7 +131,9 @@ def next_difference(fit: Fit) -> Stage:
         q = p[j]
         if q.due:
             undefined, had = not np.isfinite(q.blur), q.slope
-            q.blur = 2 * s.noise / abs(q.difference)
+            q.blur = (0.7 if s.central and not q.linear else 2.0) * s.noise / abs(q.difference)
+            if s.noise_share and q.slope:
+                q.blur = min(q.blur, MOST_BLUR * q.slope)
             q.due = s.tries < TRIES and retry(s, q, undefined)
             again, dropped = again or q.due, dropped or had != q.slope
             if not q.slope:
@@ -167,7 +172,7 @@ def retry(s: Any, q: Any, undefined: bool) -> bool:
         if wanted < q.unseen:
             q.slope = 0.0
             return False
-    elif wanted < old * (3.0 if s.central and q.blur > 1e-9 * q.slope else MISSED):
+    elif wanted < old * (3.0 if s.central and not s.noise_share and q.blur > 1e-9 * q.slope else MISSED):
         return False
     before, q.difference = q.difference, within_bounds(q, wanted)
     return q.difference != before

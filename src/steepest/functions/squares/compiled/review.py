@@ -35,6 +35,8 @@ SLOW = 0.03
 FAILURES, SHORT = 3, 1e-3
 # A short step that misses by this many times what bending could explain shows noise, or a wrong Jacobian.
 ROUGH = 10.0
+# A step that fails while it promises under this share is not worth a closer look.
+NEGLIGIBLE = 1e-7
 # A parameter that has shrunk to this share of its size may be heading for zero.
 VANISHING = 1e-6
 
@@ -166,6 +168,12 @@ def review_step(fit: Fit) -> Stage:
         s.radius = max(s.radius, 2 * s.reach)
     if ratio > POOR or not fresh:
         return Stage.PLAN_STEP
+    if s.rough and s.noise_share and not s.corrected:
+        # The step met a jump that the samples of noise did not.
+        s.measured_noise = max(s.measured_noise, np.sqrt(dot(fit.miss, fit.miss) / 2))
+        s.noise_share = max(s.noise_share, s.measured_noise / s.magnitude)
+    if not accepted and s.gain < NEGLIGIBLE * s.value and s.error < 1e-3 and not s.central:
+        return Stage.PLAN_PROBE
     if s.rough and not s.central:
         s.end = End.STUCK
         return Stage.DONE

@@ -79,7 +79,8 @@ PROBLEM = fields(
         "examined",  # and at the last thorough examination.
         "magnitude",  # The size of the terms that make up the residuals.
         "noise",  # The length of the residuals' error.
-        "noise_share",  # The same as a share of the magnitude, if it was measured to be above rounding.
+        "measured_noise",  # The same if it was measured to be above rounding,
+        "noise_share",  # and as a share of the magnitude then.
         "rounding",  # The least change in the sum of squares that is not noise.
         "error",  # The Jacobian's error, as a share of it in the direction where that is largest.
         "radius",  # Of the trust region, in spans.
@@ -183,7 +184,10 @@ def helper(function: F) -> F:
 @helper
 def set_value(s: Any, value: float, count: int) -> None:
     s.value = value
-    s.rounding = 4 * (s.noise * (s.noise + np.sqrt(value / count)) + EPSILON * value)
+    # The roundings of the residuals are independent. A solver's errors are not.
+    s.rounding = 4 * (
+        s.noise * (s.noise + np.sqrt(value / (4 if s.noise_share else count))) + EPSILON * value
+    )
 
 
 @helper
