@@ -1,5 +1,6 @@
 """The entry point: from a function, a result or a model to its report."""
 
+import sys
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,8 @@ def explain(
     ``explain(model)`` draws a fit from its training rows, and ``explain(model, X, y)`` scores it on others,
     which may have a ``sample_weight`` and an ``offset``.
     ``held_out`` gives such rows' targets, as numbers or class indices, and the predictions made for them.
+
+    ``explain(optimizer)`` draws the loss and each layer's rate, for `steepest.torch.Optimizer`.
     """
     words = Words(language)
     if max_time is not None and not max_time > 0:
@@ -54,6 +57,13 @@ def explain(
 
         _refuse("a curve", x0=x0, y=y, held_out=held_out, window=window, max_time=max_time, **options)
         return curve_report(subject, words)
+
+    # Nobody has an optimizer without having imported it, and PyTorch is not loaded for anything else.
+    if "steepest.torch" in sys.modules and isinstance(subject, sys.modules["steepest.torch"].Optimizer):
+        from steepest.report.training import training_report
+
+        _refuse("an optimizer", x0=x0, y=y, held_out=held_out, window=window, max_time=max_time, **options)
+        return training_report(subject, words)
 
     from steepest.report.function.compose import function_report
 
