@@ -301,3 +301,41 @@ def test_a_model_of_a_bare_array_skips_no_row(steepest, predict):
     assert predict("a,b\n1,1\n2,2\n999,3\n") == predict("1,1\n2,2\n999,3\n") == pytest.approx([2, 4, 1002])
     Path("new.csv").write_text("a,b\n1,1\n,\n3,3\n")
     assert "a number in every cell" in steepest("predict", "model", "new.csv").err
+
+
+@pytest.mark.parametrize("last", ["All,{},{},{}", "Razem,{},{},{}", ",,,{2}", "Total,,,{2}"])
+def test_a_row_that_adds_up_is_a_total_whatever_its_label(fit, predict, last):
+    table = pd.DataFrame(
+        {"shop": [f"shop {k}" for k in range(30)], "a": rng.integers(1, 50, 30), "b": range(30)}
+    )
+    table["y"] = 100 + 2 * table.a + table.b
+    Path("shops.csv").write_text(table.to_csv(index=False) + last.format(*table[["a", "b", "y"]].sum()))
+    assert slopes(fit("shops.csv")) == pytest.approx({"intercept": 100, "a": 2, "b": 1})
+    assert predict("shops.csv")[: None if last[0] != "," else 30] == pytest.approx(table.y.tolist())
+
+
+@pytest.mark.parametrize("minutes", [range(60, 240, 3), range(60, 120, 3)], ids=str)
+def test_durations_that_look_like_times_of_day_keep_their_minutes(fit, predict, minutes):
+    fit({"x": [f"{each // 60}:{each % 60:02}:00" for each in minutes], "y": minutes})
+    assert predict("x\n1:05:00\n1:55:00\n") == pytest.approx([65, 115])
+
+
+def test_durations_are_not_taken_for_numbers_of_another_unit(fit):
+    fit({"x": [10, 20, 40], "y": [1, 2, 4]})
+    with pytest.raises(ValueError, match="here it has durations"):
+        library.load("model").predict(pd.DataFrame({"x": [timedelta(minutes=30)]}))
+
+
+def test_text_that_never_varies_is_not_kept():
+    model = library.LinearRegression().fit(X := pd.DataFrame({"client": "secret", "a": [1, 2, 4]}), [2, 4, 8])
+    assert b"secret" not in pickle.dumps(model)
+    assert model.predict(X) == pytest.approx([2, 4, 8])
+
+
+def test_new_rows_that_leave_the_conventions_of_training(steepest, fit, predict):
+    Path("rows.csv").write_text("x;day;y\n0,5;2024-01-01;1\n1,5;2024-01-05;3\n2,25;2024-01-02;4,5\n")
+    fit("rows.csv")
+    assert predict("x,day\n1.125,2024-01-01\n") == pytest.approx([2.25])
+    for cells, advice in ("1;24-04-03", "--dates ymd"), ("-999;2024-01-01\n2;2024-01-01", "--missing=-999"):
+        Path("new.csv").write_text(f"x;day\n{cells}\n")
+        assert advice in steepest("predict", "model", "new.csv").err

@@ -17,7 +17,7 @@ from steepest.tables.ahead import ahead
 from steepest.tables.encode import Encoder, Unseen
 from steepest.tables.encoding.survey import Piece
 from steepest.tables.meaning import Reading
-from steepest.tables.names import column_named, columns_named
+from steepest.tables.names import column_named, columns_named, listing
 from steepest.tables.reading.chunk import Chunk
 from steepest.tables.reading.columns import LateLabels
 from steepest.tables.reading.load import Loader, Progress
@@ -198,7 +198,10 @@ class Table:
     def learn_encoder(self, columns: Sequence[str], *, weights: str | None = None, **options: Any) -> Encoder:
         """As ``Encoder.learn`` on all rows at once, with ``weights`` the name of a column."""
         example = self._frame(Part(self.parts[0].chunk, 0), list(columns)).head(0)
-        return Encoder.learn_pieces(_Pieces(self, weights), example, readings=self._readings, **options)
+        encoder = Encoder.learn_pieces(_Pieces(self, weights), example, readings=self._readings, **options)
+        if not encoder.names and options.get("strict", True):
+            raise ValueError(f"There is nothing to predict from: {listing(columns)} never varies.")
+        return encoder
 
     def matrices(
         self, encoder: Encoder, unseen: Unseen | None = None

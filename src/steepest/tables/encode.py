@@ -64,6 +64,8 @@ class Encoder:
     """How cells were written, for the columns whose features do not say it all."""
     in_line: bool = True
     """Whether each column's first encoded one has its place, and the added ones come after them all."""
+    knows_durations: bool = True
+    """Whether ``readings`` tells durations from numbers, as that of a version 1 file does not."""
 
     @classmethod
     def learn(cls, frame: Any, *, weights: ArrayLike | None = None, **choices: Any) -> "Encoder":
@@ -171,6 +173,7 @@ class Encoder:
             "features": [f | {"levels": list(f["levels"])} if "levels" in f else f for f in features],
             "readings": {name: reading.to_dict() for name, reading in self.readings.items()},
             "in_line": self.in_line,
+            "knows_durations": self.knows_durations,
         }
 
     @classmethod
@@ -180,7 +183,7 @@ class Encoder:
             for f in record["features"]
         )
         readings = {name: Reading.from_dict(reading) for name, reading in record["readings"].items()}
-        return cls(tuple(features), readings, record["in_line"])
+        return cls(tuple(features), readings, record["in_line"], record["knows_durations"])
 
     @cached_property
     def _only_numbers(self) -> bool:
@@ -199,7 +202,10 @@ class Encoder:
     def _open(self, frame: Any) -> Frame:
         source = Frame(frame, self._applied)
         source.require(self.columns)
-        return source
+        if self.knows_durations:
+            return source
+        waits = (name for name in self._plain if source.storage(name) == "duration")
+        return source.read_as(dict.fromkeys(waits, Reading("duration")) | self._applied)
 
     def _dense(self, frame: Frame, matrix: NDArray[np.float64], unseen: Unseen | None) -> NDArray[np.float64]:
         done = self._write_plain(frame, matrix) if len(matrix) <= MAX_BATCH_ROWS else set()
@@ -270,7 +276,7 @@ def _columns(
     codes, labels = feature.read(frame)
     own = feature.places(labels)
     new = own == Category.UNSEEN
-    if unseen is not None and (new[:-1].any() or (new[-1] and codes.min(initial=0) < 0)):
+    if unseen is not None and feature.levels and (new[:-1].any() or (new[-1] and codes.min(initial=0) < 0)):
         found, counts = np.unique(codes[new[codes]], return_counts=True)
         for code, count in zip(found.tolist(), counts.tolist(), strict=True):
             unseen.setdefault(feature.name, Counter())[labels[code] if code >= 0 else MISSING] += count

@@ -15,13 +15,13 @@ SEASONS = (datetime(2024, 1, 15), datetime(2024, 7, 15))
 FIRST_YEAR, END_YEAR = 1900, 2100
 # For each length of such a number, the digits that complete it to YYYYMMDDhhmmss.
 COMPLETIONS = {6: "01000000", 8: "000000", 12: "00", 14: ""}
-# One number of six digits in eight could be YYYYMM, so it takes more than a year of them to show it.
-MIN_MONTHS = 13
+# One number of six digits in eight could be YYYYMM, so it takes several to show it.
+MIN_MONTHS = 6
 # A spreadsheet's numbers for the days of 1970 to 2060. Below them lie today's in R, SAS and Stata.
 FIRST_DAY, END_DAY, DAY_ZERO = 25_569, 58_806, np.datetime64("1899-12-30", "s")
 # Any amount may lie in that range, so it takes a name like this to show that they are days.
 DATE_NAME = re.compile(
-    r"(?<![A-Za-z])(?i:dates?|datetime|fecha)(?![a-z])|[a-z]Date(?![a-z])|(?i:datum)$|日期"
+    r"(?<![A-Za-z])(?i:dates?|datetime|timestamp|fecha)(?![a-z])|[a-z]Date(?![a-z])|(?i:datum)$|日期"
 )
 
 
@@ -78,6 +78,7 @@ def from_digits(numbers: NDArray[Any]) -> NDArray[np.datetime64]:
     >>> from_digits(np.array([20240131, 202402, 20240230])).astype("datetime64[D]").astype(str).tolist()
     ['2024-01-31', '2024-02-01', 'NaT']
     """
+    numbers = _without_point(numbers)
     full = np.zeros(len(numbers), np.int64)
     for length, rest in COMPLETIONS.items():
         scale = 10 ** (length - 4)
@@ -94,17 +95,27 @@ def from_digits(numbers: NDArray[Any]) -> NDArray[np.datetime64]:
     return moments.astype("datetime64[us]")
 
 
+def _without_point(numbers: NDArray[Any]) -> NDArray[np.float64]:
+    """The months 01.2024 and 2024.01 as 202401, and other numbers as they are."""
+    with np.errstate(all="ignore"):
+        fraction, whole = np.modf(numbers)
+        year, month = np.where(whole <= 12, [fraction * 1e4, whole], [whole, fraction * 100])
+        exact = (abs(year - np.round(year)) < 1e-6) & (abs(month - np.round(month)) < 1e-6)
+        fits = exact & (year > FIRST_YEAR) & (year < END_YEAR) & (month > 0.5) & (month < 12.5)
+        return np.where(fits, np.round(year * 100 + month), numbers)
+
+
 def may_be_date(numbers: Any) -> Any:
     """A first glance, at any value of a column, before `are_dates` looks at them all."""
     scales = 10.0 ** (np.array(list(COMPLETIONS)) - 4)
     edges = [FIRST_DAY, END_DAY, *np.outer(scales, [FIRST_YEAR, END_YEAR]).ravel()]
-    return np.searchsorted(edges, numbers, "right") % 2 == 1
+    return np.searchsorted(edges, _without_point(np.asarray(numbers, float)), "right") % 2 == 1
 
 
 def are_dates(column: str, distinct: NDArray[Any], glance: bool = False) -> bool:
     """Whether a column of just these numbers holds dates; at a ``glance``, whether one with more may."""
     if not len(distinct) or np.isnat(from_digits(distinct)).any():
         return False
-    if distinct.min() < END_DAY:
+    if _without_point(distinct).min() < END_DAY:
         return DATE_NAME.search(column) is not None
     return glance or distinct.max() >= END_YEAR * 100 or len(distinct) >= MIN_MONTHS

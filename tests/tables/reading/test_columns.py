@@ -350,3 +350,19 @@ def test_nines_at_the_end_of_a_long_tail_are_values(column):
 def test_the_kind_of_a_long_column_does_not_hang_on_its_order(column):
     cells = [*map(str, range(10_000, 17_000)), *(f"PC {k}" for k in range(7000))]
     assert column(cells) == column(cells[::-1])[::-1] == cells
+
+
+def test_minutes_beside_hours_are_refused(column):
+    with pytest.raises(ValueError, match="'59:30' may be hours or minutes"):
+        column(["59:30", "1:02:03", "1:12:03"])
+
+
+@pytest.mark.parametrize("form", ["%m.%Y", "%Y.%m", "%Y%m", "%Y-%b", "%b '%y"])
+def test_months_in_other_forms(column, form):
+    months = [date(2021 + month // 12, month % 12 + 1, 1) for month in range(6, 18)]
+    assert column([month.strftime(form) for month in months]) == months
+
+
+def test_an_amount_with_a_padded_point_is_asked_about(read):
+    with pytest.raises(ValueError, match="--decimal"):
+        read("x,y\nR$ 1.200,0.5\nR$ 980,1.5\n")

@@ -43,6 +43,7 @@ FORMS = {
     "comments": "# a, b, c, d\n" + CLEAN + "# end\n",
     "group names": "Place,House,,\n" + CLEAN,
     "units": HEADER + ",m²,-,EUR\n" + ROWS,
+    "no units": HEADER + ",-,-,-\n" + ROWS,
     "delimiter hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("150\n", "150\n\n  \n,,,\n") + ",,,\n,,,\n\n",
     "trailing delimiters": CLEAN.replace("\n", ",,\n"),
@@ -287,3 +288,9 @@ def test_totals_further_up_are_refused_if_they_add_up(read):
     with pytest.raises(ValueError, match="--keep 'Total'"):
         read("sex,n\nTotal,7\nmale,3\nfemale,4\nTotal,9\nmale,4\nfemale,5\n")
     assert len(read("brand,n\nTotal,2\nShell,3\nEsso,4\nTotal,3\nShell,4\nTotal,5\n")["n"]) == 6
+
+
+def test_statistics_with_no_total_above_them_are_asked_about(read):
+    with pytest.raises(ValueError, match="--keep 'Median'"):
+        read(CLEAN + "Median,66,3,160\n")
+    assert read(CLEAN + "Max,66,3,160\n")["town"][-1] == "Max"

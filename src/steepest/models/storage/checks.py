@@ -57,7 +57,8 @@ def _check_feature(feature: Number | Category) -> None:
     typed(feature.filled, int)
     if isinstance(feature, Number):
         require(
-            feature.part in ("", "trend") and np.isfinite(typed(feature.median, float)), "a bad number column"
+            feature.part in ("", "trend", "minute") and np.isfinite(typed(feature.median, float)),
+            "a bad number column",
         )
     else:
         levels = texts(list(feature.levels))

@@ -14,7 +14,11 @@ def _from_version_1(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> 
     header["kind"] = "layers"
     header["loss"] = None
     if header["encoder"] is not None:
-        header["encoder"] |= {"in_line": False, "readings": _readings_of_version_1(header)}
+        header["encoder"] |= {
+            "in_line": False,
+            "knows_durations": False,
+            "readings": _readings_of_version_1(header),
+        }
     header["notes"] = shareable(header["notes"])
 
 

@@ -26,7 +26,7 @@ CALENDAR_UNITS = {"month": ("M", 0), "weekday": ("D", 3), "hour": ("h", 0)}
 class Feature:
     column: str
     part: str = ""
-    """For a date: trend, month, weekday or hour."""
+    """For a date: trend, month, weekday or hour. For a time of day: hour or minute."""
     filled: int = 0
     """How many training cells were missing."""
 
@@ -48,6 +48,9 @@ class Number(Feature):
 
     def read(self, frame: Frame) -> NDArray[np.float64]:
         """The values, with NaN for gaps. A date's trend is in years since 2000."""
+        if self.part == "minute":
+            moments = frame.moments(self.column)
+            return (moments - moments.astype("datetime64[h]")) / np.timedelta64(1, "m")
         if self.part:
             return (frame.moments(self.column) - TREND_START) / YEAR
         values = frame.numbers(self.column)

@@ -149,8 +149,10 @@ class Frame:
             values = self._as_floats(name)
         elif storage == "empty":
             values = np.full(len(self), np.nan)
-        elif storage == "duration" and reading.unit:
-            raise ValueError(f"Column {name!r} was in {reading.unit} in training, but here it has durations.")
+        elif storage == "duration" and reading.kind != "duration":
+            raise ValueError(
+                f"Column {name!r} held numbers in training, but here it has durations. Convert them."
+            )
         elif (series := self._series(name)).dtype == nw.Duration:
             values = series.to_numpy() / np.timedelta64(1, "s")
         else:

@@ -76,7 +76,7 @@ def _blanks(readings: Mapping[str, Reading]) -> list[Feature]:
         if reading.kind == "date":
             blanks += [Number(name, "trend"), *(Category(name, part) for part in CALENDAR)]
         elif reading.kind == "time":
-            blanks.append(Category(name, "hour"))
+            blanks += [Category(name, "hour"), Number(name, "minute")]
         else:
             blanks.append(Category(name) if reading.kind in LABELLED else Number(name))
     return blanks
@@ -88,13 +88,12 @@ def _features(readings: Mapping[str, Reading], found: Survey, choices: Choices) 
     asked = {match(str(name), categories, "category column"): level for name, level in references}
     features: list[Number | Category] = []
     for blank in _blanks(readings):
+        if blank.name not in asked and not _is_used(blank, readings[blank.column], found):
+            continue
         if isinstance(blank, Number):
             centre = 0.0 if math.isnan(found.centres[blank]) else found.centres[blank]
             features.append(Number(blank.column, blank.part, found.gaps[blank], centre))
         elif isinstance(blank, Category):
-            hours = None if blank.name in asked else found.hours.get(blank.column)
-            if hours is not None and not is_shown(blank.part, hours):
-                continue
             levels, level = _ordered(blank, found.levels[blank]), asked.get(blank.name)
             if not (choices.strict or level is None or find(label(level), levels)):
                 level = None
@@ -102,8 +101,18 @@ def _features(readings: Mapping[str, Reading], found: Survey, choices: Choices) 
             base = _reference(blank, levels, found.levels[blank], level, boolean)
             if choices.all_levels and blank.name not in asked and not boolean:
                 base = None
+            if levels == (base,):  # It gets no coefficient, so the model has no need to hold it.
+                levels, base = (), None
             features.append(replace(blank, filled=found.gaps[blank], levels=levels, reference=base))
     return features
+
+
+def _is_used(feature: Feature, reading: Reading, found: Survey) -> bool:
+    if feature.part == "minute":  # Where they differ within an hour; the times may well be durations.
+        seconds = found.steps[feature.column]
+        return len(set((seconds // 3600).tolist())) < len(seconds)
+    cyclic = reading.kind == "date" and feature.part in CALENDAR
+    return not cyclic or is_shown(feature.part, found.steps[feature.column])
 
 
 def _ordered(feature: Category, weights: Counter[str]) -> tuple[str, ...]:

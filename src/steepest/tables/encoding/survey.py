@@ -64,8 +64,8 @@ class Survey:
     """Sampled rows of the number features, and their weights."""
     sums: Any = 0.0
     """Of each number feature, and last of the weights."""
-    hours: dict[str, NDArray[np.int64]] = field(default_factory=dict)
-    """For each date, the distinct hours since 1970 in which it has a row."""
+    steps: dict[str, NDArray[np.int64]] = field(default_factory=dict)
+    """The distinct hours since 1970 in which a date has a row; or seconds, for a time of day."""
     centres: dict[Number, float] = field(default_factory=dict)
     """What fills a gap in each number feature."""
     dates: list[str] = field(default_factory=list)
@@ -73,8 +73,8 @@ class Survey:
 
     def add(self, other: "Survey") -> None:
         self.sums = self.sums + other.sums
-        for column, hours in other.hours.items():
-            self.hours[column] = np.union1d(self.hours.get(column, hours[:0]), hours)
+        for column, steps in other.steps.items():
+            self.steps[column] = np.union1d(self.steps.get(column, steps[:0]), steps)
         self.gaps.update(other.gaps)
         self.samples += other.samples
         for feature, levels in other.levels.items():
@@ -120,7 +120,7 @@ def survey(pieces: Pieces, features: Sequence[Feature], readings: Mapping[str, R
     for feature, values in zip(numbers, sample.T, strict=True):
         if rows > size and (total.gaps[feature] or not np.isfinite(total.centres[feature])):
             total.centres[feature] = _exact_median(pieces, readings, feature, values)
-    for place in np.flatnonzero(may_be_date(medians)):
+    for place in np.flatnonzero(may_be_date(np.fmax.reduce(sample, axis=0))):
         column = numbers[place].column
         if column not in readings and are_dates(column, _known(sample[:, place]), glance=True):
             parts = pieces.map(_piece_values, [column], column)
@@ -164,8 +164,10 @@ def _survey_piece(
         found.gaps[number] = int(np.count_nonzero(gaps & counts))
         found.sums[place] = column_sums(np.where(gaps, 0, values)[:, None], weights)[0]
         if number.part:
-            hours = frame.moments(number.column)[~gaps & counts].astype("datetime64[h]").view(np.int64)
-            found.hours[number.column] = _distinct(hours)
+            unit = "datetime64[h]" if number.part == "trend" else "datetime64[s]"
+            found.steps[number.column] = _distinct(
+                frame.moments(number.column)[~gaps & counts].astype(unit).view(np.int64)
+            )
     for category in categories:
         codes, labels = category.read(frame)
         check_levels(len(labels), category.column)
@@ -177,12 +179,12 @@ def _survey_piece(
     return found
 
 
-def _distinct(hours: NDArray[np.int64]) -> NDArray[np.int64]:
+def _distinct(steps: NDArray[np.int64]) -> NDArray[np.int64]:
     """Marking them in their range takes a tenth of the time that sorting does."""
-    if not len(hours):
-        return hours
-    present = np.zeros(hours.max() - (first := hours.min()) + 1, bool)
-    present[hours - first] = True
+    if not len(steps):
+        return steps
+    present = np.zeros(steps.max() - (first := steps.min()) + 1, bool)
+    present[steps - first] = True
     return np.flatnonzero(present) + first
 
 

@@ -69,8 +69,8 @@ class Typist:
             readings[name] = self._completed(name, reading, name in declared)
         list(ahead(lambda chunk: self._convert(chunk, readings), self.chunks))
         ranges = markers.blank_all(self.chunks, readings)
+        markers.question_extremes(self.chunks, ranges, self._keep, bool(self.layout), self.notes)
         if not self.layout:
-            markers.question_extremes(self.chunks, ranges, self._keep, self.notes)
             return readings | markers.find_dates(self.chunks, ranges, readings)
         for name, (low, high) in ranges.items():
             if name not in texts or not self.samples[name].counts["cell"].str.contains("%").any():

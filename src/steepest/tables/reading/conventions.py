@@ -41,6 +41,16 @@ class Conventions:
         }
         for kind, decide in ("number", self._numbers), ("date", self._dates):
             found |= decide({name: found[name] for name in self.samples if kinds[name] == kind})
+        for name in (name for name in self.samples if kinds[name] == "duration"):
+            cells = self.samples[name].present["cell"]
+            if (
+                len(short := cells.filter(cells.str.count_matches(":") == 1))
+                and cells.str.contains(":.*:").any()
+            ):
+                raise ValueError(
+                    f"{self.locate(name, short[0])}: beside cells with seconds, {shown(short[0])} may be "
+                    "hours or minutes. Write them all like 0:59:30."
+                )
         return found
 
     def _trained(self, name: str) -> Reading | None:
@@ -51,7 +61,11 @@ class Conventions:
         usual = next(iter(shown_marks)) if len(shown_marks) == 1 else self.layout and self.layout.decimal
         for name, reading in readings.items():
             sample = self.samples[name]
-            mark = self.options.decimal or self.parsed.get(name) or sample.decimal or usual or reading.decimal
+            # An amount such as $1.200 beside $980 is no likelier to have decimals for what others show.
+            others = (
+                None if usual == "." and sample.unit and self._is_padded(name) else usual or reading.decimal
+            )
+            mark = self.options.decimal or self.parsed.get(name) or sample.decimal or others
             readings[name] = reading = replace(reading, decimal=mark or self._only_mark(name))
             if self._trained(name) or name in self.parsed:
                 continue
@@ -73,17 +87,23 @@ class Conventions:
         if (unclear := sample.two_faced["cell"]).is_empty():
             return None
         # Points are usual, but not among semicolons, nor where only the larger numbers have one.
-        point, comma = sample.numbers["."], sample.numbers[","]
-        wholes = name in self.parsed or ((point == comma) & (point != 0)).any()
-        padded = wholes and unclear.str.contains(r"\.\d\d0").any()
         if not unclear.str.contains(",").any() and (
-            not padded if delimiter in (",", None) else delimiter != ";" and not wholes
+            not self._is_padded(name)
+            if delimiter in (",", None)
+            else delimiter != ";" and not self._has_wholes(name)
         ):
             return "."
         raise ValueError(
             f"{self.locate(name, unclear[0])}: {shown(unclear[0])} depends on the decimal mark, and the "
             "table does not show which it uses. Give --decimal . or --decimal ,"
         )
+
+    def _has_wholes(self, name: str) -> bool:
+        point, comma = (self.samples[name].numbers[mark] for mark in ".,")
+        return name in self.parsed or ((point == comma) & (point != 0)).any()
+
+    def _is_padded(self, name: str) -> bool:
+        return self._has_wholes(name) and self.samples[name].two_faced["cell"].str.contains(r"\.\d\d0").any()
 
     def _dates(self, readings: dict[str, Reading]) -> dict[str, Reading]:
         given = self.options.dates
@@ -113,7 +133,8 @@ class Conventions:
         orders = orders[:1] if cells.str.contains(r"^\s*\d+\.").all() else orders
         # 24/01/01 to 24/01/31 are the days of one month, unless they are one day of many years.
         first, last = (cells.str.extract(r"^\s*(\d\d)\D\d\d\D(\d\d)\b", part).n_unique() for part in (1, 2))
-        year_first = first < last >= MANY and sample.rows(to_dates(cells, "ymd")) >= most
+        like_training = self._trained(name) and not trained and cells.str.contains(r"^\s*\d\d-\d\d-").all()
+        year_first = (first < last >= MANY or like_training) and sample.rows(to_dates(cells, "ymd")) >= most
         return [*orders, "ymd"] if year_first else orders
 
     def _refuse_unclear_dates(self, name: str, orders: list[str | None]) -> None:

@@ -32,7 +32,7 @@ MOMENT = (
     rf"|(?:^|[^a-z])(?:{'|'.join(MONTHS)})(?:$|[^a-z])"
 )
 # Forms that are rewritten first: Stata's and SAS's 31JAN2024:18:30:00, 2024M01, and quarters.
-REWRITTEN = {r"^(\d{4})\W?m(\d\d)$": "${1}-${2}"}
+REWRITTEN = {r"^(\d{4})\W?m(\d\d)$": "${1}-${2}", r"^([a-z]+) ?'(\d\d)$": "${1}-${2}"}
 REWRITTEN |= {r"^(\d\d)([a-z]{3})(\d{4}):?": "${1} ${2} ${3} ", r"^(q[1-4])\W?(\d{4})$": "${2}${1}"} | {
     rf"^(\d{{4}})\W?q{quarter}$": f"${{1}}-{3 * quarter - 2:02}" for quarter in range(1, 5)
 }
@@ -133,7 +133,7 @@ def _day(order: str | None, century: int) -> pl.Expr:
     one = pl.lit("1")
     by_order = {"dmy": join(c, b, a), "mdy": join(c, a, b), "ymd": join(a, b, c)}
     return (
-        pl.when(month_only & long_a & ((b.str.len_bytes() == 2) | (pl.col("mark") == "年")))
+        pl.when(month_only & long_a & ((b.str.len_bytes() == 2) | named_b | (pl.col("mark") == "年")))
         .then(join(a, b, one))
         .when(c.is_null() & named_a & long_b | month_only & (long_b | named_a & (b.str.len_bytes() == 2)))
         .then(join(b, a, one))

@@ -200,7 +200,7 @@ class _Top:
 
     def _is_units(self, place: int) -> bool:
         row, cells, words = self.rows[place], self._cells(place), self._words(place)
-        if not words or any(map(is_value, cells)) or any(self._recurs(place, word) for word in words):
+        if not row.filled or any(map(is_value, cells)) or any(self._recurs(place, word) for word in words):
             return False
         only_units = row.filled == len(words) + cells.count("-")
         return only_units or len(words) > 1 or any(word[0] in "([" for word in words)

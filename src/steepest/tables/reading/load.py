@@ -143,6 +143,15 @@ class Loader:
         known = self.trained if self.trained and self.trained.names else earlier
         head = read_head(text, source.name, options, known, self.notes)
         head.names = self._adopt(head.names, source.name)
+        if (
+            known
+            and known is self.trained
+            and head.delimiter == "," != (known.delimiter or ",")
+            and head.width > 1
+        ):
+            # Whatever changed the delimiter to a comma changed the decimal mark too.
+            readings = {name: replace(each, decimal=None) for name, each in known.readings.items()}
+            self.trained = replace(known, decimal=".", readings=readings)
         plain = plain_columns(head, options.decimal, self.trained.decimal if self.trained else None)
         plain.types = {
             name: dtype for name, dtype in plain.types.items() if self.kinds.get(name, "") in (None, "number")

@@ -73,9 +73,12 @@ def _blank(chunk: Chunk, name: str, markers: list[float]) -> tuple[float, float]
 
 
 def question_extremes(
-    chunks: Sequence[Chunk], ranges: Ranges, keep: Callable[[str], list[str]], notes: list[str]
+    chunks: Sequence[Chunk], ranges: Ranges, keep: Callable[[str], list[str]], new: bool, notes: list[str]
 ) -> None:
-    """Refuse a value that is very likely a marker, and point out a large one that may be."""
+    """Refuse a value that is very likely a marker, and point out a large one that may be.
+
+    A few ``new`` rows say little of a column's range, so among them only negative nines are refused.
+    """
     suspects = [
         suspect
         for name, (low, high) in ranges.items()
@@ -86,11 +89,11 @@ def question_extremes(
     for name, value, rows, nearest in suspects:
         text, shared = f"{value:.15g}", sum(other.value == value for other in suspects) - 1
         found = f"{text} is in {counted(rows, 'row')}, far from all other values"
-        if 0 < value < nearest + TAIL * (nearest - ranges[name][0]):
+        if value > 0 and (new or value < nearest + TAIL * (nearest - ranges[name][0])):
             notes.append(
                 f"Column {name!r}: {found}. If it means missing, give --missing {f'{name}={text}'!r}."
             )
-        elif NINES.fullmatch(text) or shared or nearest >= 0:
+        elif NINES.fullmatch(text) or (not new and (shared or nearest >= 0)):
             others = f", as in {counted(shared, 'other column')}" if shared else ""
             raise ValueError(
                 f"{locate(chunks, name, value)}: {found}{others}. If it means missing, give "

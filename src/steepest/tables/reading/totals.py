@@ -17,19 +17,23 @@ from steepest.tables.reading.numbers import OTHER_MARK, split, to_numbers
 Row: TypeAlias = dict[str, Any]
 
 LABEL = re.compile(
-    r"\W*(?:(?:grand |overall )?totals?|sum|average|mean|totaal|totale|total g[eé]n[eé]ral"
+    r"\W*(?:(?:\w+ )?totals?|all|overall|sum|average|mean|totaal|totale|total g[eé]n[eé]ral"
     r"|gesamt\w*|summe|suma|итого|всего|合计|总计|合計|總計|합계|총계)(?:[\s:(].*)?\W*",
     re.IGNORECASE,
 )
 MEAN = re.compile("average|mean", re.IGNORECASE)
 # These are not checked, but go with a total or a mean that stands above them.
 STATISTIC = re.compile(r"(?:max|min)(?:imum)?|median|count|sd|st(?:d|andard)?\.? ?(?:dev\w*)?", re.IGNORECASE)
+# Alone, these are likelier to be a name or a state.
+NAMES = ("Max", "Min", "SD", "max", "min")
 # A spreadsheet labels its sums Subtotal, or East Total below the rows of East.
 SUBTOTAL = re.compile(r"sub.?total.*|小计|(.*) total", re.IGNORECASE)
 # Totals are often of figures with more decimals than the file shows.
 TOLERANCE = 2e-3
 # With fewer rows above it, a row can be their sum by chance.
 MIN_ROWS = 3
+# With this many, sums in every column show a total whatever it is called.
+SURE_ROWS = 8
 MANY_ROWS = 20
 NEAR = 0.45
 
@@ -46,30 +50,49 @@ def drop_totals(
     ``data`` gives the cells of a column that are known to be levels. In a ``new`` file a total needs a label.
     """
 
-    def is_label(name: str, cell: Any) -> bool:
-        text = _text(cell)
-        if not (LABEL.fullmatch(text) or STATISTIC.fullmatch(text)) or key(text) in map(key, data(name)):
-            return False
+    def is_novel(name: str, cell: Any) -> bool:
         column = [chunk.get(name) for chunk in chunks] if name in chunks[0].columns else [last_rows[name]]
-        return sum((cells == cell).sum() for cells in column if cells.dtype == pl.String) == 1
+        rows = sum((cells == cell).sum() for cells in column if cells.dtype == pl.String)
+        return rows == 1 and key(cell) not in map(key, data(name))
+
+    def label_of(row: Row) -> str | None:
+        words = {name: cell for name, cell in row.items() if isinstance(cell, str)}
+        named = (n for n, cell in words.items() if LABEL.fullmatch(cell.strip()) or _is_statistic(cell))
+        return next((words[name] for name in named if is_novel(name, words[name])), None)
 
     rows = last_rows.rows(named=True)
-    labels = [next((cell for name, cell in row.items() if is_label(name, cell)), None) for row in rows]
-    # Below a total there may be an average, of the rows above both.
+    labels = list(map(label_of, rows))
+    # Below a total there may be an average, of the rows above both. With no label, the last row may be one.
     first = max((place + 1 for place, label in enumerate(labels) if label is None), default=1)
-    if first == len(rows) > 1 and not new:  # The last row may be a total with no label.
-        first -= 1
-    while first < len(rows) and STATISTIC.fullmatch(_text(labels[first])):
-        first += 1
+    first -= first == len(rows) > 1
+    first += sum(map(_is_statistic, labels)) == 1 and _text(labels[min(first, len(rows) - 1)]) in NAMES
     count, gone = sum(chunk.rows for chunk in chunks) - len(rows) + first, 0
     for row, label in zip(rows[first:], labels[first:], strict=True):
-        statistic = STATISTIC.fullmatch(_text(label))
-        gone = gone + 1 if (gone if statistic else _is_total(row, label, rows[:first], chunks, count)) else 0
+        if _is_statistic(label) and not gone:
+            raise _unclear(chunks, label)
+        novel = all(is_novel(name, cell) for name, cell in row.items() if is_word(_text(cell)))
+        fits = label or (novel and count >= (SURE_ROWS if new else MIN_ROWS))
+        gone = (
+            gone + 1
+            if _is_statistic(label) or (fits and _is_total(row, label, rows[:first], chunks, count))
+            else 0
+        )
     for _ in range(gone):
         notes.append(f"{chunks[-1].where(chunks[-1].rows - 1)}: skipped a row of totals.")
         chunks[-1].rows -= 1
         if not chunks[-1].rows:
             chunks.pop()
+
+
+def _is_statistic(label: str | None) -> bool:
+    return STATISTIC.fullmatch(_text(label)) is not None
+
+
+def _unclear(chunks: list[Chunk], label: str | None) -> ValueError:
+    return ValueError(
+        f"{chunks[-1].source}: the row {shown(label)} is laid out as a total, but is not the sum or mean of "
+        f"those above it. Remove it, or give --keep {shown(label)} if it is data."
+    )
 
 
 def _text(cell: object) -> str:
@@ -84,22 +107,23 @@ def _is_total(row: Row, label: str | None, above: list[Row], chunks: list[Chunk]
     figures = [name for name in values if name in chunks[0].columns and _text(row[name]) not in ("", label)]
     found = (_relation(chunks, name, _text(row[name]), count, label) for name in figures)
     if label is None:
-        has_gap = not all(_text(row[name]) for name in (*texts, *values))
-        return (
-            unnamed and has_gap and count >= MIN_ROWS and len(figures) > 1 and all(f == "sum" for f in found)
-        )
+        filled = [name for name in (*texts, *values) if _text(row[name])]
+        marked = unnamed and len(filled) < len(texts + values)
+        if len(figures) > 1:
+            enough = marked or (not unnamed and count >= SURE_ROWS)
+        else:
+            enough = marked and figures == filled != [] and count >= SURE_ROWS
+        return enough and all(relation == "sum" for relation in found)
     misplaced = any(row[name] == label for name in values) or (unnamed and len(texts) > 1)
     matches = list(filter(None, found))
     if "sum" in matches and (misplaced or (count > 1 and 2 * len(matches) >= len(figures) + (not unnamed))):
         return True
-    # Any row may be near the mean in some columns.
-    if len(matches) == len(figures) and (misplaced or (figures and count >= MIN_ROWS)):
+    # Any row may be near the mean in some columns. One with no figure in the columns read has no data.
+    blank = unnamed and not figures and any(name in chunks[0].columns for name in values)
+    if len(matches) == len(figures) and (misplaced or blank or (figures and count >= MIN_ROWS)):
         return True
     if misplaced:
-        raise ValueError(
-            f"{chunks[-1].source}: the row {shown(label)} is laid out as a total, but is "
-            f"not the sum or mean of those above it. Remove it, or give --keep {shown(label)} if it is data."
-        )
+        raise _unclear(chunks, label)
     return False
 
 
