@@ -38,10 +38,11 @@ def factorize(hessian: Array, dependent: float = DEPENDENT) -> Factor:
     >>> factorize(np.array([[1.0, 2.0], [2.0, 4.0]])).flat.T
     array([[-2.,  1.]])
     """
-    diagonal, axes = hessian.diagonal(), _attempt(hessian)
+    attempt = _by_numpy if len(hessian) <= LEAF else _by_scipy
+    diagonal, axes = hessian.diagonal(), attempt(hessian)
     if axes is not None and (inflation := _inflation(axes, diagonal)) * dependent < 1:
         return Factor(axes, axes[:, :0], inflation)
-    axes = _inverse_cholesky(hessian, dependent * diagonal, axes)
+    axes = _inverse_cholesky(hessian, dependent * diagonal, axes, attempt)
     dropped = np.flatnonzero(axes.diagonal() == 0)
     flat = -axes @ (axes.T @ hessian[:, dropped])
     return Factor(axes, tidy(flat, dropped, np.sqrt(diagonal)), _inflation(axes, diagonal))
@@ -61,15 +62,17 @@ def tidy(flat: Array, dropped: Array, lengths: Array) -> Array:
     return flat
 
 
-def _attempt(matrix: Array) -> Array | None:
+def _by_scipy(matrix: Array) -> Array | None:
     """The inverse of the Cholesky factor, if there is one."""
-    if (size := len(matrix)) > LEAF:
-        from scipy.linalg import lapack
+    from scipy.linalg import lapack
 
-        lower, failed = lapack.dpotrf(matrix.T, lower=True)
-        return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
+    lower, failed = lapack.dpotrf(matrix.T, lower=True)
+    return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
+
+
+def _by_numpy(matrix: Array) -> Array | None:
     # The factor of [[A, I], [I, ∞]] has the inverse in its corner, which saves NumPy a general solve.
-    bordered = _border(size).copy()
+    bordered = _border(size := len(matrix)).copy()
     bordered[:size, :size] = matrix
     try:
         return np.linalg.cholesky(bordered)[size:, :size].copy()
@@ -82,17 +85,17 @@ def _border(size: int) -> Array:
     return np.kron([[0.0, 1.0], [1.0, np.finfo(float).max]], np.eye(size))
 
 
-def _inverse_cholesky(matrix: Array, floors: Array, attempt: Array | None) -> Array:
+def _inverse_cholesky(matrix: Array, floors: Array, whole: Array | None, attempt: Any) -> Array:
     """Upper triangular ``Z`` with ``ZᵀAZ = I``, but for a zero column wherever a pivot is under its floor."""
-    if attempt is not None and (attempt.diagonal() ** 2 * floors).max() < 1:
-        return attempt
+    if whole is not None and (whole.diagonal() ** 2 * floors).max() < 1:
+        return whole
     axes, half = np.zeros(matrix.shape), len(matrix) // 2
     if half:
         corner = matrix[:half, :half]
-        axes[:half, :half] = first = _inverse_cholesky(corner, floors[:half], _attempt(corner))
+        axes[:half, :half] = first = _inverse_cholesky(corner, floors[:half], attempt(corner), attempt)
         cross = first.T @ matrix[:half, half:]
         rest = matrix[half:, half:] - cross.T @ cross
-        axes[half:, half:] = second = _inverse_cholesky(rest, floors[half:], _attempt(rest))
+        axes[half:, half:] = second = _inverse_cholesky(rest, floors[half:], attempt(rest), attempt)
         axes[:half, half:] = -first @ (cross @ second)
     return axes
 

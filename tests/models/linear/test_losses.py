@@ -91,14 +91,15 @@ def test_closed_forms_in_raw_units():
     assert_allclose(np.exp(solve(rows, Poisson()).result.x), [3, 2], 1e-9)
 
 
+@pytest.mark.parametrize("eager", [False, True])
 @pytest.mark.parametrize("count", [300, 6000])
 @pytest.mark.parametrize(("loss", "family"), FAMILIES, ids=lambda item: getattr(item, "title", ""))
-def test_coefficients_and_the_hessian_match_statsmodels(loss, family, count):
+def test_coefficients_and_the_hessian_match_statsmodels(loss, family, count, eager):
     rows = rows_for(loss, count, 4)
     used = rows.take(rows.weights > 0)
     X = sm.add_constant(used.X, prepend=False)
     peer = sm.GLM(used.y, X, family, offset=used.offset, var_weights=used.weights)
-    best, fitted = peer.fit(tol=1e-13, tol_criterion="params").params, solve(rows, loss)
+    best, fitted = peer.fit(tol=1e-13, tol_criterion="params").params, solve(rows, loss, eager=eager)
     assert fitted.result.status is Status.MINIMUM
     assert_allclose(fitted.result.x, best, rtol=1e-7, atol=1e-9)
     factor = fitted.statistics["inverse_factor"]
@@ -267,7 +268,7 @@ def test_an_l1_penalty_gives_a_quantile_fit_exact_zeros():
     st.sampled_from([(9, 3), (200, 5), (6000, 3), (30, 40)]),
     st.integers(0, 1000),
     TROUBLES,
-    st.sampled_from([1.35, 3.0]),
+    st.sampled_from([1.0, 1.35, 3.0]),
     st.sampled_from([0.0, 1e-4, 0.1]),
 )
 def test_a_huber_fit_leaves_scikit_learn_nothing_to_gain(shape, seed, troubles, epsilon, alpha):

@@ -1,5 +1,6 @@
 """A first look at each block: its weight, and a centre within the bulk of each column."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from steepest.tables.rows import Block
 
 # The median of this many rows is within the bulk of each column, which is all that centring needs.
 CENTRE_ROWS = 31
+# Targets this many times their range from zero lose digits that their residuals may need.
+FAR_TARGETS = 100.0
 
 
 class Outline(NamedTuple):
@@ -19,7 +22,10 @@ class Outline(NamedTuple):
     """The share of entries that differ from their centre."""
     sparse: bool
     itemsize: int
+    weighted: bool
     offset: bool
+    far_targets: bool
+    """Whether some target's centre dwarfs its spread, as a timestamp's does."""
 
 
 def outline(block: Block) -> Outline | None:
@@ -37,7 +43,10 @@ def outline(block: Block) -> Outline | None:
     if np.count_nonzero(np.isfinite(centre)) < len(centre):
         centre[:] = 0.0
     middle = targets[CENTRE_ROWS // 2]
-    return Outline(weight, centre, middle, density, sparse, X.dtype.itemsize, block.offset is not None)
+    has = weights is not None, block.offset is not None
+    ranges = zip(*targets[:: CENTRE_ROWS // 2].tolist(), strict=True)
+    far = any(math.inf > abs(typical) > FAR_TARGETS * (high - low) for low, typical, high in ranges)
+    return Outline(weight, centre, middle, density, sparse, X.dtype.itemsize, *has, far)
 
 
 def _dense_centre(sample: Array) -> tuple[Array, float]:

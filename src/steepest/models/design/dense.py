@@ -130,7 +130,7 @@ class DenseChunk(Chunk):
         if self.source is None or self.by_pairs or size > GRAM_WIDTH or not compiles(loss):
             return super().newton_sums(loss, coefficients, floor)
         gradient, hessian = np.empty(size), np.empty((size, size))
-        value = load("grams").newton_sums(
+        value = load("newton").newton_sums(
             self.source, self.per_row, handle(loss), frozen(coefficients[:, 0]), floor, gradient, hessian
         )
         return value, gradient[:, None], hessian

@@ -1,32 +1,26 @@
 """The rows of a fit, and the one way to sum over them: on threads, in files or on a cluster."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from importlib import import_module
-from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from steepest.models.compiled.threads import single_threaded_blas, thread_count, thread_map
+from steepest.models.compiled.threads import single_threaded_blas
 from steepest.models.design.centring import outline, scattered
 from steepest.models.design.chunks import Array, Chunk
-from steepest.models.design.dense import DenseChunk, SmallChunk
-from steepest.models.design.sparse import SparseChunk, centred_csr, csr_rows
+from steepest.models.design.passes import Layout, add_in_order, split, sum_block, sum_chunks
+from steepest.models.design.sparse import SparseChunk
 from steepest.models.fitted import Layer
+from steepest.tables.mapped import mapped
 from steepest.tables.rows import Block, Rows
 
 # Up to this size NumPy takes a few milliseconds, and loading Numba would take a hundred times as long.
 SMALL_ROWS = 5000
 SMALL_ENTRIES = 2**17
-# The entries that make a chunk worth a thread, and the rows and scores that keep its temporaries small.
-CHUNK_ENTRIES = 2**18
-CHUNK_ROWS, CHUNK_SCORES = 2**16, 2**19
-# Past four chunks, each is at least this large, so that the Python around a kernel hardly counts.
-LARGE_CHUNK = 2**19
-# Chunks' sums wait to be added until they take about this many numbers, if each is a matrix of coefficients.
-WAITING = 2**21
 # A centre this many deviations from zero costs a product four digits if it is taken off afterwards.
 FAR = 1e4
 
@@ -34,15 +28,6 @@ FAR = 1e4
 class Moments(NamedTuple):
     mean: Array
     variance: Array
-
-
-class Layout(NamedTuple):
-    """What it takes to cut any block into chunks."""
-
-    centre: Array
-    density: float = 1.0
-    small: bool = False
-    outputs: int = 1
 
 
 class Design:
@@ -60,13 +45,23 @@ class Design:
         self.weight, heaviest = 0.0, blocks[0]
         for block in blocks:
             self.weight, heaviest = self.weight + block.weight, block if block[0] > heaviest[0] else heaviest
-        _, self.centre, self.target_centre, self.density, self.sparse, self.itemsize, self.offset = heaviest
+        self.centre, self.target_centre, self.density = heaviest[1:4]
+        self.sparse, self.itemsize, self.weighted, self.offset = heaviest[4:8]
+        self.far_targets = heaviest.far_targets and centred
+        self.level: Any = 0.0
+        """What has been taken off the targets."""
         if not centred:
             self.centre, self.target_centre = np.zeros(self.width), np.zeros_like(self.target_centre)
             self.density = 1.0
         self.small = self.count <= SMALL_ROWS and self.count * self.width <= SMALL_ENTRIES
         self.in_memory = isinstance(rows, Block)
         self.passes = 0
+
+    def centre_targets(self) -> None:
+        """For a loss of residuals, before any pass. It takes a copy, so it is only for far targets."""
+        if self.far_targets:
+            self.level, self.target_centre = self.target_centre, np.zeros_like(self.target_centre)
+            self.rows = mapped(self.rows, _lowered, self.level)
 
     @property
     def layout(self) -> Layout:
@@ -85,11 +80,11 @@ class Design:
     def sum(self, task: Callable[..., Any], *args: Any, add: Callable[..., Any] | None = None) -> Any:
         """One pass: the sum of ``task(chunk, *args)``, which returns an array, a list or a tuple of them."""
         self.passes += 1
-        add = add or _add
+        add = add or add_in_order
         if self.in_memory:
-            return _sum_chunks(self.chunks, self.outputs, task, args, add)
+            return sum_chunks(self.chunks, self.outputs, task, args, add)
         return add(
-            part for part in self.rows.map(_sum_block, self.layout, task, args, add) if part is not None
+            part for part in self.rows.map(sum_block, self.layout, task, args, add) if part is not None
         )
 
     def combine(self, factors: Array) -> Array:
@@ -143,11 +138,23 @@ class Design:
 
     def layer(self, coefficients: Array) -> Layer:
         """Coefficients in the data's own terms."""
-        return Layer(coefficients[:-1], coefficients[-1] - self.centre @ coefficients[:-1])
+        return Layer(coefficients[:-1], coefficients[-1] - self.centre @ coefficients[:-1] + self.level)
 
     def coefficients(self, layer: Layer) -> Array:
         """The inverse of ``layer``."""
-        return np.vstack([layer.weights, layer.bias + self.centre @ layer.weights])
+        return np.vstack([layer.weights, layer.bias - self.level + self.centre @ layer.weights])
+
+    def uncentred(self, points: Array) -> Array:
+        """As ``layer``, for flattened coefficients or rows of them."""
+        moved = points.reshape(-1, self.width + 1, self.outputs).copy()
+        moved[:, -1] -= self.centre @ moved[:, :-1]
+        moved[:, -1] += self.level
+        return moved.reshape(points.shape)
+
+    def uncentred_gradient(self, gradients: Array) -> Array:
+        moved = gradients.reshape(-1, self.width + 1, self.outputs).copy()
+        moved[:, :-1] += self.centre[:, None] * moved[:, -1:]
+        return moved.reshape(gradients.shape)
 
     def name(self, column: int) -> str:
         return str(self.names[column]) if len(self.names) else f"x{column}"
@@ -169,73 +176,14 @@ class Design:
         raise ValueError(f"The loss is not finite at the start of the fit. {cause or 'Check its formulas.'}")
 
 
-def split(block: Block, layout: Layout, pieces: int = 0) -> list[Chunk]:
-    """Cut a block in a way that depends on its shape alone, so sums are the same on any number of threads."""
-    X, (count, width), (centre, density, small, outputs) = block.X, block.shape, layout
-    y, dense = block.y.reshape(count, -1).T, isinstance(X, np.ndarray)
-    if small:
-        return [SmallChunk(X if dense else X.toarray(), centre, y, block.weights, block.offset)]
-    if not dense:
-        X = centred_csr(X, centre)
-    pieces = pieces or _pieces(count, width, count * width if dense else X.nnz, dense, outputs)
-    chunks: list[Chunk] = []
-    for top, end in pairwise(sorted({count * piece // pieces for piece in range(pieces + 1)})):
-        weights, offset = (None if each is None else each[top:end] for each in (block.weights, block.offset))
-        part = X[top:end] if dense else csr_rows(X, top, end)
-        chunks.append((DenseChunk if dense else SparseChunk)(part, centre, y[:, top:end], weights, offset))
-        chunks[-1].density = density
-    return chunks
-
-
 def gram_sums(chunk: Chunk, target_centre: Array, columns: Any = None) -> Array:
     """The weighted Gram matrix of the centred columns, the column of ones and the centred targets."""
     chunk = chunk if columns is None else chunk.select(columns)
     return chunk.gram(chunk.weights, chunk.y - target_centre[:, None])
 
 
-def _pieces(count: int, width: int, entries: int, dense: bool, outputs: int) -> int:
-    """A power of two, so that threads get equal shares."""
-    # Each chunk may return a width × width sum, so wide data is cut less finely.
-    pieces = min((entries + 8 * count) // CHUNK_ENTRIES, max(count // (20 * width + 1), 4 if dense else 2))
-    least = 2 * count // min(CHUNK_ROWS, CHUNK_SCORES // outputs + 1)
-    return 1 << max(min(pieces, max(4, entries // LARGE_CHUNK), 64), least, 1).bit_length() - 1
-
-
-def _sum_block(block: Block, layout: Layout, task: Any, args: Any, add: Any) -> Any:
-    return _sum_chunks(split(block, layout), layout.outputs, task, args, add) if block.shape[0] else None
-
-
-def _sum_chunks(chunks: list[Chunk], outputs: int, task: Any, args: Any, add: Any) -> Any:
-    if len(chunks) == 1:
-        return _run(task, args, chunks[0])
-    order = (len(chunks[0].centre) + 1) * outputs
-    batch = max(WAITING // order**2, 2 * thread_count())
-
-    def parts() -> Iterator[Any]:
-        for first in range(0, len(chunks), batch):
-            yield from thread_map(partial(_run, task, args), chunks[first : first + batch])
-
-    with single_threaded_blas(), np.errstate(all="ignore"):
-        return add(parts())
-
-
-# Overflow and NaN show in the sums, where the caller looks for them.
-@np.errstate(all="ignore")
-def _run(task: Any, args: Any, chunk: Chunk) -> Any:
-    return task(chunk, *args)
-
-
-def _add(parts: Iterable[Any]) -> Any:
-    """Add in order and in place, entry by entry for tuples."""
-    total = None
-    for part in parts:
-        if total is None:
-            total = part
-        elif isinstance(part, tuple):
-            total = tuple(_add(pair) for pair in zip(total, part, strict=True))
-        else:
-            total += part
-    return total
+def _lowered(block: Block, level: Array) -> Block:
+    return replace(block, y=block.y - level)
 
 
 def _moment_sums(chunk: Chunk) -> tuple[Array, Array]:

@@ -14,8 +14,8 @@ from steepest.models.losses import Loss
 WORTH_SELECTING = 0.5
 # Chances below this count as zero. Their products would be subnormal, which is a hundred times slower.
 CERTAIN = 1e-100
-# The numbers in a tile of every class's copy of the design, which is long enough for BLAS to be at its best.
-STACKED, LEAST_ROWS = 2**19, 256
+# The numbers in a tile of every class's copy of the design, and the rows that BLAS and the cache want.
+STACKED, LEAST_ROWS, MOST_ROWS = 2**20, 256, 1024
 
 
 class Request(NamedTuple):
@@ -112,7 +112,7 @@ def _outer_sums(chunk: Chunk, roots: Array, columns: Any, classes: Any) -> Array
         wanted = np.arange(len(gram)) != X.shape[1]
         return -gram[wanted][:, wanted]
     order = (len(chunk.centre) + 1) * len(roots) if columns is None else len(columns)
-    total, height = np.zeros((order, order)), max(STACKED // order, LEAST_ROWS)
+    total, height = np.zeros((order, order)), min(max(STACKED // order, LEAST_ROWS), MOST_ROWS)
     for span, whole in chunk.tiles(height):
         for top in range(0, whole.shape[1], height):
             tile, factors = whole[:, top : top + height], roots[:, span][:, top : top + height]

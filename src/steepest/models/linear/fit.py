@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from steepest.models.design import Design
 from steepest.models.design.chunks import Array
 from steepest.models.fitted import Fitted, History, Layer
 from steepest.models.linear.mean_loss import MeanLoss
@@ -11,12 +12,7 @@ from steepest.models.linear.null import check_derivatives
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run
 from steepest.models.linear.solve import Solver
-from steepest.models.linear.textbook import (
-    reference_settings,
-    shift_intercept,
-    solve_by_method,
-    uncentre_gradient,
-)
+from steepest.models.linear.textbook import reference_settings, solve_by_method
 from steepest.models.losses import check_targets
 from steepest.models.losses.names import is_built_in
 from steepest.models.settings import LinearSettings
@@ -49,7 +45,7 @@ def fit_linear(
         if automatic:
             first = None if start is None else design.coefficients(start)
             answer = Solver(mean_loss, settings).solve(penalty, first)
-            _uncentre(answer, design.centre, shape)
+            _uncentre(answer, design)
         else:
             best = Solver(mean_loss, reference_settings(settings)).solve(penalty, None)
             objective = Objective(MeanLoss(design, best.loss or mean_loss.loss, mean_loss.intercept), penalty)
@@ -87,11 +83,11 @@ def checked_mean_loss(rows: Rows, settings: LinearSettings, names: Sequence[str]
     return mean_loss
 
 
-def _uncentre(answer: Run, centre: Array, shape: tuple[int, int]) -> None:
+def _uncentre(answer: Run, design: Design) -> None:
     result = answer.result
-    result.x, *snapshots = shift_intercept(np.array([result.x, *answer.snapshots.values()]), -centre, shape)
-    result.jac = uncentre_gradient(result.jac, centre, shape)
+    result.x, *snapshots = design.uncentred(np.array([result.x, *answer.snapshots.values()]))
+    result.jac = design.uncentred_gradient(result.jac)
     answer.snapshots = dict(zip(answer.snapshots, snapshots, strict=True))
     if result.trace is not None:
-        result.trace.x = shift_intercept(result.trace.x, -centre, shape)
-        result.trace.jac = uncentre_gradient(result.trace.jac, centre, shape)
+        result.trace.x = design.uncentred(result.trace.x)
+        result.trace.jac = design.uncentred_gradient(result.trace.jac)

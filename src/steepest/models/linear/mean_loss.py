@@ -48,6 +48,8 @@ class MeanLoss:
         if loss.of_residual:
             rows = mapped(rows, _without_offset)
         design = Design(rows, settings.fit_intercept, names, settings.outputs)
+        if loss.of_residual:
+            design.centre_targets()
         if design.offset and loss.coupled:
             raise ValueError("An offset adds to one score, so it does not suit more than two classes.")
         return cls(design, loss, settings.fit_intercept, settings.task != "regression")
@@ -149,6 +151,11 @@ class MeanLoss:
         return not self.design.sum(_count_unsteady, self.loss, anchor.reshape(self.shape), columns, *limits)
 
 
+def unsteady(room: float, in_step: Any, before: Any = 0.0) -> Any:
+    """Given how far the curvature's logarithm falls. Less curvature would make the true step longer."""
+    return (before > room) | (in_step > STEADY * np.exp(-before))
+
+
 def _without_offset(block: Block) -> Block:
     return block if block.offset is None else replace(block, y=(block.y.T - block.offset).T, offset=None)
 
@@ -207,16 +214,12 @@ def _curved_sums(chunk: Chunk, loss: Loss, curvatures: Array) -> tuple[Any, ...]
 def _count_unsteady(
     chunk: Chunk, loss: Loss, anchor: Array, moves: Array, room: float, least: float, signed: bool
 ) -> int:
-    def unsteady(in_step: Any, before: Any = 0.0) -> Any:
-        """Given how far the curvature's logarithm falls. Less curvature makes the true step longer."""
-        return (before > room) | (in_step > STEADY * np.exp(-before))
-
     shifts = np.split(chunk.scores(moves), moves.shape[1] // anchor.shape[1])
-    if loss.drift < math.inf and not unsteady(*(loss.drift * max(s.max(), -s.min()) for s in shifts)):
+    if loss.drift < math.inf and not unsteady(room, *(loss.drift * max(s.max(), -s.min()) for s in shifts)):
         return 0
     start = chunk.scores(anchor)
     here = start + shifts[1] if len(shifts) > 1 else start
     first, now, last = (chunk.terms(loss, at.copy())[1] for at in (start, here, here + shifts[0]))
     falls = (np.log(a / np.maximum(b, 0.0)) for a, b in ((now, last), (first, now)))
-    faults = (first > least) & unsteady(*falls) | ((now < 0) & (not signed))
+    faults = (first > least) & unsteady(room, *falls) | ((now < 0) & (not signed))
     return int(np.count_nonzero(chunk.weigh(faults)))

@@ -6,6 +6,8 @@ can say what is wrong, starts over.
 """
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +15,12 @@ from steepest.descent.factor import factorize
 from steepest.descent.result import Result, Trace
 from steepest.models.design.chunks import Array, frozen
 from steepest.models.design.dense import source_of
-from steepest.models.linear.judge import FINE, TIGHT, reached, stopping_gap
+from steepest.models.linear.judge import FINE, PROMISED, TIGHT, reached, stopping_gap
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.proximal.kinks import least_slopes
 from steepest.models.linear.rank import ILL_CONDITIONED
 from steepest.models.linear.run import Run, error_statistics
-from steepest.models.losses.blocks import compiles, handle
+from steepest.models.losses.blocks import compiles, handle, slot_of
 from steepest.models.settings import LinearSettings
 
 # Past this many coefficients, or rows times their square, a second thread and a sample of the rows do better.
@@ -31,42 +33,47 @@ EAGER_ROWS = 100
 
 
 def solve_narrow(
-    objective: Objective, settings: LinearSettings, start: Array | None, many: bool = False
+    objective: Objective,
+    settings: LinearSettings,
+    start: Array | None,
+    many: bool = False,
+    scale: float = 0.0,
 ) -> Run | None:
-    design, loss, penalty, (size, outputs) = (
-        objective.design,
-        objective.loss,
-        objective.penalty,
-        objective.shape,
-    )
-    fits = size <= MAX_SIZE and size < design.count <= min(MAX_ROWS, MAX_WORK // size**2)
-    if not (fits and outputs == 1 and design.in_memory and loss.convex and compiles(loss)) or loss.quadratic:
-        return None
-    worthwhile = (settings.eager or many) and design.count >= EAGER_ROWS
-    if settings.tol == 0 or (design.small and not (worthwhile or objective.kinked)):
-        return None
-    block, mean_loss = design.block, objective.mean_loss
-    if design.sparse and not design.small:
-        return None
-    if (source := source_of(block.X.toarray() if design.sparse else block.X, design.centre)) is None:
+    """``many`` says that the fit is only scored. ``scale`` is a start for Huber's σ, to find that too."""
+    if (source := _source(objective, settings, many)) is None:
         return None
     from steepest.models.linear.narrow_kernel import newton_steps
 
-    bare = not (objective.penalised or objective.kinked)
-    tol = stopping_gap(
-        settings.tol, FINE if many or (objective.penalised and not objective.kinked) else TIGHT
+    design, loss, penalty, mean_loss = (
+        objective.design,
+        objective.loss,
+        objective.penalty,
+        objective.mean_loss,
     )
+    block, size, bare = design.block, objective.shape[0], not (objective.penalised or objective.kinked)
+    tol = stopping_gap(settings.tol, TIGHT if objective.kinked and design.small and not many else FINE)
     limit = MAX_STEPS if settings.max_iter is None else min(settings.max_iter, MAX_STEPS)
-    record, hessian, kinks = np.empty((limit + 1, 2 * size + 3)), np.empty((size, size)), np.empty((3, size))
-    record[0, :size] = mean_loss.null if start is None else start.ravel()
-    ceiling = math.inf if start is None else mean_loss.at_null.value
+    scales, order = np.append(objective.scales, 0.0) if scale else objective.scales, size + (scale > 0)
+    record, hessian, kinks = (
+        np.empty((limit + 1, 2 * order + 3)),
+        np.empty((order, order)),
+        np.empty((3, order)),
+    )
+    record[0, :size], record[0, size] = mean_loss.null if start is None else start.ravel(), scale
+    ceiling = math.inf if start is None or scale else mean_loss.at_null.value
+    slot, errors = slot_of(loss, "scale") if scale else 0, bare and not many and tol <= PROMISED
     steps, passes, gap = newton_steps(
-        source,
-        (frozen(block.y.reshape(1, -1)), frozen(block.weights), frozen(block.offset)),
-        handle(loss),
-        (design.weight, float(penalty.l1), float(penalty.l2), tol, float(loss.drift), ceiling),
-        (bool(penalty.positive), bool(objective.intercept), bare and not many, not many),
-        objective.scales,
+        (source, (frozen(block.y.reshape(1, -1)), frozen(block.weights), frozen(block.offset))),
+        handle(loss).copy(),
+        scales,
+        (design.weight, float(penalty.l1), float(penalty.l2), tol, float(loss.drift), ceiling, slot),
+        (
+            bool(penalty.positive),
+            bool(objective.intercept),
+            errors,
+            not many,
+            start is None and not mean_loss.classes,
+        ),
         record,
         hessian,
         kinks,
@@ -74,22 +81,42 @@ def solve_narrow(
     design.passes += passes
     if not gap >= 0:
         return None
-    points, gradients, values = (
-        record[: steps + 1, :size],
-        record[: steps + 1, size:-3],
-        record[: steps + 1, -3],
-    )
+    record = record[: steps + 1]
+    points, gradients, values = record[:, :size], record[:, order : order + size], record[:, -3]
     evidence = "proximal Newton decrement" if objective.kinked else "Newton decrement"
     x, jac, fun = points[-1].copy(), gradients[-1].copy(), float(values[-1])
-    result = Result(x, fun, jac, steps, *reached(fun, gap, evidence))
+    answer = Run(
+        Result(x, fun, jac, steps, *reached(fun, gap, evidence)), values.tolist(), dict(enumerate(points))
+    )
     if settings.trace:
-        result.trace = Trace(points, values, gradients, record[1 : steps + 1, -2], record[: steps + 1, -1])
-    answer = Run(result, values.tolist(), dict(enumerate(points)))
+        answer.result.trace = Trace(points, values, gradients, record[1:, -2], record[:, -1])
+    if scale:
+        answer.loss = replace(loss, scale=float(record[-1, size]))  # type: ignore[type-var]
     if objective.kinked:
-        result.jac, answer.statistics["gap"] = least_slopes(x, jac, kinks), np.array(gap)
-    elif bare and not many:
-        factor = factorize(objective.with_penalty(hessian), 1 / ILL_CONDITIONED)
+        answer.result.jac, answer.statistics["gap"] = least_slopes(x, jac, kinks), np.array(gap)
+    elif errors:
+        factor = factorize(objective.with_penalty(hessian[:size, :size]), 1 / ILL_CONDITIONED)
         if factor.flat.size or factor.inflation > ILL_CONDITIONED:
             return None
         answer.statistics = error_statistics(objective, factor, factor.flat)
     return answer
+
+
+def _source(objective: Objective, settings: LinearSettings, many: bool) -> Any:
+    """The rows as the kernel takes them, or None if this is not its kind of fit."""
+    design, loss, (size, outputs) = objective.design, objective.loss, objective.shape
+    if (
+        loss.quadratic
+        or outputs > 1
+        or settings.tol == 0
+        or not (design.in_memory and loss.convex and compiles(loss))
+    ):
+        return None
+    if not (size <= MAX_SIZE and size < design.count <= min(MAX_ROWS, MAX_WORK // size**2)):
+        return None
+    if not design.small:
+        return None if design.sparse else source_of(design.block.X, design.centre)
+    # An L1 penalty needs Numba whichever way it goes.
+    if objective.kinked or ((settings.eager or many) and design.count >= EAGER_ROWS):
+        return source_of(design.block.X.toarray() if design.sparse else design.block.X, design.centre)
+    return None

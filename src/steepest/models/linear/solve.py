@@ -36,14 +36,14 @@ class Solver:
     def solve(self, penalty: Penalty, start: Array | None) -> Run:
         objective, settings, loss = Objective(self.mean_loss, penalty), self.settings, self.mean_loss.loss
 
-        def smooth(mean_loss: MeanLoss, tol: float | None) -> Run:
-            inner = replace(settings, tol=tol, max_iter=None, trace=False)
-            return Solver(mean_loss, inner, self.many).solve(penalty, mean_loss.null[:, None])
+        def inner(mean_loss: MeanLoss, penalty: Penalty, tol: float | None) -> Run:
+            plain = replace(settings, tol=tol, max_iter=None, trace=False)
+            return Solver(mean_loss, plain, self.many).solve(penalty, mean_loss.null[:, None])
 
         if isinstance(loss, Quantile) and not loss.width:
-            return solve_quantile(objective, settings, start, smooth)
+            return solve_quantile(objective, settings, start, inner)
         if isinstance(loss, Huber) and not loss.scale:
-            return solve_huber(objective, settings, start, smooth)
+            return solve_huber(objective, settings, start, inner, self.many)
         if penalty.positive and not (penalty.l1 or penalty.l2 or loss.of_residual):
             raise ValueError(
                 "With positive coefficients this loss needs a penalty, or it may have no minimum."

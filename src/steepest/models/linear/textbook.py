@@ -10,6 +10,7 @@ from steepest.descent.methods import choose
 from steepest.descent.result import Result
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.design.chunks import Array
+from steepest.models.fitted import Layer
 from steepest.models.linear.judge import PROMISED
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, run
@@ -30,22 +31,9 @@ class Uncentred(Problem):
 
     def evaluate(self, w: Vector) -> Point:
         self.calls += 1
-        centre, shape = self.objective.design.centre, self.objective.shape
-        point = self.objective.evaluate(shift_intercept(w, centre, shape))
-        return Point(self, w, point.value, uncentre_gradient(point.gradient, centre, shape))
-
-
-def shift_intercept(w: Array, centre: Array, shape: tuple[int, int]) -> Array:
-    """Flattened coefficients, or rows of them, with ``centre·weights`` added to the intercept."""
-    moved = w.reshape(-1, *shape).copy()
-    moved[:, -1] += centre @ moved[:, :-1]
-    return moved.reshape(w.shape)
-
-
-def uncentre_gradient(gradient: Array, centre: Array, shape: tuple[int, int]) -> Array:
-    moved = gradient.reshape(-1, *shape).copy()
-    moved[:, :-1] += centre[:, None] * moved[:, -1:]
-    return moved.reshape(gradient.shape)
+        design, raw = self.objective.design, w.reshape(self.objective.shape)
+        point = self.objective.evaluate(design.coefficients(Layer(raw[:-1], raw[-1])).ravel())
+        return Point(self, w, point.value, design.uncentred_gradient(point.gradient))
 
 
 class KnownMinimum(Judge):

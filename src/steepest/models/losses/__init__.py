@@ -1,10 +1,7 @@
 """The losses, one class a file. Each sees only targets and raw scores, so all models share them."""
 
-from typing import Any
-
 from steepest.models.losses.base import Loss
 from steepest.models.losses.binomial import Binomial
-from steepest.models.losses.blocks import block_terms
 from steepest.models.losses.gamma import Gamma
 from steepest.models.losses.huber import Huber
 from steepest.models.losses.names import NAMED, describe, loss_for, restore
@@ -34,9 +31,3 @@ __all__ = [
     "restore",
     "tweedie_loss",
 ]
-
-LOSSES = {task: loss_for(task) for task in ("regression", "binary", "multiclass")}
-
-
-def loss_and_slopes(loss: Loss, *args: Any) -> float:
-    return block_terms(loss, *args)[0]

@@ -27,16 +27,15 @@ def block_terms(loss: Loss, scores: Any, targets: Any, weights: Any, floor: floa
     """The weighted sum of the losses, and the curvatures. The scores are overwritten by the weighted slopes.
 
     A row of no weight adds nothing, whatever its score. A row that is far out may have a slope but no
-    curvature, and would send Newton's step far too far. With a ``floor``, no row's parabola promises to gain
-    more than its loss over twice that, and its own class has at least about that probability.
+    curvature, and would send Newton's step far too far. With a ``floor``, no row asks for a move that may
+    change its log curvature by more than one over that, or with no known drift, that would gain more than its
+    loss over twice that.
     """
     values, slopes, curvatures = loss.terms(scores, targets)
     if getattr(curvatures, "shape", ()) != scores.shape or curvatures is scores:
         curvatures = np.full(scores.shape, curvatures, float)
     if floor:
-        sizes = values if loss.nonnegative else np.abs(values) + np.abs(values[:, weights > 0]).mean()
-        least = -slopes if loss.coupled else slopes * slopes / np.where(sizes > 0, sizes, np.inf)
-        curvatures = np.fmax(curvatures, floor * least)
+        curvatures = np.fmax(curvatures, floor * _least_curvatures(loss, values, slopes, weights))
     total = float(values.dot(weights).sum())
     if not abs(total) < np.inf:
         values, slopes, curvatures = (np.where(weights > 0, term, 0) for term in (values, slopes, curvatures))
@@ -45,15 +44,27 @@ def block_terms(loss: Loss, scores: Any, targets: Any, weights: Any, floor: floa
     return total, curvatures
 
 
+def _least_curvatures(loss: Loss, values: Any, slopes: Any, weights: Any) -> Any:
+    if loss.drift < np.inf:
+        return -slopes if loss.coupled else loss.drift * np.abs(slopes)
+    sizes = values if loss.nonnegative else np.abs(values) + np.abs(values[:, weights > 0]).mean()
+    return slopes * slopes / np.where(sizes > 0, sizes, np.inf)
+
+
 def compiles(loss: Loss) -> bool:
     """Whether its ``terms`` are marked ``@inlined``. Others run on NumPy, and so may do anything."""
     return is_jitable(type(loss).terms)
 
 
 def handle(loss: Loss) -> Any:
-    """For a loss that compiles: an array with the bits of its function's address, and then its parameters."""
+    """For a loss that compiles: the bits of its function's address, its drift and its parameters."""
     address, names = _function(type(loss).terms, loss.coupled, tuple(vars(loss)))
-    return _handle(address, *(getattr(loss, name) for name in names))
+    return _handle(address, loss.drift, *(getattr(loss, name) for name in names))
+
+
+def slot_of(loss: Loss, name: str) -> int:
+    """Where a parameter lies in the handle."""
+    return 2 + _function(type(loss).terms, loss.coupled, tuple(vars(loss)))[1].index(name)
 
 
 @contextmanager
@@ -84,7 +95,7 @@ def any_handle(loss: Loss) -> Iterator[Any]:
 
 @lru_cache(maxsize=64)
 def _handle(address: int, *parameters: Real) -> Any:
-    words = np.zeros(1 + SLOTS)
+    words = np.zeros(2 + SLOTS)
     words.view(np.uint64)[0], words[1 : 1 + len(parameters)] = address, parameters
     return words
 

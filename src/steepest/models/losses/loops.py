@@ -49,13 +49,14 @@ def entrywise(
     rows: int,
     floor: float,
 ) -> float:
-    loss, total = _fields(handle[1], handle[2], handle[3], handle[4]), 0.0
-    unfloored = 0.0 if floor else -np.inf
+    loss, total = _fields(handle[2], handle[3], handle[4], handle[5]), 0.0
+    drift, unfloored = handle[1], 0.0 if floor else -np.inf
     for k in range(outputs):
         for i in range(rows):
             place, weight = k * rows + i, weights[i]
             value, slope, curvature = _terms(loss, scores[place], targets[place])
-            least = floor * _only(value, slope * slope / value) + unfloored
+            least = drift * abs(slope) if drift < np.inf else _only(value, slope * slope / value)
+            least = floor * least + unfloored
             total += weight * _only(weight, value)
             scores[place] = weight * _only(weight, slope)
             curvatures[place] = _only(weight, least if least > curvature else curvature)

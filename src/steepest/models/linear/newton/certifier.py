@@ -10,7 +10,7 @@ from steepest.descent.conjugate import conjugate_gradients
 from steepest.descent.line import Line, Point, Vector
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.linear.judge import FINE, PROMISED, TIGHT, USUAL, Decrement, reached, stopping_gap
-from steepest.models.linear.mean_loss import STEADY
+from steepest.models.linear.mean_loss import STEADY, unsteady
 from steepest.models.linear.newton.metric import Kind, Metric
 from steepest.models.linear.objective import Objective
 from steepest.models.losses.base import TINY
@@ -74,6 +74,8 @@ class Certifier(Decrement):
         anchor, step = (metric.anchor, -metric.guess(point.gradient)) if step is None else (point.w, step)
         gap = max(-float(step.dot(point.gradient)) / 2, TINY)
         room = max(math.log(max(self.goal(point, max(self.tol, PROMISED)), gap)) - math.log(gap), STEADY)
+        if not unsteady(room, metric.farthest(step), metric.farthest(point.w - anchor)):
+            return verdict
         if objective.mean_loss.steady(anchor, point.w, step, room, signed):
             return verdict
         if metric.kind is Kind.FULL and (metric.age or not signed):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from steepest.models.design.chunks import Array, frozen
-from steepest.models.design.design import split
+from steepest.models.design.passes import split
 from steepest.models.linear.newton.hessians import MAX_HESSIAN
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.row_products import inner_products

@@ -8,7 +8,7 @@ import numpy as np
 from steepest.descent.factor import Factor, factorize, least_norm
 from steepest.models.compiled.compile import inlined
 from steepest.models.design.chunks import Array
-from steepest.models.design.design import split
+from steepest.models.design.passes import split
 from steepest.models.linear.objective import Objective
 from steepest.models.settings import LinearSettings
 
@@ -18,7 +18,7 @@ MAX_HESSIAN = 5000
 COPIES, ALWAYS_ALLOWED = 8, 1200
 # Far from the minimum, each row's curvature has this floor. It fades as this multiple of the relative gap's
 # root, and ends at this gap.
-FLOOR, FADING, NEAR = 0.25, 2.4, 1.5e-7
+FLOOR, FADING, NEAR = 0.25, 3.0, 1e-7
 # A loss with straight parts keeps this floor, so that a column with no curvature still shows in the gap.
 LEAST_FLOOR = 1e-9
 # Rows drawn for each coefficient, so that a step leaves about one part in this of the gap. With several

@@ -33,6 +33,9 @@ DEAR = 8
 UPKEEP = {"FULL": 3, "SHARED": 0.25}
 # A Hessian is out of date after a step that gains this share of the objective, or leaves this of the gap.
 BIG_STEP, SLOW = 1e-3, 0.1
+# Far from the minimum, a sample may miss all that a rare level says of a class. So each column gets this
+# share of its variance as curvature, times the square of the floor.
+DAMPING = 0.03
 # The least steps that a diagonal serves.
 DIAGONAL_STEPS = 12
 # The steps over which the pace is measured.
@@ -65,10 +68,14 @@ class Metric(LBFGS):
         self.kind = self.wanted = Kind.DIAGONAL
         self.factor: Factor | None = None
         self.asked: Request | None = None
+        self.gram: Array | None = None
+        """The design's, if a Hessian was measured where all rows had the same curvature."""
+        self.damped = False
         self.floor = 0.0
         """On the rows' curvatures in the latest Hessian."""
         self.least_floor = LEAST_FLOOR * (objective.loss.convex and objective.loss.drift == math.inf)
-        self.size = (len(self.offers) > 1 and objective.mean_loss.at_null.size) or 1.0
+        mean_loss = objective.mean_loss
+        self.size = 1.0 if mean_loss.classes or objective.loss.quadratic else mean_loss.at_null.size or 1.0
         """The loss's, against which a gap is large or small."""
         self.anchor = np.zeros(0)
         """Where the latest Hessian was measured."""
@@ -78,7 +85,7 @@ class Metric(LBFGS):
     @property
     def reliable(self) -> bool:
         """Whether the estimated gap is a Newton decrement: the Hessian is new, or still predicts well."""
-        return self.kind is Kind.FULL and (self.age == 0 or self.progress <= SLOW)
+        return self.kind is Kind.FULL and not self.damped and (self.age == 0 or self.progress <= SLOW)
 
     def begin(self, from_nothing: bool = True) -> None:
         """Ask for the Hessian to start with: the best, unless there is a penalty and passes are cheap."""
@@ -106,7 +113,8 @@ class Metric(LBFGS):
             stale = gap > (goal if self.objective.design.small else BIG_STEP * value)
             stale = stale or (self.progress > SLOW and gap > goal)
             due = (self.age + 1) * UPKEEP[self.kind.name] >= self.offers[self.kind].price
-            if (stale and due) or (self.kind is Kind.FULL and not self.objective.penalised):
+            nearly_done = self.damped and gap < goal / SLOW
+            if (stale and due) or nearly_done or (self.kind is Kind.FULL and not self.objective.penalised):
                 self.ask(self.kind)
 
     def budget(self, goal: float) -> float:
@@ -157,10 +165,19 @@ class Metric(LBFGS):
             self.last = None
             if self.count:
                 self.reset()
+        mean_loss = self.objective.mean_loss
+        if self.anchor is mean_loss.null and mean_loss.classes and mean_loss.shape[1] == 1:
+            even = not (mean_loss.design.weighted or mean_loss.design.offset)
+            self.gram = hessian / mean_loss.at_null.curvature if even else None
+        sampled = self.kind is Kind.FULL and self.offers[self.kind].share < 1 and mean_loss.design.in_memory
+        self.damped = bool(sampled and self.floor and mean_loss.loss.coupled)
+        if self.damped:
+            variances = self.objective.each(np.append(mean_loss.design.moments.variance, 0.0))
+            hessian.flat[:: len(hessian) + 1] += DAMPING * self.floor**2 * variances
         self.factor = factorize_hessian(self.objective, hessian, self.flat)
         if self.factor.inflation == math.inf and not (self.floor or self.objective.loss.convex):
             # It may curve downwards somewhere, or not at all.
-            self.floor, mean_loss = LEAST_FLOOR, self.objective.mean_loss
+            self.floor = LEAST_FLOOR
             hessian = mean_loss.hessian(self.anchor, Request(floor=self.floor))
             self.factor = factorize_hessian(self.objective, hessian, self.flat)
         self.precondition = self.factor.solve
@@ -168,6 +185,12 @@ class Metric(LBFGS):
             # It serves many steps, and its inverse takes one product where its factor takes two.
             inverse = self.factor.axes @ self.factor.axes.T
             self.precondition = lambda gradient: inverse.dot(gradient.reshape(len(inverse), -1)).ravel()
+
+    def farthest(self, move: Vector) -> float:
+        """A bound on how far a move shifts any row's score, from the sum of all their squares."""
+        if self.gram is None:
+            return math.inf
+        return math.sqrt(abs(float(move.dot(self.gram.dot(move)))) * self.objective.design.count)
 
 
 def diagonal_metric(objective: Objective, w: Vector | None = None) -> Callable[[Vector], Vector]:

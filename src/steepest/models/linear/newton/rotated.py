@@ -9,7 +9,7 @@ import numpy as np
 from steepest.descent.verdict import Status
 from steepest.models.design import Design
 from steepest.models.design.chunks import Array
-from steepest.models.design.design import Layout, split
+from steepest.models.design.passes import Layout, split
 from steepest.models.linear.mean_loss import MeanLoss
 from steepest.models.linear.newton.separation import separated
 from steepest.models.linear.objective import Objective

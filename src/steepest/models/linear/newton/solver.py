@@ -100,4 +100,6 @@ def fit_to_sample(objective: Objective, settings: LinearSettings) -> Array | Non
     rough = replace(settings, tol=START_TOL, max_iter=30, trace=False)
     part = Objective(MeanLoss(sample, whole.loss, whole.intercept, whole.classes), Penalty(0.0, 1.0, scales))
     answer = solve_narrow(part, rough, None) or solve_newton(part, rough, None)
-    return design.coefficients(sample.layer(answer.result.x.reshape(objective.shape)))
+    start = answer.result.x.reshape(objective.shape).copy()
+    start[-1] += (design.centre - sample.centre) @ start[:-1]
+    return start

@@ -9,6 +9,7 @@ import numpy as np
 from steepest.models.design.chunks import Array
 from steepest.models.design.narrowing import NARROW, narrowed
 from steepest.models.linear.mean_loss import MeanLoss
+from steepest.models.linear.null import constant_means
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import SNAPSHOT_COEFFICIENTS, Run
 from steepest.models.settings import Penalty
@@ -46,10 +47,12 @@ def screened(objective: Objective) -> Screened | None:
     A column's gradient is at most its spread times the root mean square of the rows' slopes, which the loss
     bounds wherever it is below the null model's.
     """
-    design, mean_loss = objective.design, objective.mean_loss
-    if design.width <= SCREENED_WIDTH or not design.in_memory or objective.loss.slope_bound(1.0) == math.inf:
+    design, mean_loss, loss = objective.design, objective.mean_loss, objective.loss
+    if design.width <= SCREENED_WIDTH or not design.in_memory or loss.slope_bound(1.0) == math.inf:
         return None
-    reach = spreads_of(mean_loss)[:-1] * math.sqrt(objective.loss.slope_bound(mean_loss.at_null.value))
+    # Any constant's loss is above the minimum, and least squares has one at hand.
+    above = constant_means(design, loss, design.target_centre) if loss.quadratic else mean_loss.at_null
+    reach = spreads_of(mean_loss)[:-1] * math.sqrt(loss.slope_bound(above.value))
     useful = np.flatnonzero(~(reach <= objective.penalty.l1 * objective.scales[:-1]))
     if not 0 < len(useful) <= NARROW * design.width:
         return None

@@ -2,48 +2,36 @@
 
 The least objective at each σ is a convex function of it, so the search is in one variable: a smooth fit,
 then the σ that its residuals call for, with secant steps towards where the two agree. If most rows can be
-fitted exactly the minimum is at σ = 0, which the coefficients approach along a straight line.
+fitted exactly the minimum is at σ = 0, where the loss is the absolute error and the fit is a median's.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steepest.descent.line import Point, Vector
 from steepest.descent.verdict import Status, Verdict
-from steepest.models.design.chunks import Array, Chunk
+from steepest.models.design.chunks import Array
 from steepest.models.linear.judge import PROMISED, reached, short_of
 from steepest.models.linear.mean_loss import MeanLoss
+from steepest.models.linear.narrow import solve_narrow
 from steepest.models.linear.objective import Objective
+from steepest.models.linear.robust.residuals import ROUNDING, Inner, residuals_at, robust_start
 from steepest.models.linear.run import Run, run_through
+from steepest.models.losses import Huber, Quantile
 from steepest.models.settings import LinearSettings
-
-# Fits another loss under the same penalty, from its null model, to a relative gap or to the usual one.
-Smooth: TypeAlias = Callable[[MeanLoss, float | None], Run]
 
 MAX_STAGES = 100
 # The change in ln σ that ends the search, and the most in one stage.
 AGREED, LONGEST = 1e-7, math.log(30)
 # While ln σ may still change by more than this, a fit needs to reach only this relative gap.
 ROUGH_CHANGE, ROUGH_GAP = 0.02, 1e-5
-# Differences of the objective below this share of it are rounding. A σ of zero is given as this share.
-ROUNDING, LEAST_SCALE = 1e-13, 1e-10
+# A σ of zero is given as this share of the targets' spread, so that rounding makes no outliers.
+LEAST_SCALE = 1e-10
 # Where the disagreement changes by less than this for each unit of ln σ, σ may be on its way to zero.
 LEVEL = 0.02
-
-
-class Residuals(NamedTuple):
-    """Weighted means over the rows."""
-
-    inside: float
-    """Of the squares of the residuals within ``εσ``."""
-    outside: float
-    """The share of the others."""
-    size: float
-    """Of the sizes of all."""
 
 
 class Stage(NamedTuple):
@@ -53,83 +41,105 @@ class Stage(NamedTuple):
     """The logarithm of the σ that the residuals call for, over this one."""
 
 
-def solve_huber(objective: Objective, settings: LinearSettings, start: Array | None, smooth: Smooth) -> Run:
-    loss: Any = objective.loss
-    w, baseline = robust_start(objective, start)
-    scale, limit = residuals_at(objective, w).size or 1.0, settings.max_iter
-    points, stages = [_at_scale(objective, w, scale)], []  # type: list[Point], list[Stage]
-    low, high, tol, gap = 0.0, math.inf, ROUGH_GAP, math.inf  # type: float, float, float | None, float
-    for _ in range(MAX_STAGES if limit is None else max(limit, 1)):
-        inner = smooth(objective.mean_loss.under(replace(loss, scale=scale), baseline, w), tol)
-        w, value, found = inner.result.x, inner.result.fun, residuals_at(objective, inner.result.x, scale)
-        points.append(Point(objective, w, value, inner.result.jac))
-        room = 1 - loss.epsilon**2 * found.outside
-        slope = (room - found.inside / scale**2) / 2
-        wanted = math.sqrt(found.inside / room) if room > 0 else math.inf
-        stages.append(Stage(scale, w, math.log(min(max(wanted / scale, 1e-9), 1e9)) if room > 0 else 1.0))
-        change, level = _secant(stages)
-        gap, verdict = abs(slope * scale * change), None
-        if tol is None and inner.result.success and (abs(change) <= AGREED or high <= (1 + AGREED) * low):
-            verdict = reached(value, gap, "Newton decrement")
-        elif slope >= 0 and (level or found.size <= PROMISED * baseline):
-            # By convexity, no smaller σ does better than the tangent here.
-            exact = tol is None and inner.result.success
-            end = _at_scale(objective, _predicted(stages, 0.0) if level else w, 0.0)
-            gap = max(end.value - (value - scale * slope if exact else 0.0), 0.0)
-            if gap <= ROUNDING * (baseline + value) or (
-                not inner.result.success and gap <= PROMISED * baseline
-            ):
-                points.append(end)
-                verdict, scale = reached(end.value, gap, "duality gap"), LEAST_SCALE * (baseline or 1.0)
-        if verdict is None and tol is None and not inner.result.success:
-            verdict = Verdict(inner.result.status, inner.result.message)
-        if verdict is not None:
+def solve_huber(
+    objective: Objective, settings: LinearSettings, start: Array | None, inner: Inner, many: bool
+) -> Run:
+    w, size, baseline = robust_start(objective, start)
+    assert isinstance(objective.loss, Huber)
+    if objective.loss.epsilon > 1 and (answer := solve_narrow(objective, settings, w, many, size or 1.0)):
+        return answer
+    search, verdict = Search(objective, inner, w, size or 1.0, baseline), None
+    for _ in range(MAX_STAGES if settings.max_iter is None else max(settings.max_iter, 1)):
+        if verdict := search.stage():
             break
-        if tol is None:
-            low, high = (low, scale) if slope > 0 else (scale, high)
-        scale *= math.exp(change)
-        scale = scale if low < scale < high else math.sqrt(low * high)
-        w = _predicted(stages, scale)
-        tol = ROUGH_GAP if tol and abs(change) > ROUGH_CHANGE and not level else None
-    else:
-        scale, verdict = stages[-1].scale, short_of(points[-1].value, gap, None if limit is None else limit)
-    if verdict.status.success and inner.result.status is Status.FLAT:
-        cause = inner.result.message.partition("to gain. ")[2]
-        verdict = Verdict(Status.FLAT, f"{verdict.message} {cause}", inner.result.variables)
-    answer = run_through(points, verdict, settings.trace)
-    answer.statistics, answer.loss = inner.statistics, replace(loss, scale=scale)
+    verdict, last = verdict or short_of(search.points[-1].value, search.gap, settings.max_iter), search.last
+    if verdict.status.success and last.result.status is Status.FLAT:
+        cause = last.result.message.partition("to gain. ")[2]
+        verdict = Verdict(Status.FLAT, f"{verdict.message} {cause}", last.result.variables)
+    answer = run_through(search.points, verdict, settings.trace)
+    answer.statistics, answer.loss = last.statistics, replace(search.loss, scale=search.found)
     return answer
 
 
-def robust_start(objective: Objective, start: Array | None) -> tuple[Vector, float]:
-    """The start, by default a typical target; and the mean size of the residuals with no columns."""
-    null = np.zeros(objective.shape[0])
-    null[-1] = objective.design.target_centre[0]
-    if not math.isfinite(baseline := residuals_at(objective, null).size):
-        objective.design.refuse_not_finite()
-    usable = start is not None and residuals_at(objective, start.ravel()).size <= baseline
-    return start.ravel() if start is not None and usable else null, baseline
+class Search:
+    """``found`` is the σ of the ``last`` fit. ``w`` and ``scale`` are where the next one starts."""
 
+    last: Run
 
-def residuals_at(objective: Objective, w: Vector, scale: float = math.inf) -> Residuals:
-    edge = getattr(objective.loss, "epsilon", 1.0) * scale
-    return Residuals(
-        *(objective.design.sum(_residual_sums, w[:, None], edge) / objective.design.weight).tolist()
-    )
+    def __init__(self, objective: Objective, inner: Inner, w: Vector, scale: float, baseline: float) -> None:
+        self.objective, self.inner, self.w, self.baseline = objective, inner, w, baseline
+        self.loss: Any = objective.loss
+        self.scale = self.found = scale
+        sums = MeanLoss(objective.design, replace(self.loss, scale=scale)).sums(w)
+        self.points: list[Point] = [objective.checked(objective.position(w, *sums[:2]))]
+        self.stages: list[Stage] = []
+        self.low, self.high, self.rough, self.gap = 0.0, math.inf, True, math.inf
+        self.median: Run | None = None
+        self.bound = 0.0
+        """The objective is nowhere below this."""
 
+    def stage(self) -> Verdict | None:
+        objective, scale, epsilon = self.objective, self.scale, self.loss.epsilon
+        if epsilon == 1:
+            # The loss is then never below the absolute error, so no σ does better than zero.
+            self.at_zero(math.inf)
+            result, gap = self.last.result, 2 * float(self.last.statistics["gap"])
+            return (
+                reached(2 * result.fun, gap, "duality gap")
+                if result.success
+                else short_of(2 * result.fun, gap)
+            )
+        mean_loss = objective.mean_loss.under(replace(self.loss, scale=scale), self.baseline, self.w)
+        self.last, self.found = (
+            self.inner(mean_loss, objective.penalty, ROUGH_GAP if self.rough else None),
+            scale,
+        )
+        result, residuals = self.last.result, residuals_at(objective, self.last.result.x, epsilon * scale)
+        self.points.append(Point(objective, result.x, result.fun, result.jac))
+        room, exact = 1 - epsilon**2 * residuals.outside, result.success and not self.rough
+        slope = (room - residuals.inside / scale**2) / 2
+        disagreement = math.log(max(residuals.inside / room / scale**2, 1e-18)) / 2 if room > 0 else 1.0
+        self.stages.append(Stage(scale, result.x, disagreement))
+        change, level = _secant(self.stages)
+        self.gap = abs(slope * scale * change)
+        if exact and (abs(change) <= AGREED or self.high <= (1 + AGREED) * self.low):
+            return reached(result.fun, self.gap, "Newton decrement")
+        failed = not (self.rough or result.success)
+        tol, collapsing = PROMISED if failed else ROUNDING, exact and level and slope >= 0
+        if exact and slope >= 0:
+            # By convexity, no smaller σ does better than the tangent here.
+            self.bound = max(self.bound, result.fun - scale * slope)
+        if (failed or collapsing or residuals.size <= tol * self.baseline) and self.at_zero(tol):
+            return reached(self.points[-1].value, self.gap, "duality gap")
+        if failed:
+            return Verdict(result.status, result.message)
+        if exact:
+            self.low, self.high = (self.low, scale) if slope > 0 else (scale, self.high)
+        scale *= math.exp(change)
+        self.scale = scale if self.low < scale < self.high else math.sqrt(self.low * self.high)
+        self.w, self.rough = (
+            _predicted(self.stages, self.scale),
+            self.rough and abs(change) > ROUGH_CHANGE and not level,
+        )
+        return None
 
-def _residual_sums(chunk: Chunk, coefficients: Array, edge: float) -> Array:
-    sizes = chunk.scores(coefficients)[0]
-    np.abs(np.subtract(sizes, chunk.y[0], out=sizes), out=sizes)
-    outside = sizes > edge
-    total, weight = chunk.weigh(sizes).sum(), chunk.weigh(outside).sum()
-    sizes *= ~outside
-    return np.array([sizes.dot(chunk.weigh(sizes)), weight, total])
-
-
-def _at_scale(objective: Objective, w: Vector, scale: float) -> Point:
-    mean_loss = MeanLoss(objective.design, replace(objective.loss, scale=scale))  # type: ignore[type-var]
-    return objective.checked(objective.position(w, *mean_loss.sums(w)[:2]))
+    def at_zero(self, tol: float) -> bool:
+        """Adopt the fit at σ = 0 if it comes this close to the lower bound."""
+        objective, factor = self.objective, 2 * self.loss.epsilon
+        if self.median is None:
+            penalty = replace(
+                objective.penalty, l1=objective.penalty.l1 / factor, l2=objective.penalty.l2 / factor
+            )
+            self.median = self.inner(
+                objective.mean_loss.under(Quantile(), self.baseline, self.w), penalty, None
+            )
+        result = self.median.result
+        value = factor * result.fun
+        if (gap := max(value - self.bound, 0.0)) > tol * (self.baseline + value):
+            return False
+        self.points.append(Point(objective, result.x, value, factor * result.jac))
+        self.last, self.found, self.gap = self.median, LEAST_SCALE * (self.baseline or 1.0), gap
+        return True
 
 
 def _secant(stages: list[Stage]) -> tuple[float, bool]:
@@ -139,7 +149,7 @@ def _secant(stages: list[Stage]) -> tuple[float, bool]:
         rate = (stages[-2].disagreement - change) / moved
         level = abs(rate) < LEVEL
         change /= min(max(rate, LEVEL), 2.0) if rate > -LEVEL else 1.0
-    return min(max(change, -LONGEST if level else -math.inf), LONGEST), level
+    return min(max(change, -LONGEST * (1 if level else 3)), LONGEST), level
 
 
 def _predicted(stages: list[Stage], scale: float) -> Vector:

@@ -1,90 +1,172 @@
-"""A sum of absolute values and the like, by Mehrotra's primal-dual interior-point method."""
+"""A sum of absolute values and the like, by Mehrotra's primal-dual interior-point method.
 
-from typing import NamedTuple
+It minimises ``Σ max(low·r, high·r) + linear·x + ½·Σ ridge·x²``, where ``r = x @ columns + residuals``. Each
+row's slope has some ``room`` above its low end and below its high one, as shares of its range, and each
+residual is the difference of two positive ``parts``. At the minimum the product of each room and its part is
+zero; every step brings all those products down together. Importing this module imports Numba.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.models.design.chunks import Array
+from steepest.models.compiled.compile import jitable, kernel, leaf
+from steepest.models.design.grams import add_gram
+from steepest.models.linear.proximal.cholesky import backward, extend, forward
+from steepest.models.linear.proximal.vectors import add, dot
+from steepest.models.losses.base import TINY
 
 MAX_STEPS = 100
 # A step goes this share of the way to the nearest bound.
 NEARLY = 0.9999
 # The gap to reach, as a share of the sum's own size, and what the slopes may leave unbalanced.
-CLOSED, BALANCED = 1e-12, 1e-9
+CLOSED, BALANCED = 1e-12, 1e-10
+# The share of its range to which a slope is known.
+ROUNDING = 1e-14
 # A start keeps each slope at least this share of its range from the ends.
 MARGIN = 0.1
-# Added to the diagonal as a share of it, for directions that no row depends on.
-DAMPING = 1e-14
 
 
-class Program(NamedTuple):
-    """``Σ max(low·r, high·r) + linear·x + ½·Σ ridge·x²``, where ``r = x @ columns + residuals``."""
+@kernel
+def solve_program(source: Any, rows: Any, linear: Vector, ridge: Vector, floor: float, x: Vector) -> float:
+    """Move ``x`` from zero to the minimum and return the gap, or −1 if there seems to be no minimum.
 
-    columns: Array
-    residuals: Vector
-    low: Vector
-    high: Vector
-    linear: Vector
-    ridge: Vector
-
-
-class Solution(NamedTuple):
-    x: Vector
-    slopes: Vector
-    """Each row's, between its ``low`` and ``high``. They are the dual point."""
-    gap: float
-    at_kink: Array
-    """Which residuals are zero."""
-
-
-@np.errstate(all="ignore")
-def solve_program(program: Program, slopes: Vector, floor: float) -> Solution | None:
-    """From ``x = 0`` and about these slopes. None if there seems to be no minimum.
-
-    A gap of ``floor`` is rounding. Each slope has some ``room`` above its low end and below its high one, as
-    shares of its range, and each residual is the difference of two positive ``parts``. At the minimum the
-    product of a room and its part is zero; every step brings all those products down together.
+    ``source`` holds the columns. ``rows`` has the residuals, the lows, the highs and a guess at the slopes.
+    The slopes become the dual point, and residuals that are zero but for rounding become exactly so. A gap of
+    ``floor`` is rounding.
     """
-    A, r, low, high, linear, ridge = program
-    ranges, x, sides = high - low, np.zeros(len(A)), np.array([[1.0], [-1.0]])
-    weighted, total, curved = A * ranges, 2 * ranges.sum(), ridge.any()
-    linear, tolerance = linear + A.dot(low), BALANCED * (np.abs(weighted).sum(axis=1) + np.abs(linear))
-    state, moves = np.empty((2, 2, 2, len(r)))
-    (room, parts), (room_moves, part_moves) = state, moves
-    room[0] = np.clip((slopes - low) / ranges, MARGIN, 1 - MARGIN)
-    room[1] = 1 - room[0]
-    parts[:] = np.maximum(-sides * r, 0.0) + (np.abs(r).dot(ranges) + floor) / total
+    r, low, slopes = rows[0], rows[1], rows[3]
+    size, count, curved = len(x), len(r), dot(ridge, ridge) > 0
+    A, long, short = source[0].reshape(size, count), np.zeros((15, count)), np.zeros((2, size))
+    state, moves, aims, ranges, ease, target, change, spare = (
+        long[:4],
+        long[4:8],
+        long[8:10],
+        long[10],
+        long[11],
+        long[12],
+        long[13],
+        long[14],
+    )
+    imbalance, move = short[0], short[1]
+    normal, R, active = np.empty((size + 1, size + 1)), np.empty((size, size)), np.zeros(size + 1, np.intp)
+    total = _begin(rows, ranges, state, floor)
     for _ in range(MAX_STEPS):
-        products, imbalance = room * parts, weighted.dot(room[0]) + linear + ridge * x
-        mean = float(products.dot(ranges).sum()) / total
-        if not mean < np.inf:
-            return None
-        if mean * total <= CLOSED * np.abs(r).dot(ranges) + floor and (np.abs(imbalance) <= tolerance).all():
-            gap = np.maximum(room[1] * r, -room[0] * r).dot(ranges)
-            at_kink = parts.max(axis=0) < room.min(axis=0) * np.abs(r).dot(ranges) / total + floor / total
-            return Solution(x, low + ranges * room[0], float(gap), at_kink)
-        ratios = parts / room
-        ease = 1 / (ratios[0] + ratios[1])
-        eased = weighted * ease
-        normal = eased.dot(A.T)
-        normal.flat[:: len(x) + 1] = normal.diagonal() * (1 + DAMPING) + ridge + 1e-300
-        aims = 0.0
-        for correcting in False, True:
-            target = r + (aims[0] - aims[1]) if correcting else r  # type: ignore[index]
-            try:
-                move = np.linalg.solve(normal, -imbalance - eased.dot(target))
-            except np.linalg.LinAlgError:
-                return None
-            change = move.dot(A)
-            np.multiply(ease * (change + target), sides, out=room_moves)
-            np.subtract(aims - parts, ratios * room_moves, out=part_moves)
-            falls = (moves / state).reshape(2, -1).min(axis=1)
-            lengths = NEARLY / np.maximum(-(falls.min() + 0 * falls if curved else falls), NEARLY)
-            ahead = state + lengths[:, None, None] * moves
+        products, extent = _products(state, moves, 0.0, 0.0, ranges), 0.0
+        for i in range(count):
+            slopes[i] = low[i] + ranges[i] * state[0, i]
+            extent += abs(slopes[i] * r[i])
+            ease[i] = 1 / (state[2, i] / state[0, i] + state[3, i] / state[1, i])
+            spare[i], aims[0, i], aims[1, i] = ease[i] * ranges[i], 0.0, 0.0
+        closed = products <= CLOSED * extent + floor
+        for j in range(size):
+            imbalance[j] = dot(A[j], slopes) + linear[j] + ridge[j] * x[j]
+            terms = abs(linear[j])
+            for i in range(count if closed else 0):
+                terms += abs(A[j, i]) * (abs(slopes[i]) + ROUNDING / BALANCED * ranges[i])
+            closed &= abs(imbalance[j]) <= BALANCED * terms
+        if closed or not products < np.inf:
+            return _end(r, state, ranges, extent / total, floor / total) if closed else -1.0
+        _factor(source, spare, ridge, normal, R, active, move)
+        for correcting in range(2):
+            for i in range(count):
+                target[i], change[i] = r[i] + aims[0, i] - aims[1, i], 0.0
+                spare[i] = ease[i] * ranges[i] * target[i]
+            for j in range(size):
+                move[j] = -imbalance[j] - dot(A[j], spare)
+            forward(R, move)
+            backward(R, move)
+            for j in range(size):
+                add(change, move[j], A[j])
+            dual, primal = _lengths(state, moves, aims, ease, change, target, curved)
             if not correcting:
-                share = float((ahead[0] * ahead[1]).dot(ranges).sum()) / total / mean
-                aims = (share**3 * mean - room_moves * part_moves) / room
-        state[:] = ahead
-        x, r = x + lengths[1] * move, r + lengths[1] * change
-    return None
+                share = _products(state, moves, dual, primal, ranges) / products
+                for k in range(2):
+                    for i in range(count):
+                        aims[k, i] = (share**3 * products / total - moves[k, i] * moves[2 + k, i]) / state[
+                            k, i
+                        ]
+        for k in range(4):
+            add(state[k], dual if k < 2 else primal, moves[k])
+        add(x, primal, move)
+        add(r, primal, change)
+    return -1.0
+
+
+@leaf
+def _begin(rows: Any, ranges: Vector, state: Any, floor: float) -> float:
+    """Fill in the ranges, the two rooms and the two parts. Returns twice the sum of the ranges."""
+    r, total, extent = rows[0], 0.0, floor
+    for i in range(len(r)):
+        ranges[i] = rows[2, i] - rows[1, i]
+        total, extent = total + 2 * ranges[i], extent + ranges[i] * abs(r[i])
+    for i in range(len(r)):
+        state[0, i] = min(max((rows[3, i] - rows[1, i]) / ranges[i], MARGIN), 1 - MARGIN)
+        state[1, i] = 1 - state[0, i]
+        state[2, i], state[3, i] = max(-r[i], 0.0) + extent / total, max(r[i], 0.0) + extent / total
+    return total
+
+
+@jitable
+def _factor(
+    source: Any, weights: Vector, ridge: Vector, normal: Any, R: Any, active: Any, spare: Vector
+) -> None:
+    normal[:], active[-1] = 0.0, 0
+    add_gram(source, np.empty((0, len(weights))), weights, normal)
+    for j in range(len(ridge)):
+        # A direction that no row depends on gets a long step if it has a slope, and otherwise none.
+        normal[j, j] += ridge[j] + TINY
+        extend(R, active, normal, j, spare)
+
+
+@leaf
+def _lengths(
+    state: Any, moves: Any, aims: Any, ease: Vector, change: Vector, target: Vector, together: bool
+) -> tuple[float, float]:
+    """Fill in Newton's moves, and return how much of them the rooms and the parts can take."""
+    for i in range(len(ease)):
+        moves[0, i] = ease[i] * (change[i] + target[i])
+        moves[1, i] = -moves[0, i]
+    for k in range(2):
+        for i in range(len(ease)):
+            moves[2 + k, i] = aims[k, i] - state[2 + k, i] * (1 + moves[k, i] / state[k, i])
+    dual, primal = (
+        max(_fall(state, moves, 0), _fall(state, moves, 1)),
+        max(_fall(state, moves, 2), _fall(state, moves, 3)),
+    )
+    if together:
+        dual = primal = max(dual, primal)
+    return NEARLY / dual, NEARLY / primal
+
+
+@leaf
+def _fall(state: Any, moves: Any, k: int) -> float:
+    """The largest share of itself that an entry would lose, or ``NEARLY`` if that is more."""
+    # Positive floats are in the order of their bits, whose maximum vectorises.
+    most = np.float64(NEARLY).view(np.int64)
+    for i in range(state.shape[1]):
+        most = max(most, np.float64(-moves[k, i] / state[k, i]).view(np.int64))
+    return np.int64(most).view(np.float64)
+
+
+@leaf
+def _products(state: Any, moves: Any, dual: float, primal: float, ranges: Vector) -> float:
+    """The weighted sum of the products, after steps of these lengths."""
+    total = 0.0
+    for k in range(2):
+        for i in range(len(ranges)):
+            total += (
+                ranges[i] * (state[k, i] + dual * moves[k, i]) * (state[2 + k, i] + primal * moves[2 + k, i])
+            )
+    return total
+
+
+@leaf
+def _end(r: Vector, state: Any, ranges: Vector, typical: float, floor: float) -> float:
+    gap = 0.0
+    for i in range(len(r)):
+        gap += ranges[i] * max(state[1, i] * r[i], -state[0, i] * r[i])
+        if max(state[2, i], state[3, i]) < min(state[0, i], state[1, i]) * typical + floor:
+            r[i] = 0.0
+    return gap
