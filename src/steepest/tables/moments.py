@@ -21,7 +21,7 @@ MIN_MONTHS = 6
 FIRST_DAY, END_DAY, DAY_ZERO = 25_569, 58_806, np.datetime64("1899-12-30", "s")
 # Any amount may lie in that range, so it takes a name like this to show that they are days.
 DATE_NAME = re.compile(
-    r"(?<![A-Za-z])(?i:dates?|datetime|timestamp|fecha)(?![a-z])|[a-z]Date(?![a-z])|(?i:datum)$|日期"
+    r"(?<![A-Za-z])(?i:dates?|datetime|timestamp|fecha)(?![a-z])|[a-z]Date(?![a-z])|(?i:datum$|^time$|^day$)|日期"
 )
 
 

@@ -276,7 +276,7 @@ def test_leading_zeros_are_noted(read):
 
 
 def test_a_spreadsheets_day_numbers_are_dates_under_such_a_name(read):
-    table = read("saleDate,date,updates,time\n45322,45322.75,45322,45322\n45323,45323,45323,45323\n")
+    table = read("saleDate,date,updates,lap time\n45322,45322.75,45322,45322\n45323,45323,45323,45323\n")
     assert [cells[0] for cells in table.values()] == [
         date(2024, 1, 31),
         datetime(2024, 1, 31, 18),
