@@ -164,7 +164,10 @@ def test_separated_classes_are_not_called_the_best_fit(fit):
 def test_one_separated_level_is_named_and_the_other_columns_keep_their_intervals(fit):
     printed, page = fit(class_rows(("no", "yes")) | {"site": ["rare", *["usual"] * 149]})
     assert printed["separation"] == ["site=rare"] and "separated by site=rare" in page.text("verdict")
-    assert "The others have none" in page.text("verdict") and "loss" in page.sections["learning"]["charts"]
+    assert (
+        "The others are fitted without one" in page.text("verdict")
+        and "loss" in page.sections["learning"]["charts"]
+    )
 
 
 @pytest.mark.parametrize(

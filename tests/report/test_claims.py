@@ -194,6 +194,27 @@ def test_a_curvature_from_too_few_directions_is_marked_as_an_estimate(monkeypatc
     assert "L ≈" in next(each.text for each in report.sections if each.name == "rates")
 
 
+def test_a_smooth_function_has_its_curvature_however_narrow_its_bend():
+    assert "L = 1e6," in explain("sqrt(1 + (1000*x)^2)", {"x": 1})[1]["rates"].text
+
+
+def test_steps_too_short_to_move_a_variable_are_not_said_to_settle():
+    rates = explain("(a/2e6 - 1)^2 + (b*1e4 - 0.5)^2", {"a": 1e6, "b": 1e-3})[1]["rates"]
+    assert rates.comment.options[0].startswith("Too small")
+    assert not any("settles" in comment for comment in rates.comment.options)
+
+
+def test_a_constant_added_to_f_hides_no_difference_between_its_values():
+    report, sections = explain("1e6 + (x^2 - 1)^2 + 0.3*x", {"x": 2})
+    heights = [numbers(row[1])[0] - 1e6 for row in sections["starts"].table.rows]
+    assert heights == pytest.approx([-0.305, 0.294], abs=0.01) and "1e6" not in report.summary.finding
+    assert "valley" not in explain("1e9 + (x^2 - 1)^2 + 0.3*x", {"x": 2})[1]["starts"].comment
+
+
+def test_every_method_that_crosses_the_line_has_its_calls_counted():
+    assert all(row[1] != "—" for row in explain("x^4", {"x": 1})[1]["race"].table.rows)
+
+
 def test_a_valley_of_minima_is_not_called_one_point():
     report, sections = explain("(x + y)^2")
     assert "valley of minima" in sections["starts"].comment

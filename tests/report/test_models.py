@@ -218,3 +218,23 @@ def test_several_targets_each_have_their_scores():
     tables = section(steepest.explain(model), "quality").table.options
     expected = metrics.r2_score(targets, model.predict(X), multioutput="raw_values")
     assert [float(each.rows[1][1]) for each in tables] == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_column_in_large_units_keeps_its_rate_limit_and_the_digits_of_its_odds_ratio():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(0, 10, 400), rng.normal(5e6, 1e6, 400)])
+    y = rng.random(400) < 1 / (1 + np.exp(4 - 0.4 * X[:, 0] - 4e-7 * X[:, 1]))
+    model = steepest.LogisticRegression(C=np.inf).fit(X, y)
+    report, design = steepest.explain(model), sm.add_constant(X)
+    limit = 2 / np.linalg.eigvalsh(design.T @ design * y.var() / 400)[-1]
+    assert report.figure("rate_sweep").layout.shapes[0].x0 == pytest.approx(limit, rel=0.01, abs=0)
+    ratio = next(row[-1] for row in section(report, "coefficients").table.rows if row[0] == "x1")
+    assert np.log(float(ratio)) == pytest.approx(model.coef_[0, 1], rel=1e-2)
+
+
+def test_scores_that_count_class_weights_say_so():
+    X, y = table(200)
+    model = steepest.LogisticRegression(class_weight={True: 5, False: 1}).fit(X, y > 0)
+    assert "class weights" in steepest.explain(model).summary.facts["Scored on"]
+    facts = steepest.explain(model, X, y > 0).summary.facts
+    assert float(facts["Accuracy"]) == model.score(X, y > 0) and "weights" not in facts["Scored on"]

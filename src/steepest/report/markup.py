@@ -65,8 +65,8 @@ def _pairs(pairs: dict[str, str], kind: str) -> str:
 
 def _summary(summary: Summary, sections: list[Section], words: Words) -> str:
     links = "".join(f'<a href="#{section.name}">{escape(section.title)}</a>' for section in sections)
-    # It has the particulars of a failure.
-    unfolded = " open" * (not summary.success and words.language == "en")
+    # It has the particulars, such as a tolerance or the cause of a failure.
+    unfolded = " open" * (words.language == "en")
     return f"""<header>{_tag("h1", summary.title)}{_tag("p", summary.subject, "subject")}</header>
 <section id="verdict" class="{"success" if summary.success else "failure"}">
 {_tag("h2", summary.headline)}{_tag("p", summary.finding)}
@@ -108,6 +108,8 @@ def _slider(slider: Slider, words: Words) -> str:
             f'<option value="{k}">{escape(text)}</option>' for k, text in enumerate(distinct(slider.labels))
         )
         menu = f"<span>{title}</span><select {control}>{options}</select>"
+        # The chosen name is repeated in full where the list has had to cut it.
+        menu += "<output></output>" * (max(map(width, slider.labels)) > LINE)
         return f'<div class="slider menu" data-slider="{slider.name}">{menu}</div>'
     button = f'<button type="button">{_tag("span", words("play"))}{_tag("span", words("pause"))}</button>'
     mark = ""

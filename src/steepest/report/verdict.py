@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from steepest.descent.result import Result
 from steepest.report.section import Summary
-from steepest.report.words import TABLE, Words, number
+from steepest.report.words import TABLE, Words, digits_for, number
 
 
 def summary(
@@ -32,7 +32,8 @@ def summary(
     sentences = [phrase("finding")]
     if len(values) > 1:
         what = words(measure or ("the_loss" if model else "the_function"))
-        sentences.insert(0, words("went", what=what, first=number(values[0], 6), last=number(values[-1], 6)))
+        first, last = (number(values[k], digits_for(values[-1], values[0] - values[-1])) for k in (0, -1))
+        sentences.insert(0, words("went", what=what, first=first, last=last))
     if result.variables:
         sentences.append(words("concerns", names=words.listed(result.variables)))
     advice = words("advice_rate", rate=result.advised_rate) if result.advised_rate else phrase("advice")

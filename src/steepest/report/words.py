@@ -57,6 +57,16 @@ class Words:
         return self.listed(shown, len(names))
 
 
+def digits_for(level: float, spread: float, least: int = 6) -> int:
+    """Enough digits to show changes of about a thousandth of ``spread`` in numbers near ``level``.
+
+    >>> digits_for(3.0, 10.0), digits_for(1e6, 10.0)
+    (6, 9)
+    """
+    ratio = abs(level / spread) if spread and math.isfinite(level - spread) else 0
+    return int(np.clip(np.ceil(np.log10(ratio or 1)) + 4, least, 15))
+
+
 def number(value: float, digits: int = 4) -> str:
     """
     >>> number(-0.000012345), number(12345.6), number(float("nan"))

@@ -24,6 +24,8 @@ CELLS = {1: 9, 2: 3}
 MOST_RUNS = 450
 # Ends that lie this share of the picture apart are seen to differ.
 APART = 0.02
+# Ends whose heights are within this share of the greatest drop lie on one level.
+LEVEL = 1e-6
 
 
 class Start(NamedTuple):
@@ -64,10 +66,19 @@ class Basins:
 
     def valley(self, label: int) -> Vector | None:
         """Where the starts ended, if this minimum is not one point but a level stretch of them."""
-        runs = [start.run for start in self.starts if self.label(start) == label] or [self.minima[label]]
-        ends = np.array([run.w for run in runs])
-        spread = np.ptp(self.plane.coordinates(ends), axis=0) > APART * self.plane.widths
-        return ends if spread.any() or self.minima[label].status is Status.FLAT else None
+        runs = self._runs(label)
+        drop = max((abs(start.values[0] - runs[0].fun) for start in self.starts), default=0)
+        level = np.ptp([run.fun for run in runs]) <= LEVEL * drop
+        flat = self.minima[label].status is Status.FLAT or (level and self.scattered(label))
+        return np.array([run.w for run in runs]) if flat else None
+
+    def scattered(self, label: int) -> bool:
+        """Whether the starts that reached this minimum are seen to end in different places."""
+        ends = self.plane.coordinates(np.array([run.w for run in self._runs(label)]))
+        return bool((np.ptp(ends, axis=0) > APART * self.plane.widths).any())
+
+    def _runs(self, label: int) -> list[Optimum]:
+        return [start.run for start in self.starts if self.label(start) == label] or [self.minima[label]]
 
     def sharpen(self) -> None:
         """Run from the cells where two labels meet, until all those are tried or the time is up."""

@@ -8,8 +8,8 @@ from steepest.descent.line import Vector
 from steepest.functions.derivatives.differences import differentiable
 from steepest.report.function.terrain import Terrain
 
-# Gradients are compared over these shares of the picture. Only at a kink does the distance matter much.
-REACHES = 1e-3, 1e-4
+# Gradients are compared over these shares of the picture, until two in a row give one curvature.
+REACHES = 10.0 ** -np.arange(3, 14)
 # Measurements that differ by more than these shares are an estimate, and no measurement at all.
 EXACT, USABLE = 1e-3, 0.4
 MOST_DIRECTIONS = 40
@@ -25,11 +25,30 @@ class Curvature(NamedTuple):
         return self.doubt <= EXACT * self.value
 
 
-def greatest_curvature(terrain: Terrain, w: Vector, size: float) -> Curvature:
-    """The greatest eigenvalue of the Hessian at ``w``, but at least 0. ``size`` is the picture's."""
+def greatest_curvature(
+    terrain: Terrain, w: Vector, size: float, slope: float = 0.0, matters: float = 0.0
+) -> Curvature:
+    """The greatest eigenvalue of the Hessian at ``w``, but at least 0. ``size`` is the picture's.
+
+    If ``w`` is a minimum, ``slope`` is the steepness left there. A curvature that is falling below
+    ``matters`` is followed no further.
+    """
     count = terrain.affordable(2, MOST_DIRECTIONS, steps=4)
-    (wide, _), (close, residual) = (_lanczos(terrain, w, share * size, count) for share in REACHES)
-    return Curvature(close, max(abs(wide - close), residual))
+    found, before, peak = Curvature(0.0, 0.0), np.nan, 0.0
+    for reach in REACHES * size:
+        value, residual = _lanczos(terrain, w, reach, count)
+        change, before = value - before, value
+        if np.isnan(change):
+            continue
+        latest = Curvature(value, max(abs(change), residual))
+        # Once they have all but agreed, closer measurements only add rounding.
+        if found.value and found.doubt <= min(USABLE * found.value, latest.doubt):
+            break
+        found, peak = latest, value if change > USABLE * value else peak
+        if abs(change) <= EXACT * value or (change < 0 and value - change < matters):
+            break
+    # If it stopped growing only once the minimum itself was out of reach, the run ended beside a kink.
+    return Curvature(peak, peak) if peak and slope > found.value * reach else found
 
 
 def limiting(places: list[Curvature]) -> Curvature | None:
@@ -55,14 +74,14 @@ def _lanczos(terrain: Terrain, w: Vector, reach: float, count: int) -> tuple[flo
         terrain.affordable(1, 1, steps=1)
         ahead, behind = (problem.evaluate(w + side * reach * heading / length) for side in (1, -1))
         if not np.isfinite(ahead.value + behind.value):
-            return 0.0, 0.0
+            return np.nan, 0.0
         basis, heading = (
             np.vstack([basis, heading / length]),
             (ahead.gradient - behind.gradient) * free / (2 * reach),
         )
         products = np.vstack([products, heading])
     if not np.isfinite(products).all():
-        return 0.0, 0.0
+        return np.nan, 0.0
     values, vectors = np.linalg.eigh((basis @ products.T + products @ basis.T) / 2)
     residual = vectors[:, -1] @ (products - products @ basis.T @ basis)
     return max(float(values[-1]), 0.0), float(np.linalg.norm(residual))

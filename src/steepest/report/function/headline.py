@@ -15,6 +15,8 @@ from steepest.report.words import Words, number
 
 # On a plateau, f changes by less than the first share of the picture's heights over the second of its width.
 LEVEL, AROUND = 1e-6, 0.01
+# A verdict that leaves more than this share of the drop in doubt says so.
+ROUGH = 1e-4
 
 
 def headline(result: Optimum, view: View | None, words: Words, guard: Guard) -> Summary:
@@ -30,16 +32,18 @@ def headline(result: Optimum, view: View | None, words: Words, guard: Guard) -> 
                 summary.advice = words("advice_plateau")
     # Other failures are mended by their own advice, from the same start.
     if view and (better := view.better) and (result.success or result.status is Status.STALLED):
-        summary.advice = words("advice_better", value=number(better.fun, 6), place=view.place(better.w))
+        summary.advice = words("advice_better", value=view.height(better.fun), place=view.place(better.w))
     if task.constraints and result.success:
         findings.append(words("finding_constrained"))
+    if result.success and values and result.resolution > ROUGH * abs(values[0] - values[-1]):
+        findings.append(words("finding_roughly"))
     if "e" in getattr(task.fun, "constants", ()) and task.formula:
         findings.append(words("constant_e"))
     summary.finding = words("space").join(findings)
     summary.facts = {
         words("start"): words.point(task.names, task.start),
         words("end"): view.place(result.w) if view else words.point(task.names, result.w),
-        "f": number(result.fun, 6),
+        "f": view.height(result.fun) if view else number(result.fun, 6),
         words("steps"): f"{result.nit:,}",
         words("calls"): f"{result.nfev + (0 if task.jac is True else result.njev):,}",
         words("method"): result.method if isinstance(result.method, str) else type(result.method).__name__,

@@ -48,7 +48,7 @@ def hill(view: View) -> Section | None:
             frame = close.layout() | {"showlegend": False}
             charts.append(Chart("hill_close", words(title), _route(view, close, drawn), frame, HEIGHT))
     readings = {
-        "f": each([number(trace.fun[k], 6) for k in steps]),
+        "f": each([view.height(trace.fun[k]) for k in steps]),
         words("gradient_length"): each([number(draw.length(trace.jac[k])) for k in steps]),
         words("position"): each([view.place(trace.x[k]) for k in steps]),
     }

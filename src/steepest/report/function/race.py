@@ -12,7 +12,6 @@ from steepest.report import drawing as draw
 from steepest.report.function.terrain import path_of
 from steepest.report.function.view import View
 from steepest.report.section import Chart, Section, Table
-from steepest.report.words import number
 
 MOST_STEPS, FEWEST_STEPS = 200, 20
 # Shares of the whole drop: the finish line, and the bottom of the chart.
@@ -70,11 +69,9 @@ def race(view: View) -> Section | None:
             draw.line(entrant.calls[at], left[at], colour, entrant.name, dash=dash, width=2.2 if k else 4)
         )
         # Only a minimum that some method confirmed makes a finish line.
-        heading_there = entrant.status.success or (
-            entrant.status is Status.OUT_OF_BUDGET and goal in confirmed
-        )
-        finish = entrant.calls[(left <= FINISH) & heading_there].min(initial=np.inf)
-        cells = [entrant.name, f"{finish:,.0f}" if finish < np.inf else "—", number(entrant.values[-1], 6)]
+        counts = entrant.status is not Status.UNBOUNDED and (entrant.status.success or goal in confirmed)
+        finish = entrant.calls[(left <= FINISH) & counts].min(initial=np.inf)
+        cells = [entrant.name, f"{finish:,.0f}" if finish < np.inf else "—", view.height(entrant.values[-1])]
         ending = f"status_{entrant.status.name.lower()}"
         if entrant.status.success and goal > best:
             ending = "race_elsewhere"

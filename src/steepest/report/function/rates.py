@@ -35,12 +35,13 @@ def rates(view: View) -> Section | None:
     )
     best = int(np.median(np.flatnonzero(stable == stable.min())))
     labels = [words("yours", rate=rate) if rate == sweep.own else number(rate) for rate in every]
-    readings = {words("value_after", steps=steps): [number(each.values[-1], 6) for each in sweep.trials]}
+    readings = {words("value_after", steps=steps): [view.height(each.values[-1]) for each in sweep.trials]}
     text, notes, mark = words("rates_kink"), [words("rates_note", steps=steps)], None
     if curvature := sweep.curvature:
         equals, digits = ("=", 4) if curvature.exact else ("≈", 2)
         mark = every.index(limit), f"2/L {equals} {number(limit, digits)}"
-        text = words("rates_limit", curvature=f"L {equals} {number(curvature.value, digits)}", limit=mark[1])
+        value = number(float(f"{curvature.value:.{digits}g}"))
+        text = words("rates_limit", curvature=f"L {equals} {value}", limit=mark[1])
         readings[words("of_limit")] = [number(rate / limit, 3) for rate in every]
         notes += [words("curvature_at_both" if sweep.goal.success else "curvature_at_start")]
         notes += [words("curvature_estimated")] * (not curvature.exact)
@@ -72,7 +73,7 @@ def _comment(view: View, sweep: Sweep, k: int, left: float, least: float) -> str
             else words("rate_undefined", step=steps + 1)
         )
     if sweep.rests_elsewhere(k):
-        rests = words("rate_elsewhere", place=view.place(whole.points[-1]), value=last)
+        rests = words("rate_elsewhere", place=view.place(whole.points[-1]), value=view.height(last))
         return (
             rests
             + words("space")

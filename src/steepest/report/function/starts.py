@@ -13,7 +13,6 @@ from steepest.report.function.relief import Relief
 from steepest.report.function.terrain import OVERHEAD_STEPS
 from steepest.report.function.view import View
 from steepest.report.section import Chart, Section, Spec, Table
-from steepest.report.words import number
 
 # Starts each way, on a line and on a plane.
 SIDES = {1: 25, 2: 11}
@@ -51,7 +50,7 @@ def starts(view: View) -> Section | None:
     readings = {
         words("start"): each(lambda start: view.place(view.plane.points(start.path[0]))),
         words("verdict"): each(legend.outcome),
-        words("last_value"): each(lambda start: number(start.values[-1], 6)),
+        words("last_value"): each(lambda start: view.height(start.values[-1])),
     }
     notes = [words("basins_note", count=sum(start is not None for start in basins.tried.values()))]
     notes += [] if view.plane.variables else [words("starts_plane_note")]
@@ -102,6 +101,8 @@ class _Legend:
         reached = sum(self.basins.label(start) >= 0 for start in self.basins.tried.values())
         if len(self.basins.minima) != 1 or not reached:
             return ""
+        if self.valleys[0] is None and self.basins.scattered(0):
+            return self.view.words("basins_unresolved")
         key = "one_basin" if self.valleys[0] is None else "one_valley"
         return self.view.words(key, count=reached)
 
@@ -113,7 +114,7 @@ class _Legend:
         words = self.view.words
         counts = Counter(map(self.basins.label, self.basins.starts))
         rows = [
-            [LETTERS[label], number(run.fun, 6), self.place(label), str(counts[label])]
+            [LETTERS[label], self.view.height(run.fun), self.place(label), str(counts[label])]
             for label, run in enumerate(self.best)
         ]
         return Table([words("basin"), "f", words("position"), words("starts_count")], rows) if rows else None

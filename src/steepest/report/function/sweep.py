@@ -10,7 +10,7 @@ from steepest.functions.api.minima import group
 from steepest.functions.api.result import Optimum
 from steepest.report.drawing import length
 from steepest.report.function.curvature import Curvature, greatest_curvature, limiting
-from steepest.report.function.terrain import OutOfTime
+from steepest.report.function.terrain import OutOfTime, path_of
 from steepest.report.function.trials import Trial, trial
 from steepest.report.function.view import View
 
@@ -26,6 +26,8 @@ FOLLOWED_STEPS = 500
 APART = 0.01
 # Less than this share of the drop is lost in rounding.
 FLOOR = 1e-15
+# Heights closer than this share of the drop are level.
+ABOVE = 1e-9
 
 
 class Sweep:
@@ -36,7 +38,9 @@ class Sweep:
 
     def __init__(self, view: View) -> None:
         self.view, self.terrain, self.start = view, view.terrain, view.trace.x[0]
-        self.size = view.near_path.plane.widths.max()
+        plane = view.near_path.plane
+        self.widths = np.full(len(self.start), plane.widths.max())
+        self.widths[list(plane.variables)] = plane.widths[: len(plane.variables)]
         self.steps = self.terrain.affordable(FEWEST_STEPS, MOST_STEPS, steps=len(MULTIPLES))
         self.curvature, self.goal = self._destination()
         usual = _round(self._usual_rate())
@@ -72,12 +76,13 @@ class Sweep:
         def greatest(goal: Optimum) -> Curvature | None:
             if not (goal.success or goal.status is Status.STALLED):
                 return limiting([at_start])
-            both = limiting([at_start, greatest_curvature(terrain, goal.w, size)])
+            slope = length(path_of(goal).jac[-1][(terrain.lower < goal.w) & (goal.w < terrain.upper)])
+            both = limiting([at_start, greatest_curvature(terrain, goal.w, size, slope, at_start.value / 2)])
             # The end of a stalled run is no minimum. It counts only if it shows a kink.
             return both if goal.success or both is None else limiting([at_start])
 
         if (curvature := greatest(goal)) and curvature.value:
-            cautious = self._trial(1 / curvature.value, self.steps)
+            cautious = trial(terrain, self.start, self.widths, 1 / curvature.value, self.steps)
             other = terrain.run(cautious.points[-1], FINISHING_STEPS)
             if len(group([goal, other])) > int(goal.success):
                 return greatest(other), other
@@ -119,11 +124,15 @@ class Sweep:
         """On it or, if it lies in a valley of minima, on its level."""
         goal = self.goal
         level = abs(run.values[-1] - goal.fun) <= APART * abs(run.values[0] - goal.fun)
-        near = length(run.points[-1] - goal.w) <= APART * self.size
+        near = length((run.points[-1] - goal.w) / self.widths) <= APART
         return goal.success and (near or (level and goal.status is Status.FLAT))
 
     def _trial(self, rate: float, steps: int) -> Trial:
-        return trial(self.terrain, self.start, self.size, rate, steps)
+        run = trial(self.terrain, self.start, self.widths, rate, steps)
+        # Steps too short to move a variable at all look like rest, but leave the run on a slope.
+        above = self.terrain.sign * (run.values[-1] - self.goal.fun)
+        crawls = run.fate == "settled" and run.slope > above > ABOVE * abs(run.values[0] - self.goal.fun)
+        return run._replace(fate="onward") if crawls and not self._at_goal(run) else run
 
 
 def _round(rate: float) -> float:

@@ -29,17 +29,19 @@ class Trial(NamedTuple):
     """Whether its last step turns back on the one before."""
     climbs: bool
     """Whether any step goes the wrong way."""
+    slope: float
+    """What f would change by across the picture, at the slope where it ends."""
 
 
-def trial(terrain: Terrain, start: Vector, size: float, rate: float, steps: int) -> Trial:
-    """``size`` is the width of the picture."""
+def trial(terrain: Terrain, start: Vector, widths: Vector, rate: float, steps: int) -> Trial:
+    """``widths`` has the picture's extent in each variable."""
     run = terrain.run(start, steps, method="gradient", learning_rate=rate, tol=0)
     path = path_of(run)
-    heights, moves = terrain.sign * path.fun, np.diff(path.x, axis=0) / size
+    heights, moves = terrain.sign * path.fun, np.diff(path.x, axis=0) / widths
     rises = np.diff(heights) > ROUNDING * np.abs(heights[:-1])
     swings = len(moves) > 1 and bool(moves[-1] @ moves[-2] < 0)
     strides = np.where(
-        np.abs(moves) > ROUNDING * np.abs(path.x[1:]).max(axis=1, keepdims=True) / size, np.abs(moves), 0
+        np.abs(moves) > ROUNDING * np.abs(path.x[1:] / widths).max(axis=1, keepdims=True), np.abs(moves), 0
     )
     fate: Fate
     if run.nit < steps:
@@ -49,7 +51,9 @@ def trial(terrain: Terrain, start: Vector, size: float, rate: float, steps: int)
         # A run may bounce between two points of one height, so a turn counts as well as a rise.
         fate = _fate(strides, worse=heights[-1] > heights[0], bounces=swings or any(rises[-(steps // 4) :]))
     final = run.nit < steps or not strides[-1].any() or (fate == "diverging" and strides[-1].max() > GONE)
-    return Trial(rate, path.x, path.fun, fate, final, swings, bool(rises.any()))
+    free = (terrain.lower < run.w) & (run.w < terrain.upper)
+    slope = np.abs(path.jac[-1] * widths)[free].sum()
+    return Trial(rate, path.x, path.fun, fate, final, swings, bool(rises.any()), slope)
 
 
 def _fate(strides: Vector, worse: bool, bounces: bool) -> Fate:

@@ -15,12 +15,14 @@ from steepest.report.choice import Slider
 from steepest.report.function.plane import Plane
 from steepest.report.function.relief import Relief
 from steepest.report.function.terrain import Terrain, path_of
-from steepest.report.words import Words
+from steepest.report.words import Words, digits_for, number
 
 # A share of the window.
 UNSEEN = 1e-7
 # Another minimum is worth naming if it is better by this share of the heights in the picture.
 CLEARLY = 1e-6
+# Points within this share of the picture look like one.
+BESIDE = 0.01
 
 
 @dataclass
@@ -53,7 +55,12 @@ class View:
         """The best of the minima, if it is clearly better than where the run ended."""
         sign, margin = self.terrain.sign, CLEARLY * np.ptp(self.near_minima.reach)
         best = min(self.minima, key=lambda run: sign * run.fun, default=None)
-        return best if best and sign * (self.run.fun - best.fun) > margin else None
+        if not best or sign * (self.run.fun - best.fun) <= margin:
+            return None
+        # A run that stopped a little short has not ended in another minimum.
+        apart = np.abs(self.plane.coordinates(best.w) - self.plane.coordinates(self.run.w))
+        beside = self.plane.variables and (apart < BESIDE * self.near_minima.plane.widths).all()
+        return None if beside and self.run.success else best
 
     @cached_property
     def trace(self) -> Trace:
@@ -84,6 +91,11 @@ class View:
             @ abs(self.plane.basis)
         )
         return self.words.point(self.terrain.names, np.where(abs(w) < unseen, 0.0, w))
+
+    def height(self, value: float) -> str:
+        """A value of f, with digits enough to tell it from the others in the picture."""
+        low, high = self.near_minima.reach
+        return number(value, digits_for(min(abs(low), abs(high)), high - low))
 
     def stride(self, step: int) -> Vector:
         return self.trace.x[step + 1] - self.trace.x[step]

@@ -79,6 +79,8 @@ def class_charts(section: Section, fitted: Fitted, scored: Scored, words: Words)
             tall=True,
         ),
     ]
+    if len(ticks) > MOST_COUNTED_CLASSES:
+        section.notes.append(words("confusion_shaded_note"))
     if len(scored.folds) > 1:
         section.notes.append(words("roc_folds_note"))
     if len(scored.names) > 2 and fitted.task != "multilabel":

@@ -16,7 +16,7 @@ from steepest.report.labels import width
 from steepest.report.model.quality import output_menu
 from steepest.report.model.sample import MOST_OUTPUTS, Sample, loss_of, output_names
 from steepest.report.section import Chart, Section, Spec, Table
-from steepest.report.words import TABLE, Words, number
+from steepest.report.words import TABLE, Words, digits_for, number
 
 MOST_SHOWN = 20
 ROW_HEIGHT, LINE_HEIGHT, AXIS_HEIGHT = 27, 17, 105
@@ -165,6 +165,6 @@ def _table(terms: list[Term], intervals: bool, ratio: str | None, words: Words) 
     if ratio:
         key = ratio.replace(" ", "_")
         with np.errstate(over="ignore"):
-            ratios = [number(np.exp(term.coefficient)) for term in terms]
+            ratios = [number(np.exp(t.coefficient), digits_for(1, t.coefficient, least=4)) for t in terms]
         columns[words(key) if key in TABLE["strings"] else ratio] = ratios
     return Table(list(columns), list(zip(*columns.values(), strict=True)))

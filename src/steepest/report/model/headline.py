@@ -1,5 +1,7 @@
 """The top of a model's page: what it is, its verdict and its scores."""
 
+import numpy as np
+
 from steepest.models.fitted import Fitted
 from steepest.models.losses import NAMED, Quantile, Tweedie
 from steepest.report import verdict
@@ -50,6 +52,8 @@ def headline(fitted: Fitted, scored: Scored | None, edited: bool, words: Words) 
             for name, each in scored.scores[0].items()
         }
         facts[words("scored_on")] = scored.describe(words)
+        if scored.source == "training" and fitted.task != "regression" and np.ptp(scored.pooled.weights):
+            facts[words("scored_on")] = words("by_fit_weights", rows=scored.describe(words))
         if scored.cross_validated:
             facts[words("scored_on")] = words("by_cross_validation", rows=scored.describe(words))
     return summary

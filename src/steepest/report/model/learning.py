@@ -81,7 +81,8 @@ def learning(fitted: Fitted, training: Sample | None, other: Sample | None, word
         section.charts.insert(0, picture.chart())
         section.notes += _picture_notes(picture, words)
     elif not network:
-        section.charts += _gap(history.training, unit, words)
+        section.charts += (gap := _gap(history.training, unit, words))
+        section.notes += [words("gap_note")] * bool(gap)
     return section
 
 

@@ -20,7 +20,8 @@ def quality(fitted: Fitted, scored: Scored, words: Words) -> Section:
         section.sliders = output_menu(fitted, "output", words, tied="coefficients")
         section.notes.append(words("uses_rows", rows=scored.describe(words)))
         if np.ptp(scored.pooled.weights):
-            section.notes.append(words("rows_weighted"))
+            by_class = scored.source == "training" and fitted.task != "regression"
+            section.notes.append(words("rows_class_weighted" if by_class else "rows_weighted"))
         if (count := len(output_names(fitted))) > MOST_OUTPUTS:
             section.notes.append(words("first_outputs", count=MOST_OUTPUTS, total=count))
     section.table = options_of("output", [_table(scores, scored, words) for scores in scored.scores])
