@@ -184,3 +184,17 @@ def test_a_classifier_has_intervals_for_its_probabilities(steepest):
     predicted = predict(steepest, "--interval", "confidence", file="example:tips")
     assert predicted.probability_Yes.between(predicted.low_Yes, predicted.high_Yes, "neither").all()
     assert steepest("predict", "m.npz", "example:tips", "--interval", "prediction").code == 2
+
+
+def test_a_test_files_weights_count_if_it_has_them(steepest, policies):
+    policies.drop(columns="trials").to_csv("plain.csv", index=False)
+    weighted, plain = (
+        fit(steepest, "cost", "--weights", "trials", "--test", file).json["held_out"]["scores"]["rmse"][
+            "model"
+        ]
+        for file in ("policies.csv", "plain.csv")
+    )
+    misses = sm.WLS(policies.cost, sm.add_constant(policies.age), policies.trials).fit().resid
+    assert_allclose(
+        [weighted**2, plain**2], [np.average(misses**2, weights=policies.trials), np.mean(misses**2)]
+    )

@@ -145,6 +145,12 @@ def test_cross_validation_is_a_search_by_the_held_out_loss():
     assert_allclose(search.coef_, best.fit(X, y, weights, offset=offset).coef_)
 
 
+@pytest.mark.parametrize("loss", ["poisson", "huber", "quantile"])
+def test_the_strongest_penalty_tried_leaves_no_effect(loss):
+    alpha = LinearModelCV(loss, l1_ratio=1, alphas=2).fit(X, y).alphas_[0, 0]
+    assert not LinearModel(loss, alpha=1.001 * alpha, l1_ratio=1).fit(X, y).coef_.any()
+
+
 def test_a_loss_that_is_defined_here_goes_everywhere(tmp_path):
     class Geometric(steepest.Loss):
         """The negative binomial of size 1."""

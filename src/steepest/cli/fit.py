@@ -1,5 +1,6 @@
 """``steepest fit``."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -124,7 +125,7 @@ def _run(given: dict[str, Any]) -> bool:
         columns, roles = study.choose_columns(labelled, target, named, table.names(given["columns"] or ()))
         recipe = choices.recipe(table, target, columns)
         splits.check_folds(labelled, target, given["cv"])
-        with _test_rows(given, table, [*columns, target.column, *filter(None, [target.exposure])]) as test:
+        with _test_rows(given, table, target, columns) as test:
             # A network draws a bar of its own, with its loss.
             with progress_bar("Fitting", wanted=not recipe.layers):
                 fitted = recipe.fit(labelled)
@@ -143,10 +144,12 @@ def _run(given: dict[str, Any]) -> bool:
     return fitted.result.success
 
 
-def _test_rows(given: dict[str, Any], table: Any, columns: list[str]) -> Any:
+def _test_rows(given: dict[str, Any], table: Any, target: Any, inputs: Sequence[str]) -> Any:
     if not given["test"]:
         return nullcontext()
-    return files.reading([given["test"]], given, columns=columns, layout=table.layout)
+    columns = [*inputs, target.column, *filter(None, [target.exposure])]
+    weights = [*filter(None, [target.weights])]
+    return files.reading([given["test"]], given, columns=columns, if_present=weights, layout=table.layout)
 
 
 def _present(fitted: Any, held_out: Any, given: dict[str, Any]) -> None:

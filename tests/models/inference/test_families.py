@@ -102,6 +102,13 @@ def test_ties_on_a_quantile_are_remarked_on():
     assert "exactly on the fit" in QuantileRegressor(alpha=0).fit(unit[:, 2:] > 0, counts).summary().notes[0]
 
 
+@pytest.mark.parametrize("model", [HuberRegressor(alpha=0), QuantileRegressor(alpha=0)], ids=repr)
+def test_one_far_outlier_changes_no_error_and_a_fit_to_most_rows_has_none(model):
+    near, far = (model.fit(X, np.r_[size, noisy[1:]]).summary() for size in (1e3, 1e8))
+    assert (far.notes, far["x0"].error) == ([], pytest.approx(near["x0"].error, rel=1e-3))
+    assert "exact" in model.fit(X, noisy * (np.arange(400) >= 320)).summary().notes[0]
+
+
 def test_huber():
     model = HuberRegressor(alpha=0).fit(X, noisy)
     peer = sm.RLM(noisy, design, sm.robust.norms.HuberT(1.35))

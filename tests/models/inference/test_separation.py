@@ -71,3 +71,22 @@ def test_complete_separation_leaves_no_errors():
     summary = steepest.LogisticRegression(C=np.inf).fit(design[:, 1:], x > 0).summary()
     assert {term.error for term in summary.terms} == {None}
     assert "separated" in summary.notes[0]
+
+
+@pytest.mark.parametrize(
+    "asked", [{}, {"robust": "HC1"}, {"cluster": np.arange(500) // 10}], ids=["plain", "HC1", "cluster"]
+)
+@pytest.mark.parametrize("loss", ["poisson", "tweedie", "binomial"])
+def test_rows_that_run_off_take_no_part_in_the_dispersion(loss, asked):
+    zero, rng = np.arange(500) >= 150, np.random.default_rng(1)
+    y = rng.negative_binomial(3, 3 / (3 + np.exp(1 + 0.3 * x))) * ~zero
+    y, trials = (np.minimum(y, 10) / 10, np.full(500, 10)) if loss == "binomial" else (y, np.ones(500))
+    whole, rest = steepest.LinearModel(loss).fit(np.c_[x, zero], y, trials), steepest.LinearModel(loss)
+    rest.fit(x[:150, None], y[:150], trials[:150])
+    ours = whole.summary(**asked)
+    expected = rest.summary(
+        **{key: value[:150] if key == "cluster" else value for key, value in asked.items()}
+    )
+    assert_allclose(ours["x0"][2:8], expected["x0"][2:8], rtol=1e-5)
+    assert ours.dispersion == pytest.approx(expected.dispersion, rel=1e-5)
+    assert_allclose(whole.predict_interval([[0, 0]]), rest.predict_interval([[0]]), rtol=1e-3)

@@ -8,6 +8,7 @@ import numpy as np
 from steepest.descent.verdict import Status
 from steepest.models.fitted import Fitted
 from steepest.models.inference import sandwich
+from steepest.models.inference.families import size_and_rank
 from steepest.models.inference.measures import family_of, is_free, is_unchanged, is_weighted
 from steepest.models.inference.passes import Answer, confirm_rows
 from steepest.models.prediction import Array
@@ -78,7 +79,8 @@ def choose_errors(fitted: Fitted, robust: Any, counts: bool | None, clustered: b
 
 
 def freedom_of(fitted: Fitted, counts: bool) -> float:
-    return float(fitted.statistics["weight" if counts else "rows"] - fitted.statistics["rank"])
+    size, rank = size_and_rank(fitted.statistics, counts)
+    return size - rank
 
 
 def covariance_of(fitted: Fitted, errors: Errors, rows: Rows | None) -> Covariance:
@@ -186,7 +188,7 @@ def _exact(fitted: Fitted, errors: Errors) -> Array:
 def _sandwich(fitted: Fitted, errors: Errors, rows: Rows) -> Covariance:
     confirm_rows(fitted, rows)
     kept, family, answer = fitted.statistics, family_of(fitted), Answer.of(fitted, rows)
-    factor, rank = kept["inverse_factor"], float(kept["rank"])
+    answer, factor, rank = answer.remaining(kept), kept["inverse_factor"], size_and_rank(kept, False)[1]
     if curvature := family.curvature(answer, kept, freedom_of(fitted, errors.counts) + rank):
         found = answer.gram_factor(curvature)
         if found["rank"] < rank:
@@ -195,8 +197,7 @@ def _sandwich(fitted: Fitted, errors: Errors, rows: Rows) -> Covariance:
     gradients = sandwich.Gradients(answer.loss, factor, curvature, errors.counts, kept.get("class_weights"))
     if errors.kind == "cluster":
         sums, size, exact, clusters, lone = sandwich.cluster_scatter(answer, gradients)
-        coefficients = rank * (len(answer.layer.bias) - 1 if answer.loss.coupled else 1)
-        sums *= clusters / (clusters - 1) * (size - 1) / (size - coefficients)
+        sums *= clusters / (clusters - 1) * (size - 1) / (size - rank)
         errors = replace(errors, clusters=clusters)
     else:
         sums, size, exact, clusters, lone = sandwich.scatter(answer, gradients, errors.kind)

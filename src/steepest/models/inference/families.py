@@ -20,6 +20,18 @@ Statistics = dict[str, Array]
 NO_SPREAD = 1e-9
 
 
+def size_and_rank(statistics: Statistics, counts: bool) -> tuple[float, float]:
+    """The rows that the errors rest on, with their repeats if ``counts``, and the coefficients they fit."""
+    if "remaining" in statistics:
+        return float(statistics["remaining"][int(counts)]), float(statistics["remaining"][2])
+    size, rank = float(statistics["weight" if counts else "rows"]), float(statistics.get("rank", 0))
+    # Several classes have a set of coefficients for each but the first.
+    sets = (
+        len(statistics["inverse_factor"]) // len(statistics["flat"]) if "inverse_factor" in statistics else 1
+    )
+    return size, rank * max(sets - 1, 1)
+
+
 class NewRows(NamedTuple):
     """What is known of some new targets."""
 
@@ -80,7 +92,8 @@ class Family:
         spread = new.statistics["residual_quantiles"]
         middle, end = np.interp([0.5, share], LEVELS, spread)
         doubt = student.critical(2 * min(share, 1 - share), None) ** 2 * new.mean_variance
-        return new.mean + middle + math.copysign(1, share - 0.5) * np.sqrt((end - middle) ** 2 + doubt)
+        ends = new.mean + middle + math.copysign(1, share - 0.5) * np.sqrt((end - middle) ** 2 + doubt)
+        return np.where(self.loss.allows(ends), ends, np.clip(ends, *new.statistics["target_range"]))
 
 
 class Exponential(Family):
@@ -100,10 +113,12 @@ class Exponential(Family):
     def measure(self, answer: Answer, statistics: Statistics) -> Statistics:
         pearson, size, rates = answer.sum(self._pearson)
         found = {"pearson": pearson, "target_squares": size, "rates": rates}
-        sizes = np.array([statistics["rows"], statistics["weight"]], float)
         if "rank" in statistics or self.loss.dispersion:
             with np.errstate(all="ignore"):
-                spreads = [self.dispersion(found, size - statistics.get("rank", 0)) for size in sizes]
+                spreads = [
+                    self.dispersion(found, np.subtract(*size_and_rank(statistics, mode)))
+                    for mode in (False, True)
+                ]
             # For weights as precisions, and as counts.
             modes = [(False, spreads[0])] + [(True, spreads[1])] * bool(statistics["log_weights"] != 0)
             sums = [answer.sum(self._weighted_likelihood, *mode) for mode in modes]

@@ -8,10 +8,10 @@ import numpy as np
 
 from steepest.models.fitted import Fitted
 from steepest.models.inference import student
-from steepest.models.inference.covariance import PART, Covariance, freedom_of
+from steepest.models.inference.covariance import Covariance, freedom_of
 from steepest.models.inference.families import NewRows
 from steepest.models.inference.measures import family_of, is_weighted
-from steepest.models.inference.passes import SLICE_ROWS
+from steepest.models.inference.passes import SLICE_ROWS, is_moved, times
 from steepest.models.inference.remarks import overdispersion
 from steepest.models.prediction import Array, logistic, softmax
 from steepest.tables.rows import Matrix
@@ -55,10 +55,10 @@ class Intervals:
 
     def _errors(self, fitted: Fitted, X: Matrix, scores: Array) -> Array:
         """Of each score; among several classes, of each one's log-odds against all the others."""
-        moves = _times(X, self.covariance.root)
+        moves = times(X, self.covariance.root)
         unknown: Any = np.zeros(moves.shape[:2], bool)
         for directions in self.covariance.unknown.values():
-            unknown |= (np.abs(_times(X, directions)) > PART * _times(abs(X), np.abs(directions))).any(axis=2)
+            unknown |= is_moved(X, directions)
         if fitted.task == "multiclass":
             chances, moves = softmax(scores.copy()).T[..., None], np.concatenate([0 * moves[:1], moves])
             moves, unknown = (moves - (chances * moves).sum(axis=0)) / (1 - chances), unknown.any(axis=0)
@@ -75,8 +75,3 @@ class Intervals:
         doubt = np.square((mean(scores + errors) - mean(scores - errors)) / 2)
         new = NewRows(mean(scores), doubt, weights[:, None], dispersion, freedom, kept)
         return [family.quantile((1 + side * self.level) / 2, new) for side in (-1, 1)]
-
-
-def _times(X: Matrix, vectors: Array) -> Array:
-    """Shape ``(outputs, rows, vectors)``."""
-    return np.array([X @ part[:-1] + part[-1] for part in vectors])

@@ -69,7 +69,7 @@ def measured(fitted: Fitted, rows: Rows | None) -> Fitted:
         information = answer.gram_factor(family.information)
         kept = information | kept | ({"information": information["inverse_factor"]} if information else {})
     kept |= {"deviance": _deviance(fitted, answer, kept), "null_deviance": _null_deviance(fitted, answer)}
-    return replace(fitted, statistics=kept | family.measure(answer, kept))
+    return replace(fitted, statistics=kept | family.measure(answer.remaining(kept), kept))
 
 
 def is_weighted(kept: Statistics) -> bool:

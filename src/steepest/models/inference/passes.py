@@ -20,6 +20,8 @@ ROUNDING = 1000 * np.finfo(float).eps
 # Solvers that work from a Gram matrix, or round off a corner, know their loss to this share of a
 # constant's.
 SOLVER_ROUNDING = 1e-9
+# A sum that is this share of its terms' size has cancelled, and a row with this loss has a certain class.
+CANCELLED, CERTAIN = 1e-6, 1e-8
 
 
 class OtherRows(ValueError):
@@ -57,6 +59,14 @@ class Answer(NamedTuple):
         """Of ``task(scored, *args)``, which returns an array or a list of them."""
         return _added(self.rows.map(_sum_block, self.layer, height, task, args))
 
+    def remaining(self, statistics: dict[str, Array]) -> "Answer":
+        """Without the rows that a runaway direction comes to predict exactly, which tell nothing else."""
+        if "runaway" not in statistics:
+            return self
+        return self._replace(
+            rows=mapped(self.rows, _without_exact, self.layer, self.loss, statistics["runaway"])
+        )
+
     def mean_loss(self) -> float:
         weight, loss, _ = self.sum(_loss_sums, self.layer, self.loss)
         return float(loss / weight)
@@ -71,6 +81,16 @@ class Answer(NamedTuple):
         settings = LinearSettings("regression", fit_intercept=self.intercept)
         kept = fit_linear(mapped(self.rows, _reweighted, self.layer, curvature), settings).statistics
         return {name: kept[name] for name in ("inverse_factor", "flat", "rank") if name in kept}
+
+
+def times(X: Matrix, vectors: Array) -> Array:
+    """From ``(outputs, coefficients, vectors)``, intercept last, to ``(outputs, rows, vectors)``."""
+    return np.array([X @ part[:-1] + part[-1] for part in vectors])
+
+
+def is_moved(X: Matrix, directions: Array) -> Any:
+    """For each output and row, whether any of these directions changes its score."""
+    return (np.abs(times(X, directions)) > CANCELLED * times(abs(X), np.abs(directions))).any(axis=2)
 
 
 def slices(block: Block, layer: Layer, height: int) -> Iterator[Scored]:
@@ -141,3 +161,15 @@ def _reweighted(block: Block, layer: Layer, curvature: Callable[[Array, Array], 
         factors = curvature(forward(block.X, [layer], offset=block.offset)[:, 0], block.y)
         weights = factors if weights is None else np.where(weights > 0, factors * weights, 0.0)
     return replace(block, y=np.zeros(block.shape[0]), weights=weights, offset=None)
+
+
+def _without_exact(block: Block, layer: Layer, loss: Loss, runaway: Array) -> Block:
+    directions = runaway.reshape(block.shape[1] + 1, len(layer.bias), -1).swapaxes(0, 1)
+    X = block.X if isinstance(block.X, np.ndarray) else block.X.tocsr()
+    exact = np.zeros(block.shape[0], bool)
+    for top in range(0, len(exact), SLICE_ROWS):
+        span = slice(top, top + SLICE_ROWS)
+        exact[span] = is_moved(X[span], directions).any(axis=0)
+        if loss.coupled:  # A row that has lost one class still tells the others apart.
+            exact[span] &= loss.terms(forward(X[span], [layer]).T, block.y[None, span])[0] < CERTAIN
+    return replace(block, weights=~exact * (1.0 if block.weights is None else block.weights))

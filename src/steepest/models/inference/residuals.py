@@ -17,19 +17,22 @@ MAX_RESIDUALS = 2**22
 def residual_quantiles(answer: Answer) -> dict[str, Array]:
     """At `LEVELS`. With whole-number weights they are those of the repeated rows."""
     stride = -(-answer.rows.shape[0] // MAX_RESIDUALS)
-    residuals, weights = np.hstack([*answer.rows.map(_residuals, answer.layer, answer.loss, stride)])
+    residuals, weights, y = np.hstack([*answer.rows.map(_residuals, answer.layer, answer.loss, stride)])
     order = np.argsort(residuals)
     residuals, ends = residuals[order], np.cumsum(weights[order] / min(weights.min(), 1.0))
     places = LEVELS * (ends[-1] - 1)
     below, above = (
         residuals.take(ends.searchsorted(np.floor(places) + k, "right"), mode="clip") for k in (0, 1)
     )
-    return {"residual_quantiles": below + places % 1 * (above - below)}
+    return {
+        "residual_quantiles": below + places % 1 * (above - below),
+        "target_range": np.quantile(y, LEVELS[[0, -1]]),
+    }
 
 
 def _residuals(block: Block, layer: Layer, loss: Loss, stride: int) -> Array:
     parts = [
-        np.array([rows.y[0] - loss.mean(rows.scores)[0], rows.weights])[:, ::stride]
+        np.array([rows.y[0] - loss.mean(rows.scores)[0], rows.weights, rows.y[0]])[:, ::stride]
         for rows in slices(block, layer, LONG_SLICE_ROWS)
     ]
-    return np.hstack([np.zeros((2, 0)), *parts])
+    return np.hstack([np.zeros((3, 0)), *parts])

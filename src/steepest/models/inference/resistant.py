@@ -13,9 +13,11 @@ from steepest.models.prediction import Array
 
 # The distance between a normal distribution's quartiles, as the usual rule for a bandwidth rounds it.
 NORMAL_QUARTILES = 1.34
-# A residual of this share of the targets' spread is zero. Each coefficient brings one row onto the fit, and
+# A residual of this share of the residuals' spread is zero. Each coefficient brings one row onto the fit, and
 # the rows are tied if this share more of them are on it.
 ON_THE_FIT, MANY_TIES = 1e-9, 0.05
+# How far a solver may leave Huber's scale from its best.
+SCALE_SLACK = 0.01
 
 
 class Resistant(Family):
@@ -34,16 +36,23 @@ class Huber(Resistant):
     def measure(self, answer: Answer, statistics: Statistics) -> Statistics:
         """Huber's first estimate of the covariance, which corrects for the number of coefficients."""
         size, rank = statistics["weight"], statistics.get("rank", 0)
-        slopes, curvature, squares, targets = answer.sum(self._sums) / size
+        slopes, curvature, squares, fits, misses = answer.sum(self._sums) / size
         with np.errstate(all="ignore"):
             correction = 1 + rank / size * (squares / curvature**2 - 1)
             dispersion = correction**2 * slopes / curvature**2 * size / (size - rank)
-        found = {"dispersion": np.array([dispersion]), "target_squares": np.array([targets * size])}
+        # A fitted scale makes the mean squared slope 1, unless most rows are met exactly and it vanishes.
+        collapsed = slopes < 1 - SCALE_SLACK and curvature * misses > 1 / ON_THE_FIT**0.5
+        found = {
+            "dispersion": np.array([0.0 if collapsed else dispersion]),
+            "target_squares": np.array([fits * size]),
+        }
         return super().measure(answer, statistics) | found
 
     def _sums(self, rows: Scored) -> Array:
         _, slopes, curvatures = self.loss.terms(rows.scores[0], rows.y[0])
-        return np.array([slopes**2, curvatures, curvatures**2, rows.y[0] ** 2]) @ rows.weights
+        # The size of the rounding is that of the fitted values, since an outlier may be of any size.
+        terms = slopes**2, curvatures, curvatures**2, rows.scores[0] ** 2, np.abs(rows.y - rows.scores)[0]
+        return np.array(terms) @ rows.weights
 
     def curvature(self, answer: Answer, statistics: Statistics, size: float) -> Any:
         return self._curvature
@@ -65,10 +74,10 @@ class Quantile(Resistant):
     def measure(self, answer: Answer, statistics: Statistics) -> Statistics:
         found, weight = super().measure(answer, statistics), statistics["weight"]
         mean = answer.sum(_moments, 0.0)[0] / weight
-        squares = answer.sum(_moments, mean)[1]
+        _, squares, fits = answer.sum(_moments, mean)
         found |= {
             "target_spread": np.sqrt(squares / weight),
-            "target_squares": squares[None] + weight * mean**2,
+            "target_squares": fits[None],
         }
         density = answer.sum(_density, self.curvature(answer, found, float(weight))) / weight
         with np.errstate(all="ignore"):
@@ -89,7 +98,7 @@ class Quantile(Resistant):
 
     def remarks(self, statistics: Statistics) -> list[str]:
         residuals = statistics["residual_quantiles"]
-        tied = np.mean(np.abs(residuals) <= ON_THE_FIT * statistics["target_spread"])
+        tied = np.mean(np.abs(residuals) <= ON_THE_FIT * np.ptp(np.interp([0.1, 0.9], LEVELS, residuals)))
         if tied < MANY_TIES + statistics["rank"] / statistics["rows"]:
             return []
         return [
@@ -107,4 +116,4 @@ def _density(rows: Scored, kernel: Any) -> Array:
 
 
 def _moments(rows: Scored, about: float) -> Array:
-    return np.array([rows.y[0] - about, (rows.y[0] - about) ** 2]) @ rows.weights
+    return np.array([rows.y[0] - about, (rows.y[0] - about) ** 2, rows.scores[0] ** 2]) @ rows.weights

@@ -30,7 +30,8 @@ MAX_COEFFICIENTS = 3000
 def limit_of(fitted: Fitted, rows: Rows) -> dict[str, Array]:
     """A fit's usual statistics, with the coefficients' ``limit`` and the directions that are ``runaway``.
 
-    There are none if no coefficient has a limit.
+    ``remaining`` has the number and the weight of the rows that are not predicted exactly, and the number of
+    finite coefficients. There are none if no coefficient has a limit.
     """
     from steepest.models.linear import fit_linear
 
@@ -58,11 +59,17 @@ def limit_of(fitted: Fitted, rows: Rows) -> dict[str, Array]:
     if finite.all() or runaway[lengths > 0].any(axis=(1, 2)).all():
         return {}
     size = len(axes) * outputs
-    return kept | {
-        "limit": np.vstack(answer.layer),
-        "runaway": runaway.reshape(size, -1),
-        "inverse_factor": (directions[..., finite] / np.sqrt(curvatures[finite])).reshape(size, finite.sum()),
-    }
+    factor = (directions[..., finite] / np.sqrt(curvatures[finite])).reshape(size, -1)
+    kept |= {"limit": np.vstack(answer.layer), "runaway": runaway.reshape(size, -1), "inverse_factor": factor}
+    if answer.loss.dispersion is None:
+        expected = answer.sum(_hessian, answer.loss, factor, True, height=SLICE_ROWS)
+        kept["information"] = factor @ np.linalg.inv(np.linalg.cholesky(expected, upper=True))
+    rest = answer.remaining(kept).sum(_count)
+    return kept | {"remaining": np.array([*rest, finite.sum()], float)}
+
+
+def _count(rows: Scored) -> Array:
+    return np.array([len(rows.weights), rows.weights.sum()])
 
 
 def _usual_curvature(answer: Answer, weight: float) -> float:
@@ -75,10 +82,10 @@ def _curvature_sums(rows: Scored, loss: Loss) -> Array:
     return np.array([loss.terms(rows.scores, rows.y)[2][0], loss.sides(rows.y)[0] != 0]) @ rows.weights
 
 
-def _hessian(rows: Scored, loss: Loss, axes: Array) -> Array:
+def _hessian(rows: Scored, loss: Loss, axes: Array, expected: bool = False) -> Array:
     placed = rows.X @ axes[:-1] + axes[-1]
     # The expected curvature, as in classical errors, is that at a target which is predicted exactly.
-    curvatures = loss.terms(rows.scores, loss.mean(rows.scores) if loss.dispersion is None else rows.y)[2]
+    curvatures = loss.terms(rows.scores, loss.mean(rows.scores) if expected else rows.y)[2]
     if not loss.coupled:
         return placed.T * (curvatures[0] * rows.weights) @ placed
     # For classes those are the probabilities, and a row's Hessian is diag(p) − ppᵀ.
