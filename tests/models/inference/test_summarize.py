@@ -28,8 +28,10 @@ def assert_matches(summary, theirs):
     low, high = np.reshape(theirs.conf_int(1 - summary.level), (-1, 2)).T
     expected = {"coefficient": theirs.params, "error": theirs.bse, "statistic": theirs.tvalues}
     for field, values in (expected | {"p_value": theirs.pvalues, "low": low, "high": high}).items():
+        # Far in the tail, a p-value magnifies its statistic's last digits by that statistic's square.
+        rtol = 1e-5 if field == "p_value" else 1e-6
         assert_allclose(
-            [getattr(term, field) for term in summary.terms], np.ravel(values, "F"), rtol=1e-6, err_msg=field
+            [getattr(term, field) for term in summary.terms], np.ravel(values, "F"), rtol, err_msg=field
         )
 
 
