@@ -55,7 +55,7 @@ def test_counts_beside_class_weights_are_repeated_rows():
 
 
 @pytest.mark.parametrize("robust", [False, True, "HC3"])
-@pytest.mark.parametrize(("origin", "unit"), [(0, 1), (1e4, 1), (0, 1e-20), (5, 0)])
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1), (1.7e9, 1), (0, 1e-20), (5, 0)])
 def test_an_exact_fit_has_no_p_values(robust, origin, unit):
     summary = LinearRegression().fit(X, origin + unit * (1 + 2 * X[:, 0])).summary(robust=robust)
     assert {term.p_value for term in summary.terms} == {None}
@@ -63,8 +63,8 @@ def test_an_exact_fit_has_no_p_values(robust, origin, unit):
 
 
 def test_faint_noise_is_still_noise():
-    summary = LinearRegression().fit(X, 1e3 + X[:, 0] + 1e-8 * y).summary()
-    assert_allclose(errors(summary), 1e-8 * sm.OLS(y, design).fit().bse, rtol=1e-3)
+    summary = LinearRegression().fit(X, 1.7e9 + X[:, 0] + 1e-3 * y).summary()
+    assert_allclose(errors(summary), 1e-3 * sm.OLS(y, design).fit().bse, rtol=1e-3)
 
 
 def test_one_exact_target_spares_the_other():
