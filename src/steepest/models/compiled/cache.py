@@ -65,7 +65,7 @@ class DiskCache(caching.NullCache):
 def _classes(types: Any) -> Iterator[type]:
     """The named tuples among these Numba types. Their fields and methods are compiled in as well."""
     for kind in types:
-        if isinstance(kind, numba.types.BaseNamedTuple):
+        if isinstance(kind, numba.types.NamedTuple | numba.types.NamedUniTuple):
             yield kind.instance_class
         if isinstance(kind, numba.types.BaseTuple):
             yield from _classes(kind)
