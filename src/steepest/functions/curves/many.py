@@ -168,7 +168,7 @@ def curve_fit_many(
         block, shared = max(BLOCK // curves.points, 1), None
         for first in range(0, count, block):
             rows = curves.rows(first, first + block)
-            fits.ends[first : first + block] = TOO_FEW
+            fits.ends[first : first + block][~rows.usable] = TOO_FEW
             if len(usable := np.flatnonzero(rows.usable)):
                 if lazy and shared is None and model.start.ndim == 1:
                     # The clearest curve is searched for a start, which the others then try first.

@@ -21,6 +21,9 @@ from steepest.functions.squares.compiled.state import (
 
 Mask: TypeAlias = NDArray[np.bool_]
 
+# Residuals that have shrunk to this share are a root, though a singular Jacobian may keep them from rounding.
+ROOT = 1e-10
+
 
 class Residuals(Protocol):
     """Residuals for a batch. ``rows`` says whose data goes with each row of parameters ``w``."""
@@ -183,8 +186,9 @@ class Batch:
 
     @property
     def exact(self) -> Mask:
-        """Whether the residuals are no more than their noise."""
-        return self.value <= (EXACT * self.s["noise"]) ** 2
+        """Whether the residuals are within their noise, or nothing beside their terms and their start."""
+        size = np.minimum(self.s["magnitude"], np.sqrt(self.s["first"]))
+        return np.sqrt(self.value) <= np.maximum(EXACT * self.s["noise"], ROOT * size)
 
     @property
     def succeeded(self) -> Mask:

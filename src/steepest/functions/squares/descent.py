@@ -1,5 +1,7 @@
 """The compiled descent of a single problem, as a rule, a step and a judge for the one descent loop."""
 
+from typing import Any
+
 import numpy as np
 
 from steepest.descent.directions import Direction
@@ -15,13 +17,15 @@ from steepest.functions.squares.compiled.state import Stage
 
 # The loop's verdict only says that the descent is over. The examination gives the true one.
 OVER = Verdict(Status.STALLED, "")
-STEPPING, DIFFERENTIATING = Stage.READ_STEP.value, Stage.READ_JACOBIAN.value
+# At these stages the gradient is known at the point, and a way on from it has been chosen.
+PLANNED = Stage.READ_STEP.value, Stage.READ_LONG_STEP.value
+DIFFERENTIATING = Stage.READ_JACOBIAN.value
 
 
 class GaussNewton(Problem, Direction, Step, Judge):
     """Descends a batch of one when called. ``path`` gathers the points, each with the calls so far."""
 
-    batch: Batch
+    batch: Any = None
 
     def __init__(self, budget: Budget, watch: Watch | None) -> None:
         self.budget, self.watch = budget, watch
@@ -30,6 +34,7 @@ class GaussNewton(Problem, Direction, Step, Judge):
     def forget(self) -> None:
         self.path: list[tuple[Point, int]] = []
         self.attempts: list[list[tuple[Point, int]]] = []
+        self.answers: dict[bytes, Vector] = {}
         self.waiting = 0
 
     def exploring(self) -> bool:
@@ -45,7 +50,7 @@ class GaussNewton(Problem, Direction, Step, Judge):
         )
 
     def __call__(self, batch: Batch) -> None:
-        if self.path and batch is not self.batch:
+        if self.path and self.batch and batch is not self.batch:
             # Another attempt, from another start; or the first again, if that one was no better.
             self.attempts.append(self.path)
             self.path = self.attempts[0][: 1 if len(self.attempts) == 1 else None]
@@ -60,12 +65,25 @@ class GaussNewton(Problem, Direction, Step, Judge):
         """Answer the compiled stages until they have planned a step from a new point, or are done."""
         batch, stage, steps = self.batch, self.stage, self.steps
         arrays, rows, asked, residuals = batch.arrays, batch.rows, batch.asked, batch.residuals
-        while self.waiting and ((now := stage.item()) != STEPPING or steps.item() == self.seen):
+        if self.budget.workers:
+            residuals = self.ahead
+        while self.waiting and ((now := stage.item()) not in PLANNED or steps.item() == self.seen):
             self.waiting = (
                 batch.serve(1) if now == DIFFERENTIATING else advance(*arrays, residuals(rows, asked))
             )
         self.seen = steps.item()
         return Point(self, self.w.copy(), batch.value.item(), self.slope.copy())
+
+    def ahead(self, rows: Any, asked: Vector) -> Vector:
+        """The residuals, with the rest of a Jacobian's differences taken at the same time by the workers."""
+        batch, p = self.batch, self.batch.p[0]
+        if asked.tobytes() not in self.answers and self.stage.item() == Stage.READ_DIFFERENCE:
+            points = (self.w + np.diag(p["difference"]))[p["due"] & (np.arange(len(p)) >= batch.s["column"])]
+            self.answers = dict(
+                zip(map(np.ndarray.tobytes, points), batch.residuals(rows, points), strict=True)
+            )
+        found = self.answers.pop(asked.tobytes(), None)
+        return batch.residuals(rows, asked) if found is None else found[None]
 
     def direction(self, gradient: Vector) -> Vector:
         """``−(JᵀJ + λD²)⁻¹Jᵀr``."""

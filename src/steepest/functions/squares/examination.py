@@ -11,6 +11,7 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import EPSILON
 from steepest.functions.squares.batch import Batch, length
+from steepest.functions.squares.compiled.review import NEGLIGIBLE
 from steepest.functions.squares.compiled.state import End
 from steepest.functions.squares.noise import measure_noise
 from steepest.functions.squares.profiles import judge_by_profiles, judge_inert, take_lower, undetermined
@@ -71,15 +72,16 @@ def examine_thoroughly(batch: Batch) -> None:
     batch.measure()
     stuck, progressed = batch.end == End.STUCK, batch.value < s["examined"] - 100 * batch.tolerance
     s["examined"] = batch.value
+    batch.where(stuck & progressed & (s["noise_share"] == 0), measure_noise)
     batch.where((batch.end != End.RUNNING) & ~batch.exact & ~batch.linear, second_order_test)
-    batch.where(stuck & progressed & (batch.end != End.RUNNING), Batch.resume)
+    batch.where(progressed & (batch.end == End.STUCK), Batch.resume)
     batch.where(batch.end != End.RUNNING, judge_inert)
     batch.where((batch.end == End.CONVERGED) | (batch.end == End.STUCK), judge_by_profiles)
     batch.end[batch.succeeded & s["loud"]] = End.ROUGH
 
 
 def second_order_test(batch: Batch) -> None:
-    """Measure the part of the Hessian that ``JᵀJ`` leaves out, and leave a saddle or a maximum."""
+    """Measure the part of the Hessian that ``JᵀJ`` leaves out, and see whether it leaves a way down."""
     s, scale, count = batch.s, batch.p["scale"][:, None], batch.w.shape[1]
     # Axes that are at right angles both in JᵀJ and in the parameters' scales. Those that JᵀJ lacks come last.
     _, spans, axes = np.linalg.svd(np.nan_to_num(batch.root / scale))
@@ -106,6 +108,9 @@ def second_order_test(batch: Batch) -> None:
     hessian = changes @ changes.mT + second
     sizes = np.sqrt(np.maximum(abs(hessian).max(axis=2), s["rounding"][:, None]))
     curvatures, turned = np.linalg.eigh(np.nan_to_num(hessian / sizes[:, None] / sizes[:, :, None]))
+    slopes = ((np.vecdot(changes, batch.r[:, None]) / sizes)[:, None] @ turned)[:, 0]
+    gain = np.sum(slopes**2 / np.where(curvatures > 1e-3, curvatures, np.inf), axis=1)
+    batch.end[gain > NEGLIGIBLE * batch.value + 100 * batch.tolerance] = End.STUCK
     batch.where(
         curvatures[:, 0] < -1e-3,
         leave_saddle,

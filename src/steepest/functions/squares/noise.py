@@ -34,11 +34,13 @@ def sample_line(batch: Batch, share: float) -> None:
     middle = batch.w.clip(p["lower"] + way / 2, p["upper"] - way / 2)
     points = (batch.inside(middle + place * way) for place in PLACES)
     samples = np.array([batch.r if (w == batch.w).all() else batch.at(w) for w in points])
-    scatter = unexplained(samples, 3)
+    scatter, beyond_parabola = unexplained(samples, 3), unexplained(samples, 2)
     noise, count = length(scatter), scatter.shape[1]
-    shared = 1 / np.sum((scatter / noise[:, None]) ** 4, axis=1) > max(SHARED * count, min(2.5, count / 2))
+    noisy = (scatter > WHITE * beyond_parabola) & (scatter > 1e-3 * noise[:, None])
+    rough = (noise > WHITE * length(beyond_parabola)) & (
+        noisy.sum(axis=1) > max(SHARED * count, min(2.5, count / 2))
+    )
     # Rounding shrinks with the terms, and is estimated afresh at each point.
-    rough = (noise > WHITE * length(unexplained(samples, 2))) & (noise > 10 * EPSILON * s["magnitude"])
-    rough &= shared & (noise > s["measured_noise"])
+    rough &= noise > np.maximum(10 * EPSILON * s["magnitude"], s["measured_noise"])
     s["measured_noise"][rough], s["noise_share"][rough] = noise[rough], (noise / s["magnitude"])[rough]
     s["noise"] = np.maximum(s["noise"], s["measured_noise"])

@@ -8,8 +8,9 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import EPSILON
 from steepest.functions.squares.batch import Batch, Mask, length
+from steepest.functions.squares.compiled.differences import LEAST_CLARITY
 from steepest.functions.squares.compiled.probe import firm_rise
-from steepest.functions.squares.compiled.state import End
+from steepest.functions.squares.compiled.state import End, Stage
 
 # A parameter takes part in a direction if its share is this many times what error could give it.
 SIGNIFICANT = 300.0
@@ -31,6 +32,11 @@ def undetermined(batch: Batch) -> Mask:
     spurious = errors[:, :, None] * np.maximum(length(batch.root, 1) * p["slope"], 1.0)[:, None]
     shown = abs(batch.null) > np.minimum(SIGNIFICANT * spurious, 0.01)
     return (batch.free & (p["slope"] == 0)) | shown.any(axis=1)
+
+
+def is_faint(batch: Batch) -> Mask:
+    """The parameters whose slope all but vanishes, so that their scale is set by the noise."""
+    return batch.p["slope"] * batch.p["scale"] < 10 * LEAST_CLARITY * EPSILON * batch.s["magnitude"][:, None]
 
 
 def take_lower(batch: Batch, points: Iterable[Vector]) -> Mask:
@@ -55,12 +61,9 @@ def leap(batch: Batch) -> None:
 
 def judge_inert(batch: Batch) -> None:
     """A parameter with no effect here is on a plateau if it has one elsewhere, and otherwise is unused."""
-    for unit in np.eye(batch.w.shape[1], dtype=bool):
-        batch.where(
-            ((batch.p["slope"] == 0) & (batch.p["bend"] > 0))[:, unit][:, 0],
-            check_bend,
-            np.tile(unit, (len(batch), 1)),
-        )
+    faint = is_faint(batch) & (batch.p["bend"] + batch.p["slope"] > 0) & ~batch.p["linear"]
+    for j in np.flatnonzero(faint.any(axis=0)):
+        batch.where(faint[:, j], check_bend, faint & (np.arange(faint.shape[1]) == j))
     inert = (batch.p["slope"] == 0) & (batch.p["bend"] == 0) & batch.free
     batch.where(inert.any(axis=1) & ~batch.exact, scan, inert)
     # Residuals that have only underflowed are no exact fit.
@@ -73,10 +76,12 @@ def check_bend(batch: Batch, unit: Mask) -> None:
     """Where a slope passes through zero, the effect grows as a power to both sides, unlike a plateau's."""
     gradual = np.ones(len(batch), dtype=bool)
     for side in 1, -1:
-        points = (batch.inside(batch.w + side * share * unit * batch.p["bend"]) for share in (0.25, 1))
+        points = (batch.inside(batch.w + side * share * unit * batch.p["scale"]) for share in (0.25, 1))
         near, far = (length(batch.at(w) - batch.r) for w in points)
         gradual &= (near > 10 * batch.s["noise"]) & (far > 2 * near) & (far < 1e3 * near)
-    batch.p["bend"][unit & ~gradual[:, None]] = 0.0
+    abrupt = unit & ~gradual[:, None]
+    batch.p["bend"][abrupt] = batch.p["slope"][abrupt] = batch.jacobian[abrupt] = 0.0
+    batch.run(Stage.FACTOR_JACOBIAN)
 
 
 def scan(batch: Batch, inert: Mask) -> None:
@@ -98,6 +103,8 @@ def profile(batch: Batch, pinned: Mask, values: Vector) -> Batch:
     fit.move(slice(None), w, fit.at(w))
     fit.resume()
     s["max_steps"], s["curved"], s["probing"] = s["steps"] + PROFILE_STEPS, False, False
+    # With one factor of a product pinned, the other is linear.
+    s["searched"] = False
     fit.end[~np.isfinite(fit.value)] = End.BAD_START
     fit.project()
     fit.descend()
@@ -136,7 +143,9 @@ def judge_by_profiles(batch: Batch) -> None:
     spread = np.fmax((length(batch.root, 1) + named * length(batch.null, 1) / p["blur"]) / p["scale"], 0.0)
     spread[(p["slope"] == 0) & (p["bend"] > 0) & batch.free] = np.inf
     rise = firm_rise(batch.value, batch.s["rounding"], batch.s["noise_share"])
-    weak = (named | (spread**2 * rise[:, None] > 1)) & (spread > 0)
+    # A kink or a ripple makes a scale short, but no parameter weak.
+    loose = (spread * np.minimum(p["scale"] / (0.1 * p["span"]), 1.0)) ** 2 * rise[:, None] > 1
+    weak = (named | loose) & (spread > 0)
     # Linear parameters have no curvature to hide, and too few residuals always leave a valley of roots.
     weak &= ~(batch.linear | batch.exact & (batch.r.shape[1] < batch.free.sum(axis=1)))[:, None]
     # Noise hides a gentle slope from a profile as well.
@@ -162,7 +171,7 @@ def follow_valley(batch: Batch, pinned: Mask) -> None:
     valley, everyone, p = Profile(batch, pinned), np.ones(len(batch), dtype=bool), batch.p
     w, start, hidden = valley.w, p["start"], (pinned & p["named"]).any(axis=1)
     # Where the slope vanishes, the scale is only the least distance at which anything shows.
-    reach = 0.3 * p["scale"] * np.where(p["slope"] * p["scale"] < 1e7 * batch.s["noise"][:, None], 100, 1)
+    reach = 0.3 * p["scale"] * np.where(is_faint(batch), 100, 1)
     (up, _, top), (down, _, bottom) = valley.at(w + reach, everyone), valley.at(w - reach, everyone)
     firm = (up | top) & (down | bottom) & (up | down)
     # A level valley may end within that reach, as a circle does.
@@ -171,7 +180,7 @@ def follow_valley(batch: Batch, pinned: Mask) -> None:
     (outer, _, stopped), (inner, _, _) = valley.at(30 * w, level), valley.at(w / 30, level)
     # A valley that a parameter has run off along is level only from here on.
     endless: Any = level & ~(outer | stopped)
-    grown: Any = (pinned & (abs(w) > RUN_OFF * abs(start))).any(axis=1)
+    grown: Any = (pinned & (abs(w) > RUN_OFF * abs(start)) & (start != 0)).any(axis=1)
     ran_off = endless & (inner | valley.at(start, endless & grown & ~inner)[0])
     p["named"] = np.where(firm[:, None], p["named"] & ~pinned, p["named"] | pinned)
     batch.end[~firm & (sloping | ran_off | ~hidden) & ~batch.exact] = End.PLATEAU

@@ -51,6 +51,8 @@ class SparseRun(Problem, Direction, Step, Judge):
         self.run, self.task, self.function, self.loss = run, run.task, run.function, run.loss
         self.pattern = None if self.function.jac else Pattern(sparsity, self.task, self.function)
         self.damping, self.direct, self.bounded = LEAST_DAMPING, False, True
+        self.escape: Point | None = None
+        """A lower point beside a saddle."""
         self.largest, self.retried = np.zeros(len(self.task.start)), np.inf
 
     def project(self, w: Vector) -> Vector:
@@ -134,6 +136,9 @@ class SparseRun(Problem, Direction, Step, Judge):
         return self.examine(converged=self.gain(HIDING) <= 100 * self.tolerance)
 
     def take(self, line: Line) -> Move | None:
+        if escape := self.escape:
+            self.escape, self.damping = None, LEAST_DAMPING
+            return Move(np.nan, escape)
         point = line.at(1.0)
         change = self.here.jacobian @ (point.w - self.here.w)
         promise, gained = -(2 * self.here.r + change) @ change, self.here.value - point.value
@@ -148,7 +153,7 @@ class SparseRun(Problem, Direction, Step, Judge):
     def stuck(self, line: Line) -> None:
         return None
 
-    def examine(self, converged: bool) -> Verdict:
+    def examine(self, converged: bool) -> Verdict | None:
         here, free = self.here, self.task.lower < self.task.upper
         solve, weights = self.solver(HIDING, self.held), mixture(len(here.w))
         # What JᵀJ does not give back of a mix of all parameters lies in directions that it does not show.
@@ -181,6 +186,8 @@ class SparseRun(Problem, Direction, Step, Judge):
             named, end = inert, End.PLATEAU
         elif converged and (self.exact or self.is_convex(solve, distance)):
             end = End.FLAT if named.any() else End.MINIMUM
+        if self.escape:
+            return None
         self.end = end
         return FitMessages(self.task, here.w, here.value, bool(self.loss)).verdict(
             end, named, self.tolerance, self.noise, 0
@@ -202,7 +209,11 @@ class SparseRun(Problem, Direction, Step, Judge):
             if (shrunk := shrunk * growth) < 0.1:
                 return True
         # What grows is harmless if it curves upwards.
-        return bool(growth < MILD or (here.jacobian @ way) @ (here.jacobian @ step) > 0)
+        if growth < MILD or (here.jacobian @ way) @ (here.jacobian @ step) > 0:
+            return True
+        points = (self.evaluate(self.project(here.w + times * step)) for times in (100, -100, 10, -10, 1, -1))
+        self.escape = next((point for point in points if point.value < here.value - self.tolerance), None)
+        return growth < 1 and not self.escape
 
     def solution(self) -> Solution:
         run, task = self.run, self.task

@@ -16,9 +16,9 @@ from steepest.functions.squares.compiled.state import End
 from steepest.functions.squares.examination import solve
 
 # Draws for each nonlinear parameter in a round, up to this many parameters, and the rounds.
-DRAWS, MOST_PARAMETERS, ROUNDS = 48, 6, 4
+DRAWS, MOST_PARAMETERS, ROUNDS = 40, 6, 3
 # The draws that are varied, and in the end fitted, and the steps that each fit gets.
-PARENTS, STEPS = 8, 40
+PARENTS, STEPS = 8, 25
 # A fit that has not ended within this many steps may be running off, and another start is tried first.
 PATIENCE = 100
 # The numbers in the Jacobians of the draws that are scored at once, so that they stay in the cache.
@@ -123,37 +123,52 @@ def find_start(batch: Batch, guide: Guide) -> Vector:
     )
     if not np.isfinite(values).any():
         return points[:, 0]
-    for _ in range(ROUNDS if varied.sum(axis=1).max() > 1 else 0):
-        best = distinct(values)
-        points, values = points[owners, best], values[owners, best]
-        children = points[:, rng.integers(best.shape[1], size=draws)]
-        one = (rng.random((draws, size)) * varied[:, None]).argmax(axis=2)[..., None] == np.arange(size)
-        nudged = children * 2 ** rng.normal(size=(draws, size))
-        changed = np.where(rng.random((draws, 1)) < 0.2, nudged, draw(draws))
-        children, scores = score(batch, linear, np.where(one, changed, children))
-        points, values = np.concatenate([points, children], axis=1), np.hstack([values, scores])
-    points = points[owners, distinct(values)]
-    ends = np.empty((2, *points.shape[:2]))
-    for chosen in pieces(batch, points.shape[1]):
-        fits = fresh(batch, chosen[0], points[chosen])
-        fits.descend()
-        ends[0][chosen], ends[1][chosen] = (
-            np.nan_to_num(fits.value + fits.tolerance, nan=np.inf),
-            fits.s["magnitude"],
-        )
+    count = varied.sum(axis=1).max()
+    starts, ends = np.empty((len(batch), 0, size)), np.empty((2, len(batch), 0))
+    # With several peaks or decays, a fit that has found some of them is the best parent for the rest.
+    for _ in range(1 if count < 3 else 3):
+        for _ in range(ROUNDS if count > 1 else 0):
+            best = distinct(values)
+            points, values = points[owners, best], values[owners, best]
+            children, scores = score(batch, linear, vary(points, varied, draw(draws), rng))
+            points, values = np.hstack([points, children]), np.hstack([values, scores])
+        starts = np.hstack([starts, chosen := points[owners, distinct(values)]])
+        points, values, magnitudes = fit_briefly(batch, chosen)
+        ends = np.dstack([ends, [values, magnitudes]])
     # Of fits that are as good, such as a frequency and its aliases, the one with the smallest terms is meant.
     tied = (
         ends[0]
-        <= ends[0].min(axis=1, keepdims=True) * (1 + 1e-6) + (1e-12 * ends[1].min(axis=1)[:, None]) ** 2
+        <= (1 + 1e-6) * ends[0].min(axis=1, keepdims=True) + (1e-12 * ends[1].min(axis=1)[:, None]) ** 2
     )
-    return points[owners[:, 0], np.where(tied, ends[1], np.inf).argmin(axis=1)]
+    return starts[owners[:, 0], np.where(tied, ends[1], np.inf).argmin(axis=1)]
+
+
+def vary(parents: Vector, varied: Mask, drawn: Vector, rng: Any) -> Vector:
+    """Copies of the parents with a parameter nudged or drawn anew, and often its neighbour too."""
+    draws, size = drawn.shape[1:]
+    children = parents[:, rng.integers(parents.shape[1], size=draws)]
+    one = (rng.random((draws, size)) * varied[:, None]).argmax(axis=2)[..., None] == np.arange(size)
+    nudged, kind = children * 2 ** rng.normal(size=(draws, size)), rng.random((draws, 1))
+    changed = one | (np.roll(one, 1, axis=2) & (kind > 0.6))
+    return np.where(changed, np.where(kind < 0.15, nudged, drawn), children)
+
+
+def fit_briefly(batch: Batch, starts: Vector) -> tuple[Vector, Vector, Vector]:
+    """Where a few steps lead from each start, the sum of squares there, and the size of its terms."""
+    points, values, magnitudes = starts.copy(), np.empty(starts.shape[:2]), np.empty(starts.shape[:2])
+    for chosen in pieces(batch, starts.shape[1]):
+        fits = fresh(batch, chosen[0], starts[chosen])
+        fits.descend()
+        points[chosen], magnitudes[chosen] = fits.w, np.nan_to_num(fits.s["magnitude"], nan=np.inf)
+        values[chosen] = np.nan_to_num(fits.value + fits.tolerance, nan=np.inf)
+    return points, values, magnitudes
 
 
 def distinct(values: Vector) -> Any:
     """The places of each row's lowest values. One that is close to a lower one is likely its twin."""
     order = np.argsort(values, axis=1)
     ranked = np.take_along_axis(values, order, axis=1)
-    twin = np.diff(ranked, axis=1, prepend=-np.inf) <= 1e-3 * ranked
+    twin = np.diff(ranked, axis=1, prepend=-np.inf) <= 0.01 * ranked
     return np.take_along_axis(order, np.argsort(twin, axis=1, kind="stable")[:, :PARENTS], axis=1)
 
 

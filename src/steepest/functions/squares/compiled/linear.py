@@ -11,8 +11,9 @@ from steepest.functions.squares.compiled.differences import within_bounds, write
 from steepest.functions.squares.compiled.state import Fit, Stage, helper
 from steepest.functions.squares.compiled.steps import adopt, ask_step, bounded_step
 
-# A linear parameter may miss its line by this share, beyond the error of its slope.
-LINEARITY = 1e-5
+# A linear parameter may miss its line by this share, beyond the error of its slope, but never by more than
+# the second.
+LINEARITY, MOST_MISS = 1e-5, 0.03
 # A step this many times a parameter's scale is only taken once a modest one has stayed on the line.
 FAR = 20.0
 # A solution that leaves less than this share is mostly the rounding of the step there, and is solved again.
@@ -52,7 +53,9 @@ def read_long_step(fit: Fit, reached: Vector) -> Stage:
     write_secant(fit.miss, reached, fit.r_before, q.step)
     add(fit.miss, -1.0, slopes)
     blur = 4 * s.noise / abs(q.step)
-    straight = np.sqrt(dot(fit.miss, fit.miss)) <= LINEARITY * q.slope + 3 * q.blur + blur
+    straight = np.sqrt(dot(fit.miss, fit.miss)) <= min(
+        LINEARITY * q.slope + 3 * q.blur + blur, MOST_MISS * q.slope
+    )
     if straight and not s.far:
         s.far = True
         return Stage.NEXT_LONG_STEP

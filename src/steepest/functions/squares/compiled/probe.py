@@ -8,7 +8,7 @@ from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import mixture
 from steepest.functions.squares.compiled.algebra import add, clear, dot
 from steepest.functions.squares.compiled.state import EXACT, TOLERANCE, End, Fit, Stage, helper
-from steepest.functions.squares.compiled.steps import ask_step
+from steepest.functions.squares.compiled.steps import ask_step, full_step
 
 # The probe changes the residuals by this share of their length: above the tolerance, and still local.
 PROBE = 3e-5
@@ -35,6 +35,13 @@ def plan_probe(fit: Fit) -> Stage:
     s.end = End.CONVERGED
     exact = s.value <= (EXACT * s.noise) ** 2
     if not (s.probing and s.error < (0.3 if s.noise_share else 0.01 if s.central else PROBE_MISS)) or s.loud:
+        return Stage.DONE
+    if (
+        s.curved
+        and not s.noise_share
+        and full_step(p, fit.root, fit.work) > LOOSE * (TOLERANCE * s.value + s.rounding)
+    ):
+        # Only the second-order term holds the point, and that was learnt and not measured.
         return Stage.DONE
     distance = np.sqrt(max(PROBE**2 * s.value + s.gain, 100 * n * s.rounding))
     if not s.central:

@@ -11,6 +11,7 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.functions.squares.compiled.algebra import VECTORS, add, clear, dot, put, solve
+from steepest.functions.squares.compiled.differences import rescale
 from steepest.functions.squares.compiled.state import (
     FIRST_RADIUS,
     TOLERANCE,
@@ -132,6 +133,8 @@ def review_step(fit: Fit) -> Stage:
                 put(fit.jacobian[j], 1.0, fit.jacobian_before[j])
         put(fit.r, 1.0, fit.r_before)
     set_value(s, s.value if accepted else s.before, len(fit.r))
+    if s.projected:
+        rescale(s, p, len(fit.r), fit.work[VECTORS, 0])
     ratio = gained / max(s.promise, s.rounding)
     s.trying, s.steps, s.fresh = False, s.steps + accepted, fresh and not accepted
     s.failures = 0 if accepted else s.failures + fresh
