@@ -23,6 +23,17 @@ class Fit(NamedTuple):
     def solved(self, x: np.ndarray) -> bool:
         return self.fun(x) <= self.least + self.slack
 
+    def is_local_minimum(self, x: np.ndarray) -> bool:
+        """Whether it is solved, or is another point from which Gauss-Newton gains under 1e-6 of the value."""
+        if self.solved(x) or not self.residuals:
+            return self.solved(x)
+        size, units = self.fun(x) ** 0.5, np.where(x, x, 1.0)
+        with np.errstate(all="ignore"):
+            polished = optimize.least_squares(
+                lambda u: self.residuals(u * units) / size, x / units, xtol=1e-14
+            )
+        return 2 * polished.cost > 1 - 1e-6
+
 
 def columns(rng: np.random.Generator) -> tuple[str, np.ndarray]:
     rows, unit = rng.integers(15, 100), 10 ** rng.uniform(-12, 12)

@@ -141,8 +141,12 @@ def test_a_start_at_the_edge_of_level_ground_is_flat():
 
 def test_a_flat_minimum_is_the_point_that_was_examined():
     """Where z < 0, the same line of values is a ridge."""
+    result = minimize(
+        lambda v: v[0] ** 2 / (v[0] ** 2 + np.tanh(v[1])), [-1, 1], bounds=[(-5, 25), (0.1, 25)]
+    )
+    assert result.status is Status.FLAT and result.x[0] == approx(0, abs=1e-6)
     result = minimize(lambda v: v[0] ** 2 / (v[0] ** 2 + np.tanh(v[1])), [-1, 1], bounds=(-5, 25))
-    assert not result.success or result.x[1] > 0
+    assert result.success == (result.x[1] > 0)
 
 
 def test_a_ring_of_minima_is_flat_however_it_bends():

@@ -80,3 +80,13 @@ def test_any_text_is_refused_or_has_a_value_and_a_gradient(text):
         w = np.zeros(len(formula.names))
         with np.errstate(all="ignore"):
             assert isinstance(formula(w), float) and formula.gradient(w).shape == w.shape
+
+
+@pytest.mark.parametrize("given", [{"x0": {"a": 0, "e": 0}}, {"x0": [0, 0]}, {"bounds": {"e": (0, 5)}}])
+def test_a_start_or_a_bound_makes_e_a_variable(given):
+    result = minimize("(a-1)^2 + (e-2)^2", **given)
+    assert result.x == approx({"a": 1, "e": 2}) and "read as" not in result.message
+
+
+def test_a_constant_is_said_to_be_one():
+    assert "e is read as 2.71828" in minimize("(a-1)^2 + (e-2)^2").message

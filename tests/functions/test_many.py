@@ -114,3 +114,25 @@ def test_memory_is_a_few_dozen_vectors():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.success and peak < 50 * start.nbytes
+
+
+@pytest.mark.parametrize("bounds", [None, (None, 0.5)])
+@pytest.mark.parametrize("shape", [(3000,), (40, 40)], ids=["chain", "grid"])
+def test_a_banded_hessian_is_found_and_used(shape, bounds):
+    """A loaded string or membrane, on which L-BFGS alone takes about as many steps as it is long."""
+    load = 8 / shape[0] ** 2
+
+    def energy(x):
+        padded = np.pad(x, 1)
+        return sum(np.sum(np.diff(padded, axis=k) ** 2) for k in range(x.ndim)) / 2 - load * x.sum()
+
+    result = minimize(energy, np.zeros(shape), bounds=bounds)
+    assert result.success and abs(result.jac[result.x < 0.5]).max() < 1e-2 * load
+    assert bounds or result.nit < (20 if len(shape) == 1 else 300)
+
+
+def test_truncated_newton_takes_over_where_lbfgs_crawls():
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((COUNT, COUNT)))[0]
+    A = turn * np.logspace(0, 6, COUNT) @ turn.T
+    result = minimize(lambda x: ((x - 1) @ (slopes := A @ (x - 1)) / 2, slopes), ZEROS, jac=True)
+    assert result.success and result.x == approx(1, abs=1e-4) and result.nit < 1000

@@ -17,7 +17,7 @@ def outcomes(cases):
     """The names of the cases that were solved, and of those that were claimed to be."""
     solved, claimed = set(), set()
     for case in cases:
-        result = minimize(case.fun, case.start, bounds=case.bounds, max_iter=3000)
+        result = minimize(case.fun, case.start, bounds=case.bounds, max_iter=5000)
         with np.errstate(all="ignore"):
             solved |= {case.name} if case.solved(result.x) else set()
         claimed |= {case.name} if result.success else set()
@@ -34,7 +34,7 @@ def test_nists_certified_fits_are_solved_with_no_false_success(data, change):
         "negative offset": lambda case: case.offset(-1e4),
     }[change]
     solved, claimed = outcomes(map(changed, nist.cases(data)))
-    assert len(solved) >= 52 and claimed <= solved and len(solved - claimed) <= 2
+    assert len(solved) >= (54 if change == "none" else 53) and claimed == solved
 
 
 @pytest.mark.parametrize("problems", [classics, fits], ids=["classics", "fits"])

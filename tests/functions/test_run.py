@@ -60,7 +60,7 @@ def test_a_rule_of_ones_own_plugs_in():
 
 
 @pytest.mark.parametrize("count", [3, 12, 300])
-@pytest.mark.parametrize("limit", [1, 5, 40])
+@pytest.mark.parametrize("limit", [1, 5, 25])
 def test_the_calls_are_limited_and_the_best_point_is_kept(count, limit):
     seen = []
     result = minimize(
@@ -126,3 +126,44 @@ def test_an_error_in_the_function_is_the_users_to_see():
 def test_bad_arguments_are_named(given, words):
     with pytest.raises((ValueError, TypeError), match=words):
         minimize(**{"fun": rosen, "x0": [0, 0], **given})
+
+
+def test_x_may_be_any_nest_of_dicts_and_lists():
+    start = {"layers": [{"w": np.zeros((2, 2)), "b": 0}, {"w": np.zeros(3), "b": 0}], "rest": (0, [0, 0])}
+
+    def fun(p):
+        parts = [part for layer in p["layers"] for part in layer.values()] + list(p["rest"])
+        return sum(np.sum((part - k) ** 2) for k, part in enumerate(parts))
+
+    result = minimize(fun, start, bounds={"layers": [None, {"b": (None, 1)}]})
+    assert result.variables == ("layers[1].b",) and result.x["layers"][1]["w"] == approx([2, 2, 2])
+    assert result.x["rest"][0] == approx(4) and result.jac["layers"][1]["b"] == approx(-4, rel=1e-4)
+
+
+@pytest.mark.parametrize("count", [2, 40])
+@pytest.mark.parametrize("exact", [False, True])
+def test_x_may_be_complex(count, exact):
+    rng = np.random.default_rng(0)
+    A, b = rng.standard_normal((3 * count, count, 2)) @ [1, 1j], rng.standard_normal((3 * count, 2)) @ [1, 1j]
+    jac = (lambda z: 2 * (A @ z - b) @ A.conj()) if exact else None
+    result = minimize(lambda z: np.vdot(A @ z - b, A @ z - b), np.zeros(count, complex), jac=jac)
+    assert result.success and result.x == approx(np.linalg.lstsq(A, b)[0], abs=1e-5)
+
+
+def test_a_budget_may_end_inside_the_first_differences():
+    result = minimize(rosen, np.zeros(300), jac=False, max_evals=100)
+    assert (result.status, result.nfev) == (Status.OUT_OF_BUDGET, 100)
+
+
+def test_bounds_as_two_lists_are_refused_and_fixed_variables_are_named():
+    with pytest.raises(ValueError, match=r"fix every variable.*zip\(lower, upper\)"):
+        minimize(rosen, [1, 2], bounds=([0, 0], [10, 10]))
+    assert "fix x[0] = 0" in minimize(rosen, [1, 2], bounds=([0, 0], [10, 20])).message
+
+
+def test_a_verdict_and_the_path_end_at_the_result():
+    for result in (
+        minimize(rosen, [-1.2, 1], trace=True),
+        maximize("x*exp(-x^2-y^2)", [-1.8, 1.2], trace=True),
+    ):
+        assert result.trace.x[-1].tolist() == result.w.tolist() and f"f = {result.fun:.9g}" in result.message

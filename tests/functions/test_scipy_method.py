@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 from pytest import approx
 from scipy import optimize
@@ -58,3 +59,22 @@ def test_scipys_global_search_can_use_it():
         optimize.rosen, [0, 0], niter=2, minimizer_kwargs={"method": steepest.scipy_method}
     )
     assert found.x == approx([1, 1])
+
+
+@either
+def test_scipys_other_forms(minimize):
+    seen, kinds = [], set()
+    result = minimize(
+        lambda x: kinds.add(type(x)) or np.sum((x - 1) ** 2),
+        np.zeros(70),
+        jac=False,
+        bounds=zip([-1] * 70, [0.5] * 70, strict=True),
+        callback=lambda intermediate_result: seen.append(dict(intermediate_result)),
+    )
+    assert (
+        result.success and result.x == approx(0.5) and seen[-1]["fun"] == result.fun and kinds == {np.ndarray}
+    )
+
+
+def test_a_methods_name_may_be_in_any_case():
+    assert steepest.minimize(optimize.rosen, [0, 0], method="l-bfgs-b").x == approx([1, 1], abs=1e-5)

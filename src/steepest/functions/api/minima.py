@@ -2,15 +2,21 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.descent.verdict import Status
+from steepest.descent.verdict import INTERRUPTED, Status
+from steepest.functions.api.catchments import JOINED, Catchments
 from steepest.functions.api.result import Optimum
+from steepest.functions.api.run import Run
+from steepest.functions.api.settings import Settings
 from steepest.functions.api.solve import solve
+from steepest.functions.methods.descend import MOST_DENSE
+from steepest.functions.problem.calls import in_parallel
 from steepest.functions.problem.layout import listed
 from steepest.functions.problem.task import Task
 
@@ -36,7 +42,7 @@ def find_minima(
     """The distinct local minima found in a box, lowest first, each with the ``starts`` that led to it.
 
     ``x`` takes its form from ``bounds``: a number for one pair, an array for several, a dict for a dict.
-    The other options are those of ``minimize``, and hold for each run.
+    The other options are those of ``minimize``, and hold for each run. ``workers`` share out the starts.
 
     >>> [round(found.x["x"], 3) for found in find_minima("x^4 - 2*x^2 + x/2", (-2, 2))]
     [-1.057, 0.93]
@@ -81,15 +87,56 @@ def search(task: Task, starts: int | None, seed: int | None, **options: Any) -> 
         starts = min(STARTS_PER_VARIABLE * len(task.start), MOST_STARTS)
     if not isinstance(starts, int | np.integer) or starts < 1:
         raise ValueError(f"starts must be a whole number, 1 or more; got {starts!r}.")
-    results = [solve(task, start, **options) for start in spread(task, starts, seed)]
-    found = [
-        replace(same[0], starts=[task.layout.present(result.task.start) for result in same])
-        for same in group(results)
-    ]
+    points = spread(task, starts, seed)
+    results, joined = runs(task, points, options)
+    found = []
+    for same in group(results):
+        led = [w for one in same for w in (one.task.start, *joined.get(id(one), ()))]
+        found.append(replace(same[0], starts=[task.layout.present(w) for w in led]))
+    if results[-1].message.startswith(INTERRUPTED.message):
+        done = len(results) - 1 + sum(map(len, joined.values()))
+        warnings.warn(f"Stopped by Ctrl-C after {done} of {starts} starts.", stacklevel=3)
+        return found
     best = min(results, key=lambda result: (result.status is Status.INFEASIBLE, height(result)))
     if not found or (not best.success and height(best) < height(found[0]) - found[0].resolution):
         warnings.warn(f"The best of the {starts} runs reached no optimum. {best.message}", stacklevel=3)
     return found
+
+
+def runs(
+    task: Task, points: Vector, options: dict[str, Any]
+) -> tuple[list[Optimum], dict[int, list[Vector]]]:
+    """The runs that went to their end; and by the id of each, the starts of those that joined it."""
+    settings = Settings.of(**options)
+    if (workers := settings.budget().workers) is not None:
+        # A task forgets its function when it is pickled, so its fields travel in its place.
+        job = partial(
+            solve_apart,
+            {field.name: getattr(task, field.name) for field in fields(task)},
+            options | {"workers": None},
+        )
+        ends = in_parallel(workers, job, [*points])
+        return [replace(end, task=task.starting_at(w)) for end, w in zip(ends, points, strict=True)], {}
+    results: list[Optimum] = []
+    joined: dict[int, list[Vector]] = {}
+    catchments = Catchments(len(task.start)) if len(task.start) <= MOST_DENSE else None
+    for w in points:
+        if task.constraints or settings.method != "auto" or not catchments:
+            result = solve(task, w, **options)
+        else:
+            result = Run(task.starting_at(w), settings, watch=catchments).optimum()
+            if result.message.startswith(JOINED.message):
+                joined.setdefault(id(catchments.joined), []).append(w)
+                continue
+            catchments.add(result)
+        results.append(result)
+        if result.message.startswith(INTERRUPTED.message):
+            break
+    return results, joined
+
+
+def solve_apart(task: dict[str, Any], options: dict[str, Any], start: Vector) -> Optimum:
+    return solve(Task(**task), start, **options)
 
 
 def spread(task: Task, count: int, seed: int | None) -> Vector:

@@ -36,6 +36,8 @@ class Optimum(Result):
     """The size that the run took each variable to have."""
     measured: Vector | None = field(default=None, repr=False)
     """The axes of the Hessian that the examination measured, if it did."""
+    as_run: Task | None = field(default=None, repr=False)
+    """If not: the task, with the names that its function reads bound as they were."""
     starts: list[Any] = field(default_factory=list, repr=False)
     """From ``find_minima``: the starts that led here."""
 
@@ -85,22 +87,24 @@ class Optimum(Result):
         task, w = self.task, self.w
         named = set(self.variables) if self.status in (Status.FLAT, Status.STALLED) else set()
         missing = np.array([name in named for name in task.names]) | (w <= task.lower) | (w >= task.upper)
-        if self.function_is_unchanged():
-            return measure_curvature(task, w, missing, self.usual)
+        if as_run := next(filter(self.reproduced_by, (task, self.as_run)), None):
+            return measure_curvature(as_run, w, missing, self.usual)
         if self.measured is None:
             raise ValueError(
-                f"fun no longer gives {self.fun:.9g} at x, so data that it uses has changed since the run. "
-                "Ask for the errors before changing it, or pass it through args."
+                f"fun no longer gives {self.fun:.9g} at x: its data has changed, or the result was pickled. "
+                "Ask for the errors first, or pass the data through args."
             )
         return from_axes(self.measured, missing)
 
-    def function_is_unchanged(self) -> bool:
-        """False if, say, it reads a loop's variable, which has moved on to the next data."""
+    def reproduced_by(self, task: Task | None) -> bool:
+        """False if, say, its function reads a loop's variable, which has moved on to the next data."""
+        if task is None:
+            return False
         try:
             with np.errstate(all="ignore"):
-                now = self.task.number(self.task.call(self.w))
+                now = task.number(task.call(self.w))
         except (ValueError, IndexError, KeyError, NameError):
-            return self.measured is None
+            return False
         return abs(now - self.fun) <= self.resolution / 10
 
     @property

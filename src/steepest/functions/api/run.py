@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from steepest.descent.line import Line, Point, Vector
 from steepest.descent.methods import choose
 from steepest.descent.result import Result
 from steepest.descent.verdict import INTERRUPTED, Halt, Status
+from steepest.descent.watch import Watch, together
 from steepest.functions.api.path import Path
 from steepest.functions.api.result import Optimum
 from steepest.functions.api.settings import Settings
@@ -19,21 +22,28 @@ from steepest.functions.methods.bfgs import FactoredBFGS
 from steepest.functions.methods.bounds import boxed
 from steepest.functions.methods.descend import AT_REST, MOST_DENSE, Termination, model_for
 from steepest.functions.methods.lbfgs import ScaledLBFGS
+from steepest.functions.methods.logarithms import descend_in_logarithms
+from steepest.functions.optimality.covariance import MAX_VARIABLES
 from steepest.functions.optimality.examine import Examiner, Outcome
 from steepest.functions.problem.calls import Budget
 from steepest.functions.problem.messages import Messages
 from steepest.functions.problem.objective import Objective
+from steepest.functions.problem.snapshot import snapshot
 from steepest.functions.problem.task import Task
 
 # BFGS seldom needs this many steps for each variable, so if L-BFGS does, it hands over.
 LBFGS_STEPS = 4
+# And if BFGS needs this many, it is crawling along a valley that bends.
+BFGS_STEPS = 20
 # A traced gradient costs as much as a few dozen calls of a cheap function.
 FEWEST_TRACED = 60
 # The path of a run on up to this many variables is small enough to keep unasked, for the report.
 PATH_KEPT = 20
 # With no Newton step to end on, a named method has to find the last digits itself.
 UNPOLISHED_TOL = 1e-8
-MAX_ITER = 20_000
+SUCCESSES = [status for status in Status if status.success]
+# The default limit on steps, or so many for each variable if that is more.
+MAX_ITER, STEPS_A_VARIABLE = 20_000, 20
 # Examinations that each find a lower point, before the run is given up.
 MAX_EXAMINATIONS = 100
 
@@ -57,10 +67,13 @@ class Run:
         budget: Budget | None = None,
         metric: Vector | None = None,
         usual: Vector | float | None = None,
+        watch: Watch | None = None,
     ) -> None:
         self.task, self.settings, self.metric, self.usual = task, settings, metric, usual
+        self.watch = together(settings.watcher(task), watch)
         self.objective = Objective(task, budget or settings.budget())
-        self.max_iter = MAX_ITER if settings.max_iter is None else settings.max_iter
+        default = max(MAX_ITER, STEPS_A_VARIABLE * len(task.start))
+        self.max_iter = default if settings.max_iter is None else settings.max_iter
         self.auto = settings.method == "auto"
         self.examiner: Examiner | None = None
 
@@ -68,14 +81,16 @@ class Run:
         task, settings, objective = self.task, self.settings, self.objective
         with np.errstate(all="ignore"):
             start = objective.begin(task.start)
-            self.path = Path(start, settings.watcher(task), settings.trace or len(start.w) <= PATH_KEPT)
+            self.path = Path(start, self.watch, settings.trace or len(start.w) <= PATH_KEPT)
             try:
                 end, verdict = self.attempts(start)
             except (Halt, KeyboardInterrupt) as stop:
                 verdict = stop.verdict if isinstance(stop, Halt) else INTERRUPTED
-                end = objective.lowest if settings.learning_rate is None else self.path.here
+                # These verdicts are on the last step, and the probes beside it are no better.
+                seen = verdict.status in (Status.STOPPED, Status.STALLED) and verdict != INTERRUPTED
+                end = self.path.here if seen or settings.learning_rate is not None else objective.lowest
             assert verdict
-            if end.known is None and math.isfinite(end.value) and verdict != INTERRUPTED:
+            if end.known is None and math.isfinite(end.value) and verdict.status is not Status.STOPPED:
                 with suppress(Halt):
                     end.gradient = objective.gradient(end)
         gradient = np.full(len(end.w), np.nan) if end.known is None else end.known
@@ -83,11 +98,13 @@ class Run:
         if not self.examiner:
             return Optimum.of(task, settings, objective.budget, result, 0.0)
         model, resolution = self.examiner.model, self.examiner.resolution
-        learnt = {
+        learnt: dict[str, Any] = {
             "metric": model.metric_so_far(),
             "usual": resolution.usual,
             "measured": self.examiner.measured,
         }
+        if self.examiner.measured is None and verdict.status.success and len(end.w) <= MAX_VARIABLES:
+            learnt["as_run"] = replace(task, fun=snapshot(task.fun), jac=snapshot(task.jac))
         return Optimum.of(task, settings, objective.budget, result, resolution.height, **learnt)
 
     def attempts(self, start: Point) -> Outcome:
@@ -99,19 +116,24 @@ class Run:
         if first.status is Status.WRONG_GRADIENT and not task.jac:
             objective.exact = None
             first = self.attempt(Point(objective, start.w, start.value))
-        if first.status is not Status.STALLED or not (self.auto and self.metric is None and self.examiner):
+        assert self.examiner
+        stranded = first.status is Status.STALLED or (first.status is Status.FLAT and self.examiner.stranded)
+        if not (stranded and self.auto and self.metric is None):
             return first
         if len(start.w) > MOST_DENSE or not self.path.steps or self.examiner.resolution.loud:
             return first
         # A bold early step may have led onto a plateau. Take another route, and keep the lower end.
         kept, margin = (self.path.copy(), self.examiner), self.examiner.resolution.height
+        unconfirmed = not (first.verdict and first.verdict.variables)
         try:
             second = self.attempt(Point(objective, start.w, start.value), careful=True)
         except Halt as halt:
             if halt.verdict.status is Status.STOPPED or objective.lowest.value < first.point.value - margin:
                 raise
         else:
-            if second.point.value < first.point.value:
+            if second.point.value < first.point.value + (
+                margin if unconfirmed and second.status in SUCCESSES else -margin
+            ):
                 return second
         self.path, self.examiner = kept
         return first
@@ -136,7 +158,7 @@ class Run:
             model = examiner.model
             judge = Termination(model, step, early=not (named or examiner.doubtful))
             if not self.descend(point, rule or model.rule, judge):
-                examiner.go_dense(point := self.path.here)
+                point = self.change_course(examiner, point)
                 continue
             point, verdict = examiner(rest := self.path.here)
             if verdict:
@@ -160,13 +182,27 @@ class Run:
                 point = rest
         return Outcome(point, Messages(task, point).rough(resolution.noise))
 
+    def change_course(self, examiner: Examiner, before: Point) -> Point:
+        """Where to go on from, after a model has had its share of steps and is not at rest."""
+        here = self.path.here
+        if isinstance(examiner.model, ScaledLBFGS):
+            examiner.go_dense(here)
+            return here
+        steps = min(2 * self.path.steps, self.max_iter - self.path.steps)
+        point = descend_in_logarithms(self.objective, before, here, steps)
+        if point is not here:
+            examiner.model = FactoredBFGS.at(examiner.resolution, point)
+            self.objective.differences = examiner.model.differences
+        return point
+
     def descend(self, start: Point, rule: Direction, judge: Termination) -> bool:
-        """Descend until at rest, which is True; or until L-BFGS has had its share of steps."""
+        """Descend until at rest, which is True; or until the model has had its share of steps."""
         path, model, until = self.path, judge.model, self.max_iter
         if start is not path.here and path.steps >= until:
             raise Halt(Messages(self.task, start).out_of_steps(path.steps))
-        if isinstance(model, ScaledLBFGS) and self.auto and len(start.w) <= MOST_DENSE:
-            until = min(until, path.steps + LBFGS_STEPS * len(start.w))
+        if self.auto and self.settings.tol != 0 and (count := len(start.w)) <= MOST_DENSE:
+            share = LBFGS_STEPS * count if isinstance(model, ScaledLBFGS) else BFGS_STEPS * (count + 2)
+            until = min(until, path.steps + max(share, path.steps // 2))
         model.forget_step()
         verdict = path.descend(start, rule, judge, until)
         if verdict == AT_REST:

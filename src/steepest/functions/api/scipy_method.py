@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from steepest.descent.verdict import Status
+from steepest.descent.verdict import INTERRUPTED, Status
 from steepest.functions.api.minimize import minimize
 
 # SciPy's usual codes: 0 for success, and 2 for any failure that has no code of its own.
@@ -34,6 +34,9 @@ def scipy_method(
     found = minimize(
         fun, x0, args, jac=jac, bounds=bounds, constraints=constraints, callback=callback, options=options
     )
+    if found.message.startswith(INTERRUPTED.message):
+        # The caller may be a global search, which would go on to its next start.
+        raise KeyboardInterrupt
     shared = {name: found[name] for name in ("x", "fun", "jac", "nit", "nfev", "njev", "success", "message")}
     if found.task.constraints:
         shared |= {"multipliers": found["multipliers"], "maxcv": found["violation"]}

@@ -8,7 +8,7 @@ import numpy as np
 
 from steepest.descent.line import Point, Vector
 from steepest.functions.derivatives.noise import EPSILON, mixture
-from steepest.functions.derivatives.probes import SHORTEST, Probe, stretch
+from steepest.functions.derivatives.probes import SHORTEST, Probe, both_sides, stretch
 from steepest.functions.derivatives.resolution import Resolution
 from steepest.functions.problem.objective import Objective
 from steepest.functions.problem.task import Task
@@ -17,6 +17,8 @@ from steepest.functions.problem.task import Task
 FARTHEST_DIFFERENCE = 0.01
 # A forward step, in roots of the noise: long enough to rise above it, and short enough to stay straight.
 FORWARD_STEP = 30.0
+# Near the end a forward step is this many times as long, so that it can serve as half of a second difference.
+LONGER = 30.0
 # The first probe of a variable, as a share of its size.
 FIRST_PROBE = 1e-4
 
@@ -29,6 +31,10 @@ class Axes:
         self.axes = axes
         self.central = central
         """Whether to take central differences, which cost twice as much, but also rescale each axis."""
+        self.closing = False
+        """Whether the descent is near its end, so that each gradient's probes may be its last."""
+        self.latest: tuple[Point, Vector, Vector, float] | None = None
+        """If so: the last point, its moves, the changes in ``f`` over them, and their intended height."""
         self.fixed = self.objective.lower == self.objective.upper
 
     def lengths(self) -> Vector:
@@ -39,11 +45,11 @@ class Axes:
         """For each axis, the greatest share of ``sizes`` by which a variable moves along it."""
         return self.axes / sizes
 
-    def moved(self, w: Vector, steps: Vector, chosen: Any) -> Iterable[Vector]:
+    def moves(self, steps: Vector, chosen: Any) -> Iterable[Vector]:
         for k in np.flatnonzero(chosen).tolist():
-            point = w.copy()
-            point[k] += steps[k] * self.axes[k]
-            yield point
+            move = np.zeros(len(steps))
+            move[k] = steps[k] * self.axes[k]
+            yield move
 
     def leaving(self, w: Vector, steps: Vector) -> Any:
         """Along which axes these steps leave the bounds."""
@@ -75,16 +81,19 @@ class Axes:
         resolution, objective, w = self.resolution, self.objective, point.w
         resolution.settle(point)
         central = central or self.central or resolution.loud or bool(objective.exact)
-        step = self.forward_step(point)
+        step = self.forward_step(point) * (LONGER if self.closing and not central else 1.0)
         steps = self.steps(w, max(step, math.sqrt(2 * resolution.height)) if central else step)
-        if objective.bounded:
-            steps[self.leaving(w, steps)] *= -1
-        ups, downs = np.zeros((2, len(w)))
-        ups[~self.fixed] = objective.probes(self.moved(w, steps, ~self.fixed)) - point.value
-        if not central and ups.max() < math.inf:
-            # A curvature of 1 adds half the step to a forward difference.
-            return self.combine((ups / steps - steps / 2) * ~self.fixed)
-        downs[~self.fixed] = objective.probes(self.moved(w, -steps, ~self.fixed)) - point.value
+        free, (ups, downs) = ~self.fixed, np.zeros((2, len(w)))
+        if not central:
+            if objective.bounded:
+                steps[self.leaving(w, steps)] *= -1
+            ups[free] = objective.probes(w + move for move in self.moves(steps, free)) - point.value
+            if ups.max() < math.inf:
+                if self.closing:
+                    self.latest = point, np.array([*self.moves(steps, steps != 0)]), ups, step * step
+                # A curvature of 1 adds half the step to a forward difference.
+                return self.combine((ups / steps - steps / 2) * free)
+        ups[free], downs[free] = both_sides(objective, point, self.moves(steps, free))
         changes = np.array([Probe(w, up, down).slope for up, down in zip(ups, downs, strict=True)])
         blur = 10 * resolution.noise
         bends = np.maximum(abs(ups + downs), blur)
@@ -109,14 +118,10 @@ def variable_probes(
     axes = Axes(
         resolution, np.minimum(FIRST_PROBE * resolution.size(w), (objective.upper - objective.lower) / 4)
     )
-    ups, downs = (
-        (objective.probes(axes.moved(w, np.full(len(w), way), chosen)) - point.value).tolist()
-        for way in (1, -1)
-    )
-    for i, up, down in zip(np.flatnonzero(chosen).tolist(), ups, downs, strict=True):
-        move = np.zeros(len(w))
-        move[i] = axes.axes[i]
-        yield stretch(resolution, point, Probe(move, up, down), low, high)
+    ones = np.ones(len(w))
+    changes = both_sides(objective, point, axes.moves(ones, chosen)).tolist()
+    for first in map(Probe, axes.moves(ones, chosen), *changes):
+        yield stretch(resolution, point, first, low, high)
 
 
 def first_lengths(resolution: Resolution, start: Point) -> Vector:
@@ -144,21 +149,7 @@ def first_lengths(resolution: Resolution, start: Point) -> Vector:
     np.minimum(usual, objective.upper - objective.lower, out=usual, where=free)
     if not objective.exact:
         start.gradient = slopes
-        if not resolution.measured_at and seems_noisy(resolution, start, lengths):
-            resolution.measure(start, 1e-6 * usual * mixture(len(usual)))
-            if resolution.visible > 10 * visible:
-                return first_lengths(resolution, start)
     return lengths
-
-
-def seems_noisy(resolution: Resolution, point: Point, lengths: Vector) -> bool:
-    """Whether ``f`` strays from its tangent over a move too short for it to bend. This takes one call."""
-    objective = resolution.objective
-    move = np.minimum(math.sqrt(resolution.noise / len(lengths)) * lengths, 1e-6 * resolution.usual)
-    w = objective.project(point.w + move * mixture(len(move)))
-    expected = float(point.gradient.dot(w - point.w))
-    stray = abs(objective.value(w) - point.value - expected)
-    return bool(point.value) and stray > 1e3 * resolution.noise + 0.01 * abs(expected)
 
 
 def differentiable(task: Task, start: Vector) -> Objective:

@@ -1,6 +1,7 @@
 """Second differences, and the search for the length at which one can be read."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -40,14 +41,35 @@ class Probe(NamedTuple):
 
 
 def probe(objective: Objective, point: Point, move: Vector) -> Probe:
-    return Probe(
-        move, objective.probe(point.w + move) - point.value, objective.probe(point.w - move) - point.value
-    )
+    return probes(objective, point, move[None])[0]
 
 
 def probes(objective: Objective, point: Point, moves: Vector) -> list[Probe]:
-    changes = (objective.probes(point.w + np.concatenate([moves, -moves])) - point.value).tolist()
-    return list(map(Probe, moves, changes, changes[len(moves) :]))
+    return list(map(Probe, moves, *both_sides(objective, point, moves).tolist()))
+
+
+def both_sides(objective: Objective, point: Point, moves: Iterable[Vector]) -> Vector:
+    """Two rows: the change in ``f`` when each move is added, and when it is taken away.
+
+    Beside a bound, the side that lies outside comes from a parabola through two points on the other.
+    """
+    outside: list[tuple[int, int]] = []
+
+    def points() -> Iterator[Vector]:
+        for k, move in enumerate(moves):
+            pair = [point.w + move, point.w - move]
+            for side, way in ((0, -2), (1, 2)) if objective.bounded else ():
+                if not objective.inside(pair[side]) and objective.inside(beyond := point.w + way * move):
+                    pair[side] = beyond
+                    outside.append((side, k))
+            yield from pair
+
+    changes = (objective.probes(points()) - point.value).reshape(-1, 2).T
+    for side, k in outside:
+        changes[side, k] = np.nan_to_num(
+            changes[side, k] - 3 * changes[1 - side, k], nan=np.inf, posinf=np.inf, neginf=np.inf
+        )
+    return changes
 
 
 def keeps(resolution: Resolution, point: Point, whole: Probe, share: float) -> bool:

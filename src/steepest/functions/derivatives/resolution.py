@@ -14,6 +14,10 @@ from steepest.functions.problem.objective import Objective
 
 # The share of the way, and of each variable, that may be left when the last Newton step is still to come.
 DEFAULT_TOL = 1e-7
+# From this share of f, one Newton step reaches about the last digits.
+LEFT_TO_NEWTON = 1e-7
+# Any farther out, a point is seldom in the bowl of its minimum, and examining it would be wasted.
+LOOSEST_TOL = 1e-2
 # Noise under this many roundings of f shrinks with f. Anything louder has to be measured again as f changes.
 QUIET = 1e5
 # The least change, in multiples of the noise, that can be read with confidence.
@@ -24,8 +28,9 @@ LEAST_HEIGHT, MOST_HEIGHT = 1e3, 1e7
 FARTHEST = 1e150
 # Below this, floats lose their digits.
 TINY = 1e-300
-# Points this share of each variable apart are rounded differently, yet no smooth function bends between them.
-ROUNDING_SPACING = 1e-11
+# Rounding shows in third differences at these shares of each variable, where a smooth function has none. A
+# change must be so many times as large. The wider spacing is for rounding that comes in long steps.
+ROUNDING_SAMPLES = (1e-11, 300.0), (-1e-7, 10.0)
 
 
 class Resolution:
@@ -38,13 +43,33 @@ class Resolution:
         tol: float = DEFAULT_TOL,
         usual: Vector | float | None = None,
     ) -> None:
-        self.objective, self.tol = objective, tol
+        self.objective, self.tol = objective, min(tol, LOOSEST_TOL)
+        self.asked = self.tol
         self.first = start.value
         self.usual = np.maximum(abs(start.w), start.w == 0 if usual is None else usual)
         self.floor = 0.0
         """The gain that would change no variable by the share ``tol``. It matters where ``f`` is near 0."""
+        self.vanishing_from: Vector | None = None
+        """Where ``f`` first became too small to be anything but a way to 0."""
         self.measured, self.measured_at, self.loud = 0.0, 0.0, False
         self.settle(start)
+
+    def tighten(self) -> None:
+        """Descend as by default, and let a looser tolerance spare only the steps after the examination.
+
+        With a dense model the last digits take two or three steps, which an examination that comes too early
+        and fails would outweigh.
+        """
+        self.tol = min(self.tol, DEFAULT_TOL)
+
+    @property
+    def forgiven(self) -> float:
+        """The gain that a tolerance looser than the one in use would leave."""
+        return self.floor * (self.asked / self.tol) ** 2 if self.asked > self.tol else 0.0
+
+    def left_to_newton(self, value: float) -> float:
+        """The gain that a descent may leave to the Newton step of a dense examination."""
+        return min(LEFT_TO_NEWTON * abs(value), CLEAR * LEFT_TO_NEWTON * abs(self.first - value))
 
     def size(self, w: Vector) -> Vector:
         return np.maximum(abs(w), self.usual)
@@ -72,9 +97,13 @@ class Resolution:
         value, measured = abs(point.value), self.measured
         if measured and not self.loud:
             measured *= value / self.measured_at
-        floor = self.floor * min(DEFAULT_TOL / self.tol, 1.0) ** 2 if self.tol else 0.0
+        self.tight_floor = floor = self.floor * min(DEFAULT_TOL / self.tol, 1.0) ** 2 if self.tol else 0.0
+        """The floor that the default tolerance would give, if ``tol`` is looser."""
         self.noise = noise = max(measured, EPSILON * value, 1e-8 * floor, TINY)
         clarity = min(max(math.sqrt(value / noise), LEAST_HEIGHT), MOST_HEIGHT)
+        if (drop := abs(self.first - point.value)) > LEAST_HEIGHT * noise:
+            # A large constant in f says nothing of how far f is quadratic.
+            clarity = min(clarity, max(10 * math.sqrt(drop / noise), CLEAR * LEAST_HEIGHT))
         self.tolerance = max(noise * min(clarity / CLEAR, 1e4), floor)
         """A gain too small to count."""
         self.height = max(noise * clarity, CLEAR * floor)
@@ -130,11 +159,12 @@ class Resolution:
         return self.loud and not self.measured_at / 1e3 <= abs(point.value) <= self.measured_at * 1e3
 
     def drowned(self, point: Point, change: float) -> bool:
-        """Whether the rounding of ``f`` at a point, which is sampled there, could explain a change."""
-        objective, spacing = self.objective, ROUNDING_SPACING * point.w * mixture(len(point.w))
-        for way in 1.0, -2.3:
-            near, far = (objective.value(objective.project(point.w + t * way * spacing)) for t in (1, 2))
-            if abs(change) < 30 * abs(far - 2 * near + point.value) < math.inf:
+        """Whether ``f`` has more rounding at a point than is known of, and enough to explain a change."""
+        objective, heading = self.objective, point.w * mixture(len(point.w))
+        for spacing, margin in ROUNDING_SAMPLES:
+            one, two, three = objective.probes(point.w + np.outer([1, 2, 3], spacing * heading)) - point.value
+            rounding = abs(three - 3 * two + 3 * one)
+            if 10 * self.noise < rounding < math.inf and abs(change) < margin * rounding:
                 return True
         return False
 

@@ -18,6 +18,15 @@ from steepest.functions.methods.line_search import CappedSearch
 
 # A variable that would meet its bound within this share of a step goes there on an axis of its own.
 NEAR_BOUND = 0.01
+# For this many steps more than there are variables, all the axes grow if a step shows them to be too short.
+# Later, in a valley that bends, that would only make the steps overshoot.
+SCALING_STEPS, MOST_GROWTH = 15, 100.0
+# Differences fitted to a noise this many times too low have taught the axes nothing.
+MISLED = 1e6
+# The move of each variable for the first Hessian, as a share of its size.
+FIRST_STEP = 1e-6
+# The end is near once this share of the drop is left.
+CLOSING = 1e-2
 # The most that a step first moves a variable, as a share of its size, once an attempt has met a plateau.
 CAREFUL_CAP = 0.05
 
@@ -31,19 +40,20 @@ class FactoredBFGS(Axes, Secant):
 
     def __init__(self, resolution: Resolution, axes: Vector, steering: bool = True) -> None:
         super().__init__(resolution, axes, central=not steering)
+        if steering:
+            resolution.tighten()
         self.steering = steering
         """Whether this chooses the directions, or only follows a method that the user named."""
         self.rule, self.step = self, CappedSearch(resolution)
+        self.updates = 0
         self.held = self.fixed
         """The fixed variables, and those that a bound holds."""
 
     @classmethod
     def at(cls, resolution: Resolution, start: Point, steering: bool = True) -> "FactoredBFGS":
-        if steering and resolution.objective.exact and well_sized(resolution, start):
-            # With a gradient, the first steps show the scale for fewer calls than probes would.
-            model = cls(resolution, np.diag(resolution.usual))
-            model.step.blind = True
-            return model
+        exact = resolution.objective.exact and well_sized(resolution, start)
+        if exact and (axes := first_axes(resolution, start)) is not None:
+            return cls(resolution, axes, steering)
         return cls(resolution, np.diag(first_lengths(resolution, start)), steering)
 
     @classmethod
@@ -55,7 +65,7 @@ class FactoredBFGS(Axes, Secant):
         return model
 
     def metric_so_far(self) -> Vector | None:
-        return None if self.step.blind else self.axes
+        return self.axes
 
     def lengths(self) -> Vector:
         return np.hypot.reduce(self.axes)
@@ -63,8 +73,8 @@ class FactoredBFGS(Axes, Secant):
     def spans(self, sizes: Vector) -> Vector:
         return (abs(self.axes) / sizes).max(axis=1)
 
-    def moved(self, w: Vector, steps: Vector, chosen: Any) -> Iterable[Vector]:
-        return (w + steps[:, None] * self.axes)[chosen]
+    def moves(self, steps: Vector, chosen: Any) -> Iterable[Vector]:
+        return (steps[:, None] * self.axes)[chosen]
 
     def leaving(self, w: Vector, steps: Vector) -> Any:
         points = w + steps[:, None] * self.axes
@@ -82,7 +92,8 @@ class FactoredBFGS(Axes, Secant):
     def gain(self, line: Line) -> float:
         """How much lower than the line's start the minimum seems to be."""
         if self.steering:
-            return math.inf if self.step.blind and line.slope else -line.slope / 2
+            self.closing = -line.slope < CLOSING * (self.resolution.first - line.start.value)
+            return -line.slope / 2
         self.hold(line.start)
         slopes = self.slopes(line.start.gradient)
         return float(slopes.dot(slopes)) / 2
@@ -102,16 +113,16 @@ class FactoredBFGS(Axes, Secant):
         along, change = solve(self.axes.T, s), self.axes.dot(y)
         if self.objective.bounded:
             along[self.held] = change[self.held] = 0.0
-        sy, yy, ss = float(along.dot(change)), float(change.dot(change)), float(along.dot(along))
+        sy, yy = float(along.dot(change)), float(change.dot(change))
         if not (0 < sy < math.inf and 0 < yy < math.inf):
             return
         # BFGS soon corrects axes that are too long, but not those that are too short (Al-Baali, 1998).
-        if self.step.blind or sy > yy:
-            factor = math.sqrt(ss / sy if self.step.blind else min(sy / yy, 100.0))
+        self.updates += 1
+        if sy > yy and self.updates <= SCALING_STEPS + len(s):
+            factor = math.sqrt(min(sy / yy, MOST_GROWTH))
             self.axes *= factor
             along /= factor
             change *= factor
-            self.step.blind = False
         if (turn := bfgs_turn(along, change)) is not None:
             self.axes += turn[:, None] * s
 
@@ -147,14 +158,19 @@ class FactoredBFGS(Axes, Secant):
 
     def recover(self, point: Point) -> None:
         """After a failed search, measure the noise, and any differences again."""
+        resolution, before = self.resolution, self.resolution.noise
         self.measure_noise(point)
-        if not self.objective.exact:
+        if resolution.noise > MISLED * before and not self.objective.exact:
+            usual = resolution.usual.copy()
+            self.axes, resolution.usual = np.diag(first_lengths(resolution, point)), usual
+            self.hold(point)
+        elif not self.objective.exact:
             point.gradient = self.differences(point, central=True)
             self.hold(point)
 
     def forget_step(self) -> None:
         """A leap is not a step along the model's direction, and says nothing of the curvature."""
-        self.last, self.step.blind = None, False
+        self.last = None
 
 
 def well_sized(resolution: Resolution, start: Point) -> bool:
@@ -164,6 +180,30 @@ def well_sized(resolution: Resolution, start: Point) -> bool:
     if value and not 1e-4 * value < greatest < 1e4 * value:
         return False
     return bool(effects.min(where=effects > 0, initial=math.inf) > 1e-6 * greatest)
+
+
+def first_axes(resolution: Resolution, start: Point) -> Vector | None:
+    """Axes that fit the Hessian if it is positive definite, or else its diagonal: one gradient a variable."""
+    objective = resolution.objective
+    steps = FIRST_STEP * resolution.usual
+    moves = np.diag(np.where(start.w + steps > objective.upper, -steps, steps))
+    free = (objective.lower < objective.upper).tolist()
+    hessian = np.array(
+        [
+            objective.response(start, move) if moving else move
+            for move, moving in zip(moves, free, strict=True)
+        ]
+    ).dot(moves)
+    # Where f is straight, a step should change the variable by about its size.
+    bends = np.maximum(abs(hessian.diagonal()), FIRST_STEP * abs(start.gradient) * steps)
+    if not (bends.min() > 0 and math.isfinite(hessian.sum())):
+        return None
+    scales = bends**-0.5
+    if all(free):
+        curvatures, turn = np.linalg.eigh(hessian * scales * scales[:, None])
+        if curvatures[0] > 10 * FIRST_STEP:
+            return ((turn * curvatures**-0.5).T * scales).dot(moves)
+    return np.diag(steps * scales)
 
 
 def solve(matrix: Vector, right: Vector) -> Any:

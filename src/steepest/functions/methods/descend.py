@@ -24,10 +24,13 @@ MOST_DENSE = 200
 FEWEST_FOR_LBFGS = 10
 # Steps in a row that gain less than the tolerance, before the descent is taken to be at rest.
 IDLE_STEPS = 5
-# The share of f that a descent may leave for the Newton step of a dense examination.
-LEFT_TO_NEWTON = 1e-8
+# What a descent may leave for the Newton step of a dense examination, in floors.
+FLOORS_LEFT = 1e4
 # A variable that has grown by this factor when the steps run out may not be coming back.
 GROWN = 1e4
+# Variables that grow while f falls from the first of these to the second are on a tail. Beyond, the square
+# of a slope would underflow.
+VANISHING, VANISHED = 1e-100, 1e-140
 # How a descent says that it has come to rest. No run ends with it.
 AT_REST = Verdict(Status.STALLED, "At rest, and not yet examined.")
 
@@ -82,16 +85,32 @@ class Termination(loop.Judge, Step):
         if resolution.loud and resolution.stale(here):
             self.model.measure_noise(here)
         gain, value, drop = self.model.gain(line), abs(here.value), abs(resolution.first - here.value)
-        early = min(LEFT_TO_NEWTON * value, 1e-5 * drop) if self.early else 0.0
+        if value < VANISHING and (verdict := self.vanished(here)):
+            return verdict
+        early = resolution.left_to_newton(here.value) if self.early else 0.0
+        slack = FLOORS_LEFT if self.early else 1.0
         # Following costs several passes over the variables, and changes nothing until the end is near.
-        if drop and gain > max(early, 1e-11 * value, resolution.tol**2 * drop, 1e4 * resolution.measured):
+        if drop and gain > max(
+            early, 1e-11 * value, resolution.tol**2 * drop * slack, 1e4 * resolution.measured
+        ):
             return None
         resolution.follow(here, lengths := self.model.lengths())
-        if not gain > max(early, resolution.tolerance, resolution.floor):
+        if not gain > max(early, resolution.tolerance, resolution.floor, resolution.tight_floor * slack):
             return AT_REST
         if not self.origin_tried and drop:
             self.try_origin(here, gain, here.w / lengths)
         return None
+
+    def vanished(self, here: Point) -> Verdict | None:
+        """A verdict if ``f`` is about to underflow, and variables are still growing."""
+        resolution = self.resolution
+        share = abs(here.value) / (min(abs(resolution.first), 1.0) or 1.0)
+        if 0 < share < VANISHING and resolution.vanishing_from is None:
+            resolution.vanishing_from = here.w
+        if share > VANISHED or resolution.vanishing_from is None:
+            return None
+        growing = np.flatnonzero(abs(here.w) > 1.1 * resolution.size(resolution.vanishing_from))
+        return Messages(self.objective.task, here).levels_off(growing) if len(growing) else None
 
     def try_origin(self, here: Point, gain: float, effects: Vector) -> None:
         """Variables that all shrink toward 0 never settle to a share of themselves, so 0 itself is tried."""

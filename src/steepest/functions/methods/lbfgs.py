@@ -1,16 +1,22 @@
 """L-BFGS on a diagonal metric, in memory linear in the variables."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.linalg import norm
 
+from steepest.descent.directions import Direction
 from steepest.descent.line import Line, Point, Vector
 from steepest.descent.quasi_newton import LBFGS
+from steepest.functions.derivatives.banded import BandFactor, bandwidth
 from steepest.functions.derivatives.differences import Axes, first_lengths
 from steepest.functions.derivatives.noise import EPSILON, mixture
+from steepest.functions.derivatives.products import SHORT, Diagonal
 from steepest.functions.derivatives.resolution import Resolution
 from steepest.functions.methods.bounds import boxed
 from steepest.functions.methods.line_search import CappedSearch
+from steepest.functions.methods.newton_cg import TruncatedNewton
 
 # Steps remembered. Once they outgrow the processor's cache, half as many save more time than they cost steps.
 MEMORY, CACHED = 10, 100_000
@@ -21,9 +27,17 @@ MARGIN = 8
 # Random probes to each estimate of the curvatures. With fewer, some of a million would be far out by chance.
 PROBES = 4
 BALANCE_ROUNDS = 12
+# A band is looked for at this step, among more variables than a full Hessian serves.
+FIRST_BAND, FEWEST_BANDED = 10, 200
+# A band is measured again after this many steps for each gradient that it takes, and at least so many.
+STEPS_A_GRADIENT, LEAST_PERIOD = 3, 15
+PATIENCE = 50
+# After each run of this many steps, truncated Newton takes over if the Hessian has explained the gradient's
+# change to within this share.
+CRAWLING, BENDING = 300, 0.1
 
 
-class ScaledLBFGS(Axes):
+class ScaledLBFGS(Axes, Direction):
     """``axes`` holds each variable's own length, once those have been measured."""
 
     def __init__(
@@ -37,13 +51,49 @@ class ScaledLBFGS(Axes):
         self.steering, self.central = steering, not steering
         """Whether this chooses the directions, or only follows a method that the user named."""
         self.lbfgs = LBFGS(MEMORY if len(start.w) < CACHED else MEMORY // 2)
-        self.rule, self.step = boxed(self.lbfgs, self.objective), CappedSearch(resolution)
+        self.quasi_newton = self.current = boxed(self.lbfgs, self.objective)
+        self.rule, self.step = self, CappedSearch(resolution)
+        self.landmark = start
+        """The point at which the rule was last chosen."""
         self.steps_taken, self.next_balance = 0, FIRST_BALANCE
+        self.next_band = FIRST_BAND if exact and len(start.w) > FEWEST_BANDED else 0
+        self.width = 0
+        """That of the Hessian's band, if it has one."""
+        self.band: BandFactor | None = None
         self.metric: Vector | float = 1.0
         if self.balanced:
             self.adopt_lengths()
         elif not steering:
             self.balance(start)
+
+    def arrive(self, point: Point) -> None:
+        self.current.arrive(point)
+
+    def direction(self, gradient: Vector) -> Vector:
+        return self.current.direction(gradient)
+
+    def reset(self) -> None:
+        self.current = self.quasi_newton
+        self.current.reset()
+
+    def choose_rule(self, point: Point) -> None:
+        """Truncated Newton if one Hessian has held since the last choice. In a bend, L-BFGS is faster."""
+        factor = Diagonal(self.even_lengths() * self.free(point) * ~self.fixed)
+        move, change = point.w - self.landmark.w, point.gradient - self.landmark.gradient
+        share = SHORT / abs(move / self.resolution.size(point.w)).max()
+        expected = self.objective.response(point, -share * move) / -share
+        self.landmark = point
+        if norm(factor.pull(expected - change)) < BENDING * norm(factor.pull(change)):
+            newton = TruncatedNewton(
+                self.resolution, lambda here: Diagonal(self.even_lengths() * self.free(here) * ~self.fixed)
+            )
+            self.current = newton
+            newton.arrive(point)
+
+    def even_lengths(self) -> Vector:
+        """The lengths that L-BFGS works in: measured ones that are nearly even would only add chance."""
+        lengths, even = self.lengths(), np.sqrt(self.metric)
+        return np.full(len(lengths), typical(lengths / even)) * even if self.balanced else lengths
 
     def gain(self, line: Line) -> float:
         """How much lower than the line's start the minimum seems to be."""
@@ -52,17 +102,52 @@ class ScaledLBFGS(Axes):
             slopes = self.free(point) * point.gradient * self.axes
             return float(slopes @ slopes) / 2
         self.steps_taken += 1
-        self.step.capped = not lbfgs.count
+        self.step.capped = not lbfgs.count and self.current is self.quasi_newton
         self.step.blind = not (lbfgs.count or lbfgs.precondition)
         if self.steps_taken == self.next_balance:
             self.next_balance *= 4
             if self.steps_taken > FIRST_BALANCE or not self.objective.exact or self.seems_uneven():
                 self.balance(point)
+        if self.steps_taken % CRAWLING == 0 and self.objective.exact and not self.band:
+            self.choose_rule(point)
+        if self.steps_taken == self.next_band:
+            self.follow_band(point)
         return math.inf if self.step.blind and line.slope else -line.slope / 2 * MARGIN
+
+    def follow_band(self, point: Point) -> None:
+        """Let L-BFGS work in the metric of a banded Hessian, as often as the steps pay for measuring it."""
+        first = self.steps_taken == FIRST_BAND
+        if first:
+            self.width, chained = bandwidth(self.objective, point, self.probe_moves(point))
+        if not self.width:
+            return
+        if first and not (chained and self.width == 1):
+            # Separate blocks take no more steps for being many, and a wide band is dear, so those can wait.
+            self.next_band = max(STEPS_A_GRADIENT * (2 * self.width + 1), PATIENCE)
+            return
+        self.next_band += max(STEPS_A_GRADIENT * (2 * self.width + 1), LEAST_PERIOD)
+        had, self.band = self.band, self.measure_band(point, self.free(point))
+        if had or self.band:
+            self.restart()
+
+    def measure_band(self, point: Point, free: Any) -> BandFactor | None:
+        return BandFactor.measure(self.objective, point, self.probe_moves(point) * free, self.width)
+
+    def restart(self) -> None:
+        """Forget the steps, and begin again from the band if there is one, or else from the diagonal."""
+        lbfgs, band = self.lbfgs, self.band
+        lbfgs.precondition = None if isinstance(self.metric, float) else self.metric.__mul__
+        if band:
+            # A variable that a bound held then may have come free since.
+            rest = self.lengths() ** 2 * (band.lengths == 0)
+            lbfgs.precondition = (lambda g: band.solve(g) + rest * g) if rest.any() else band.solve
+        lbfgs.rescale = not band
+        self.axes, self.balanced = self.lengths(), True
+        lbfgs.reset()
 
     def seems_uneven(self) -> bool:
         """Whether the steps that L-BFGS remembers moved some slopes far more than others."""
-        if not self.lbfgs.count:
+        if not self.lbfgs.count or self.band:
             return False
         steps, changes = (
             np.einsum("ij,ij->j", rows, rows) for rows in (self.lbfgs.steps, self.lbfgs.changes)
@@ -88,7 +173,7 @@ class ScaledLBFGS(Axes):
 
     def forget_step(self) -> None:
         """A leap is not a step along the model's direction, and says nothing of the curvature."""
-        self.rule.last = None  # type: ignore[attr-defined]
+        self.quasi_newton.last = None  # type: ignore[attr-defined]
 
     def balance(self, point: Point) -> None:
         """Measure each variable's own length, and if they differ much, let L-BFGS work in those units.
@@ -107,19 +192,33 @@ class ScaledLBFGS(Axes):
         metric = self.axes**2
         if uneven(np.sqrt(metric / self.metric)):
             self.metric = metric
-            self.lbfgs.precondition = metric.__mul__
-            self.lbfgs.reset()
+            if not self.band:
+                self.restart()
+
+    def outgrow(self, point: Point, weak: Any) -> bool:
+        """Raise the sizes of weak variables that are only small: well beyond, ``f`` is still a parabola."""
+        resolution, height = self.resolution, self.resolution.height
+        move = weak * self.axes * math.sqrt(height) * mixture(len(weak))
+        ahead, behind = (self.objective.response(point, way * move) for way in (1, -1))
+        small = weak & (abs(ahead + behind) < 0.1 * abs(ahead - behind))
+        resolution.usual[small] = np.maximum(resolution.usual, 100 * math.sqrt(height) * self.axes)[small]
+        return bool(small.any())
+
+    def probe_moves(self, point: Point) -> Vector:
+        """How far each variable moves in a probe for curvature."""
+        sizes = self.resolution.size(point.w)
+        moves = self.axes * ((1e-3 if self.resolution.loud else 1e-6) / typical(self.axes / sizes))
+        return np.minimum(np.maximum(moves, 1e4 * EPSILON * abs(point.w)), 1e-2 * sizes) * ~self.fixed
 
     def better_lengths(self, point: Point) -> Vector:
         """From how strongly each slope answers random moves along the present lengths."""
         resolution, objective, lengths = self.resolution, self.objective, self.axes
         sizes, slopes = resolution.size(point.w), abs(point.gradient * self.free(point))
-        moves = lengths * ((1e-3 if resolution.loud else 1e-6) / typical(lengths / sizes))
-        moves = np.minimum(np.maximum(moves, 1e4 * EPSILON * abs(point.w)), 1e-2 * sizes) * ~self.fixed
-        squares = sum(
-            objective.response(point, np.copysign(moves, mixture(len(moves), k))) ** 2 for k in range(PROBES)
+        moves = self.probe_moves(point)
+        signs = (mixture(len(moves), k) for k in range(PROBES))
+        responses = np.sqrt(
+            sum(objective.response(point, np.copysign(moves, one)) ** 2 for one in signs) / PROBES
         )
-        responses = np.sqrt(squares / PROBES)
         # Where f is straight or level, a step should change the variable by about its size.
         least = np.maximum(slopes * sizes, resolution.tolerance) / sizes**2
         curvatures = np.maximum(responses / moves, least)

@@ -11,9 +11,11 @@ CAP = 0.5
 # A step has fallen short if the parabola through it is lowest this many steps along. So many in a row show
 # that f flattens as it falls, as an exponential does, and the step is doubled for as long as that gains.
 SHORT, STREAK = 1.3, 3
+# Only steps that gain this share of f count toward that.
+STEEP = 0.1
 # Against differences a few more values are cheap, so a step that misses by this share is moved to that point.
-REFINE = 0.2
-# A drop this many times the last two, when those were this small a share of f, may be rounding.
+REFINE = 0.1
+# Once the drops are this small a share of f, a far larger one, or one far away, may be rounding.
 SURPRISE, LATE = 30.0, 1e-5
 
 
@@ -41,7 +43,11 @@ class CappedSearch(Step):
         if move is None:
             return None
         share = best_share(line, move)
-        self.shortfalls = self.shortfalls + 1 if share > SHORT else 0
+        self.shortfalls = (
+            self.shortfalls + 1
+            if share > SHORT and move.point.value - line.start.value < -STEEP * abs(move.point.value)
+            else 0
+        )
         dear = not self.resolution.objective.exact
         if too_long > 10 * move.step and (
             share > GROWTH or self.shortfalls >= STREAK or (dear and share > 1 + REFINE)
@@ -50,8 +56,8 @@ class CappedSearch(Step):
         elif dear and abs(share - 1) > REFINE and share * move.step < too_long:
             move = lower(line, move, share)
         drop, before = line.start.value - move.point.value, max(self.drops)
-        surprising = SURPRISE * before < drop and before < LATE * abs(move.point.value)
-        if surprising and self.resolution.drowned(move.point, drop):
+        suspect = before < LATE * abs(move.point.value) and (SURPRISE * before < drop or first < 1)
+        if suspect and self.resolution.drowned(move.point, drop):
             return None
         self.drops = self.drops[1], drop
         return move
@@ -91,7 +97,11 @@ class CappedSearch(Step):
             share = best_share(line, move)
             factor = min(share if share < 2 and self.shortfalls < STREAK else max(share, 2.0), most)
             factor = min(factor, math.sqrt(too_long / move.step))
-            if share < 1 + REFINE or factor < 1.1 or (longer := lower(line, move, factor)) is move:
+            if (
+                share < (SHORT if self.resolution.objective.exact else 1 + REFINE)
+                or factor < 1.1
+                or (longer := lower(line, move, factor)) is move
+            ):
                 break
             move = longer
             if trial > 1 and share > 100 * most:

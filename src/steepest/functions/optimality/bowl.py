@@ -11,10 +11,10 @@ import numpy as np
 
 from steepest.descent.line import Line, Point, Vector
 from steepest.functions.derivatives.noise import mixture
-from steepest.functions.derivatives.probes import KINK, NEAR, SHORTEST, keeps, probe, probes, stretch
+from steepest.functions.derivatives.probes import KINK, NEAR, SHORTEST, Probe, keeps, probe, probes, stretch
 from steepest.functions.derivatives.resolution import CLEAR
 from steepest.functions.methods.bfgs import FactoredBFGS
-from steepest.functions.methods.descend import LEFT_TO_NEWTON
+from steepest.functions.methods.descend import FLOORS_LEFT
 from steepest.functions.optimality.site import FAR, Site
 
 # How far f and its slopes may be from the quadratic, as a share of what one axis adds to them.
@@ -63,9 +63,18 @@ def measure(site: Site, model: FactoredBFGS, free: Any) -> tuple[Vector, Vector,
         moves = point.w + moves - point.w
         hessian = moves.dot(np.array([objective.response(point, move) for move in moves]).T)
         return moves, moves.dot(point.gradient), (hessian + hessian.T) / 2
-    found = [
-        stretch(resolution, point, one, height / 30, 10 * height) for one in probes(objective, point, moves)
-    ]
+    low, (last, forward, ups, made_for) = height / 30, model.latest or (None, moves, moves, 0.0)
+    if last is not None and last.w is point.w and not forward[free][:, ~free].any():
+        # The last gradient has paid for one side.
+        downs = objective.probes(point.w - forward[free]) - point.value
+        first, low = (
+            list(map(Probe, forward[free], ups[free].tolist(), downs.tolist())),
+            min(low, made_for / 30),
+        )
+    else:
+        first = probes(objective, point, moves)
+    model.latest = None
+    found = [stretch(resolution, point, one, low, max(10 * height, 300 * low)) for one in first]
     moves, (ups, downs) = np.array([one.move for one in found]), np.array([one[1:] for one in found]).T
     hessian = np.diag(ups + downs)
     rows, columns = np.nonzero(np.tri(len(moves), k=-1, dtype=bool))
@@ -77,7 +86,9 @@ def measure(site: Site, model: FactoredBFGS, free: Any) -> tuple[Vector, Vector,
 def settles(site: Site, axes: Vector, slopes: Vector, inward: Vector | None) -> bool:
     """Take Newton steps until little is left, and check the quadratic where the last one starts."""
     resolution, objective, point = site.resolution, site.objective, site.point
-    left = max(resolution.tolerance, LEFT_TO_NEWTON * abs(point.value) * site.movable)
+    left = resolution.tolerance
+    if site.movable:
+        left = max(left, resolution.left_to_newton(point.value), FLOORS_LEFT * resolution.tight_floor)
     for _ in range(NEWTON_STEPS):
         gain = float(slopes.dot(slopes)) / 2
         line = Line(point, -slopes.dot(axes))
@@ -104,7 +115,7 @@ def settles(site: Site, axes: Vector, slopes: Vector, inward: Vector | None) -> 
     # With a loose tolerance the probes stay below the gain, so f must be seen to turn back up.
     if gain > height / 10 and not line.at(3.0).value > point.value:
         return False
-    if gain > resolution.noise / CLEAR:
+    if gain > max(resolution.noise / CLEAR, resolution.forgiven):
         after = line.at(1.0)
         if (
             gain > resolution.tolerance
@@ -113,7 +124,7 @@ def settles(site: Site, axes: Vector, slopes: Vector, inward: Vector | None) -> 
             site.offer(after)
             return False
         if after.value <= point.value + 4 * resolution.noise:
-            if 1e-4 * resolution.floor < abs(after.value) < abs(point.value) / 10:
+            if max(1e-2 * resolution.floor, resolution.forgiven) < abs(after.value) < abs(point.value) / 10:
                 # Where f goes to 0, its value shows how much the step has left.
                 again = Line(after, -axes.dot(after.gradient).dot(axes)).at(1.0)
                 after = again if again.value < after.value else after

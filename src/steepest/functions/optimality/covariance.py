@@ -6,7 +6,7 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.differences import first_lengths
-from steepest.functions.derivatives.resolution import MOST_HEIGHT, Resolution
+from steepest.functions.derivatives.resolution import CLEAR, Resolution
 from steepest.functions.methods.bfgs import FactoredBFGS
 from steepest.functions.optimality.dense import decompose
 from steepest.functions.optimality.flat import TAKES_PART
@@ -16,6 +16,8 @@ from steepest.functions.problem.task import Task
 
 # The matrix takes memory, and calls without a gradient, as the square of this.
 MAX_VARIABLES = 2000
+# The probes' height in multiples of the noise: five digits, and low enough to stay in a narrow curved valley.
+HEIGHT = 3e5
 
 
 class Curvature(NamedTuple):
@@ -38,7 +40,7 @@ def measure_curvature(task: Task, w: Vector, missing: Any, usual: Vector | None 
         resolution.follow(point, lengths := model.lengths())
         model.measure_noise(point)
         height = (
-            resolution.height if resolution.loud else max(resolution.height, MOST_HEIGHT * resolution.noise)
+            resolution.height if resolution.loud else max(HEIGHT * resolution.noise, CLEAR * resolution.floor)
         )
         basis = decompose(Site(resolution, point, lengths), free, height, well_fitted=0.2, through_kinks=True)
         missing = missing | ~free

@@ -7,6 +7,7 @@ import numpy as np
 from steepest.descent.line import Point, Vector
 from steepest.descent.verdict import Status, Verdict
 from steepest.functions.derivatives.check import check_gradient
+from steepest.functions.derivatives.resolution import CLEAR
 from steepest.functions.methods.bfgs import FactoredBFGS
 from steepest.functions.methods.descend import MOST_DENSE, LocalModel
 from steepest.functions.methods.lbfgs import ScaledLBFGS
@@ -42,6 +43,7 @@ class Examiner:
         self.products: ProductTest | None = None
         self.doubtful = False
         """Whether the last point was no plain bowl, so that the quick test would be wasted."""
+        self.stranded = False
         self.misses = self.thorough_looks = 0
         self.measured: Vector | None = None
         """The axes of the Hessian that was last measured, over the directions that it determines."""
@@ -59,7 +61,14 @@ class Examiner:
         resolution = self.resolution
         if is_bowl(site, model):
             self.measured = model.axes[~site.held]
-            return self.conclude(site, Findings(max(resolution.tolerance, resolution.floor)))
+            return self.conclude(
+                site,
+                Findings(
+                    max(
+                        resolution.tolerance, resolution.floor, resolution.forgiven, resolution.height / CLEAR
+                    )
+                ),
+            )
         self.misses += 1
         if site.lowest.value < point.value - 1e3 * resolution.height and self.misses % PATIENCE:
             return Outcome(site.lowest)
@@ -107,7 +116,7 @@ class Examiner:
         axes = None if basis.kinked else metric_of(site, basis)
         if axes is not None:
             model.axes = axes
-        elif not basis.kinked:
+        elif not (basis.kinked and site.beaten):
             model.axes = np.diag(np.minimum(basis.steps, site.scale) / self.resolution.height**0.5)
         if site.beaten:
             return Outcome(site.lowest)
@@ -128,6 +137,7 @@ class Examiner:
         return (start and check_gradient(self.resolution, start)) or check_gradient(self.resolution, point)
 
     def conclude(self, site: Site, findings: Findings) -> Outcome:
+        self.stranded = findings.stranded
         end = site.lowest if self.movable else site.point
         return Outcome(end, verdict_on(self.objective.task, end, findings))
 

@@ -25,6 +25,8 @@ WALK, STRIDE = 0.2, 16.0
 TAKES_PART = 1e-3
 # A variable that has grown by this factor on its way onto level ground was running off.
 GROWN = 1e3
+# The two walls of a minimum are within this factor of each other in distance.
+LOPSIDED = 30.0
 # Random mixes of the directions; a saddle such as xy falls along half of them.
 # Once one has risen there may well be another that falls, so the search goes on for longer.
 RESTARTS, MOST_RESTARTS = 4, 30
@@ -50,6 +52,8 @@ class Exploration:
         self.steps = np.minimum(steps, site.scale)
         """Moves of each variable that change ``f`` alike."""
         self.growth = abs(site.point.w) / site.resolution.usual
+        self.stranded = False
+        """Whether a variable that the descent moved no longer has any effect."""
         self.named: dict[Shape, set[int]] = {shape: set() for shape in Shape}
 
     def findings(self, resolution: float) -> Findings:
@@ -58,6 +62,7 @@ class Exploration:
             resolution,
             sloping=sorted(named[Shape.TAIL]),
             rough=site.resolution.noise if named[Shape.UNKNOWN] else None,
+            stranded=self.stranded,
             flat=sorted(named[Shape.LEVEL] | named[Shape.SHELF]),
         )
 
@@ -67,22 +72,21 @@ class Exploration:
         heading[i] = size = site.resolution.size(site.point.w)[i]
         profile, origin = Profile(site, heading), -site.point.w[i] / size
         sides = []
-        for way, bound in (1, site.objective.upper[i]), (-1, site.objective.lower[i]):
+        for way in 1, -1:
             distances = np.append(DISTANCES, way * origin * SHARES) if way * origin > 0 else DISTANCES
-            room = min(abs(bound - site.point.w[i]), FARTHEST) / size
-            sides.append(profile.side(way * np.unique(np.minimum(distances, room)), site.resolution.height))
-        if (shape := self.shape(profile, sides)) is Shape.TAIL and self.at_bound(i, profile, sides):
-            shape = Shape.SHELF
-        elif shape is Shape.SHELF and self.growth[i] > GROWN:
+            sides.append(
+                profile.side(way * np.unique(np.minimum(distances, FARTHEST / size)), site.resolution.height)
+            )
+        if (
+            (shape := self.shape(profile, sides)) is Shape.SHELF
+            and self.ran_off(profile)
+            and not any(side.blocked for side in sides)
+        ):
             # Seen from so far out, any rise on the way back is abrupt.
             shape = Shape.TAIL
         self.named[shape].add(i)
+        self.stranded |= shape is not Shape.CUPPED and site.point.w[i] != site.objective.task.start[i]
         return shape
-
-    def at_bound(self, i: int, profile: Profile, sides: list[Side]) -> bool:
-        """Whether the level side of a tail ends at a bound, where it then has a minimum."""
-        objective = self.site.objective
-        return math.isfinite(objective.lower[i] if sides[0].risen else objective.upper[i])
 
     def walk(self, move: Vector, corrector: Corrector | None = None, far: bool = False) -> Shape:
         """Along the floor of a valley, from a move over which ``f`` changes little.
@@ -96,22 +100,35 @@ class Exploration:
             sides.append(profile.side(self.strides(profile, way, reach, far), wall))
             if site.beaten:
                 return Shape.UNKNOWN
-        if bool(sides[0].risen) != bool(sides[1].risen) and (level := sides[bool(sides[0].risen)].level):
-            # The gain on a gentle slope may only show a good way off.
-            profile.side(level * 2.0 ** np.arange(1, 9), wall)
+        k = int(bool(sides[0].risen))
+        if sides[1 - k].risen and sides[k].level and not (sides[k].risen or sides[k].blocked):
+            # The gain on a gentle slope, or the other wall of a shallow minimum, may be a good way off.
+            onward = profile.side(sides[k].level * 2.0 ** np.arange(1, 9), wall)
+            # Far out, a floor that is lost can pass for a wall.
+            if (
+                onward.risen
+                and abs(onward.risen) < LOPSIDED * abs(sides[1 - k].risen)
+                and not self.ran_off(profile)
+            ):
+                sides[k] = Side(onward.level or sides[k].level, onward.risen)
         shape = self.shape(profile, sides)
-        if shape is Shape.SHELF and (self.growth * (abs(profile.heading) > site.scale / 10)).max() > GROWN:
+        if shape is Shape.SHELF and self.ran_off(profile) and not any(side.blocked for side in sides):
             shape = Shape.TAIL
         ends = [profile.floors.get(side.level, site.point).w - site.point.w for side in sides]
         shares = abs(ends[0] - ends[1] if np.any(ends) else move) / self.steps
         self.named[shape].update(np.flatnonzero(shares > TAKES_PART * shares.max()).tolist())
         return shape
 
+    def ran_off(self, profile: Profile) -> bool:
+        return bool((self.growth * (abs(profile.heading) > self.site.scale / 10)).max() > GROWN)
+
     def walk_back(self) -> None:
-        """Flat variables that have grown far may only be flat so far out. Shrink them together."""
-        grown = [i for i in self.named[Shape.LEVEL] if self.growth[i] > GROWN]
-        if grown and not self.site.beaten:
-            self.walk(self.site.point.w * np.isin(np.arange(len(self.steps)), grown) * (WALK / 3))
+        """Variables that have grown far may lie on a tail that only their joint growth follows."""
+        site, grown = self.site, self.growth > GROWN
+        if np.count_nonzero(grown) > 1 and not (site.beaten or self.named[Shape.TAIL]):
+            radial = Exploration(site, self.corrector, self.steps)
+            radial.walk(site.point.w * grown * (WALK / 3))
+            self.named[Shape.TAIL] = radial.named[Shape.TAIL]
 
     def strides(self, profile: Profile, way: int, reach: float, far: bool) -> Iterator[float]:
         """Some way out; back to where the variables started, if that is this way; and on while it falls."""
@@ -121,10 +138,12 @@ class Exploration:
             yield way * distance
             distance *= STRIDE
         yield way * (distance := WALK)
-        growth = self.growth * (way * profile.heading * np.sign(w) < -site.scale / 10)
-        if growth.max() > 2:
-            origin = abs(w / profile.heading)[growth.argmax()]
-            for share in (1 - 4.0 ** -np.arange(0.5, min(math.log(growth.max(), 4), 26))).tolist():
+        inward = np.minimum(way * profile.heading * np.sign(w) / site.scale, 0.0) ** 2
+        # A mean, since one variable of many may have started near 0 by chance.
+        growth = math.exp(inward.dot(np.log(np.maximum(self.growth, 1.0))) / max(inward.sum(), 1.0))
+        if growth > 3:
+            origin = abs(w / profile.heading)[(inward * np.log1p(self.growth)).argmax()]
+            for share in 1 - 4.0 ** -np.arange(0.5, min(math.log(growth, 4) + 1, 26)):
                 yield way * (distance := max(distance, share * origin))
         while distance * abs(profile.heading).max() < FARTHEST:
             if site.beaten:
@@ -139,14 +158,32 @@ class Exploration:
         risen = [side for side in sides if side.risen]
         if self.site.beaten:
             return Shape.UNKNOWN
+        if len(risen) == 2:
+            near, far = sorted(risen, key=lambda side: abs(side.risen))
+            # A rise so much farther off than the other is no wall of the same minimum.
+            if abs(far.level) > LOPSIDED * abs(near.risen):
+                return Shape.SHELF if profile.abrupt(near) else Shape.TAIL
         if not risen:
-            return Shape.LEVEL if any(side.level for side in sides) else Shape.UNKNOWN
+            if (
+                self.ran_off(profile)
+                and max(abs(side.level) for side in sides) < WALK
+                and not any(side.blocked for side in sides)
+            ):
+                return Shape.TAIL
+            return Shape.LEVEL if any(side.level or side.blocked for side in sides) else Shape.UNKNOWN
         if len(risen) == 1:
-            if not any(side.level or side.risen for side in sides if side not in risen):
-                return Shape.CUPPED if self.site.objective.bounded and not profile.lost else Shape.UNKNOWN
+            other = sides[sides[0] is risen[0]]
+            if other.blocked:
+                return Shape.SHELF if abs(other.level) >= DISTANCES[0] else Shape.CUPPED
+            if not other.level:
+                return Shape.UNKNOWN
             return Shape.SHELF if profile.abrupt(risen[0]) else Shape.TAIL
         widest = max(sides, key=lambda side: abs(side.level))
-        return Shape.SHELF if abs(widest.level) >= DISTANCES[0] and profile.abrupt(widest) else Shape.CUPPED
+        return (
+            Shape.SHELF
+            if abs(widest.level) >= DISTANCES[0] and profile.abrupt(widest, dead_zone=True)
+            else Shape.CUPPED
+        )
 
     def restart(self, moves: Sequence[Vector], distances: Sequence[float], one_way: bool = False) -> None:
         """Descend from random mixes of the moves, for a way down that none of them shows alone."""

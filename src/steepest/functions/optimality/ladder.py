@@ -25,6 +25,8 @@ class Findings:
     """The noise, if it or kinks or jumps kept the point from being confirmed."""
     flat: Sequence[int] = ()
     """The variables that other values of do as well."""
+    stranded: bool = False
+    """Whether the descent took a variable onto level ground, which another route may avoid."""
     products: int = 0
     """If above 0, the curvature was not resolved, and only so many Hessian products found none downward."""
 

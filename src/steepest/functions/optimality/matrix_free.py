@@ -6,26 +6,24 @@ what any one direction is likely to hold, and there is none; or the iteration's 
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import mixture
 from steepest.functions.derivatives.probes import KINK, keeps, probe, stretch
+from steepest.functions.derivatives.products import NULL, Diagonal, Factor, Products
 from steepest.functions.methods.lbfgs import ScaledLBFGS
 from steepest.functions.optimality.flat import WALK, Exploration, Shape
 from steepest.functions.optimality.ladder import Findings
 from steepest.functions.optimality.profile import Corrector
-from steepest.functions.optimality.site import Site
+from steepest.functions.optimality.site import CENTRED, Site
 
 # The squared residual at which the test passes, where the right-hand side has about 0.6 in each direction.
 # One direction holds less than this in about 1 test of 100.
 RESIDUAL = 1e-4
-# A curvature under this share of the greatest is lost in the products' error.
-NULL = 1e-7
 # The test may take as many products as the descent took calls, or twice the variables up to this many.
 LEAST_PRODUCTS = 1000
 # A run of this many steps has paid for measuring the variables' lengths again.
@@ -34,25 +32,20 @@ LONG_RUN = 100
 WEAK = 1e6
 # How many of the weak variables are each scanned for the end of their plateau.
 SCANS = 3
-
-
-class Iterate(NamedTuple):
-    solution: Vector
-    residual: float
-    """Squared."""
-    heading: Vector
-    curvature: float
-    """Along the heading, as a share of the greatest so far; NaN if the products contradict each other."""
+# How often the sizes of weak variables may be raised, each time by up to 3,000.
+OUTGROWTHS = 8
 
 
 @dataclass
 class Spectrum:
-    """What a Lanczos run showed of the Hessian, in units of ``lengths``."""
+    """What a Lanczos run showed of the Hessian, in a factor's coordinates."""
 
     w: Vector
-    lengths: Vector
+    factor: Factor
     softest: Vector
     """A direction that leans to the least curvatures, in the user's units."""
+    bend: float
+    """The second difference over that direction, if the Hessian is positive definite."""
     inverse: float
     """About the norm of the inverse Hessian; infinite unless that was shown to be positive definite."""
     products: int
@@ -71,32 +64,38 @@ class ProductTest:
     def __call__(self, site: Site) -> Findings | None:
         """None leaves the point to a full Hessian. The findings count only if the site is not beaten."""
         self.site, model, resolution = site, self.model, site.resolution
-        inward = site.hold()
+        inward, site.unsettled = site.hold(), CENTRED * resolution.height
         held = site.held
         spectrum, weak = self.spectrum, np.zeros(0, dtype=int)
-        if not (spectrum and site.reach(site.point.w - spectrum.w) < 1e-4 and spectrum.lengths[~held].all()):
+        if not (
+            spectrum
+            and site.reach(site.point.w - spectrum.w) < max(1e-4, 10 * resolution.tol)
+            and ((spectrum.factor.lengths == 0) == held).all()
+        ):
             spectrum, weak = self.measure(held)
         self.spectrum = spectrum if spectrum.inverse < math.inf and not len(weak) else None
         if self.strict and (len(weak) or not spectrum.finished):
             return None
-        lengths = spectrum.lengths * ~held
+        factor, lengths = spectrum.factor, self.model.even_lengths() * ~held * (spectrum.factor.lengths != 0)
         exploration = Exploration(site, self.corrector(lengths), model.lengths())
         if spectrum.inverse < math.inf:
-            left = self.newton(lengths, spectrum.inverse)
-            bowl = site.beaten or self.fits(spectrum.softest * ~held, inward)
+            left = self.newton(factor, spectrum.inverse)
+            bowl = site.beaten or self.fits(spectrum, inward)
         self.plain = spectrum.inverse < math.inf and bowl
         if not self.plain:
             if self.strict and spectrum.inverse < math.inf:
                 return None
             shape = self.explore(exploration, spectrum.softest * ~held, lengths)
-            if self.strict and shape is not Shape.LEVEL:
+            if self.strict and shape is not Shape.LEVEL and not site.beaten:
                 return None
-            left = self.newton(lengths, math.inf, 1e-1 if shape is Shape.LEVEL else 1e-8)
+            left = self.newton(factor, math.inf, 1e-1 if shape is Shape.LEVEL else 1e-8)
             if not site.beaten and (self.kinked(lengths) or (inward is not None and not self.lifts(inward))):
                 return Findings(rough=resolution.noise)
         if len(weak) and not site.beaten:
             self.explore_weak(exploration, weak)
-        findings = exploration.findings(max(resolution.tolerance, min(left, resolution.height)))
+        findings = exploration.findings(
+            max(resolution.tolerance, min(left, resolution.height), resolution.floor)
+        )
         if len(weak) == (~held).sum() > 0 and not site.point.value < resolution.first:
             findings.constant = not exploration.named[Shape.SHELF]
         if not spectrum.finished:
@@ -108,27 +107,27 @@ class ProductTest:
         site, model = self.site, self.model
         metric, spectrum = model.metric, None
         if model.steps_taken < LONG_RUN and site.objective.exact:
-            spectrum = self.lanczos(self.lengths() * ~held, LONG_RUN)
+            spectrum = self.lanczos(self.factor(~held), LONG_RUN)
             if spectrum.inverse < math.inf:
                 return spectrum, np.zeros(0, dtype=int)
-        model.balance(site.point)
-        site.refit(model.lengths())
-        effects = (site.resolution.size(site.point.w) / site.lengths) ** 2 / site.resolution.tolerance
-        if not site.objective.exact:
-            # Differences find the length of a level axis too slowly to rely on.
-            effects[site.point.gradient == 0] = 0.0
-        weak = (effects < WEAK) & ~held
+        for _ in range(OUTGROWTHS):
+            model.balance(site.point)
+            site.refit(model.lengths())
+            effects = (site.resolution.size(site.point.w) / site.lengths) ** 2 / site.resolution.tolerance
+            if not site.objective.exact:
+                # Differences find the length of a level axis too slowly to rely on.
+                effects[site.point.gradient == 0] = 0.0
+            weak = (effects < WEAK) & ~held
+            if not (weak.any() and model.outgrow(site.point, weak)):
+                break
+            spectrum = None
         if not (spectrum and spectrum.finished) or model.metric is not metric or weak.any():
-            spectrum = self.lanczos(self.lengths() * ~held * ~weak, self.most_products())
+            spectrum = self.lanczos(self.factor(~held & ~weak), self.most_products())
         return spectrum, np.flatnonzero(weak)[np.argsort(effects[weak])]
 
-    def lengths(self) -> Vector:
-        """Those that the descent worked in: measured ones that are nearly even only add their chance."""
-        model, lengths = self.model, self.site.lengths
-        if not model.balanced:
-            return lengths
-        even = np.sqrt(model.metric)
-        return np.full(len(lengths), np.median(lengths / even)) * even
+    def factor(self, free: Any) -> Factor:
+        band = self.model.measure_band(self.site.point, free) if self.model.width else None
+        return band or Diagonal(self.model.even_lengths() * free)
 
     def most_products(self) -> int:
         count, steps = len(self.site.point.w), self.model.steps_taken
@@ -136,81 +135,47 @@ class ProductTest:
             return 2 * count
         return max(steps, min(2 * count, LEAST_PRODUCTS) if self.site.objective.exact else 10)
 
-    def iterate(self, lengths: Vector, target: Vector) -> Iterator[Iterate]:
-        """Conjugate gradients on ``Hu = target``, in units of the lengths."""
-        site, objective, resolution = self.site, self.site.objective, self.site.resolution
-        shares = lengths / site.scale
-        short = (1e-3 if resolution.loud or not objective.exact else 1e-7) / (shares.max() or 1.0)
-        solution, residual, heading = np.zeros(len(target)), target, target
-        square, greatest, last = float(target.dot(target)), 0.0, None
-        while square > 0:
-            length = float(heading.dot(heading))
-            step = short * math.sqrt(len(heading) / length)
-            product = objective.response(site.point, step * lengths * heading)
-            product *= lengths
-            bend = float(heading.dot(product)) / step
-            greatest = max(greatest, bend / length)
-            curvature = bend / length / (greatest or 1.0)
-            if (
-                curvature > NULL
-                and last
-                and abs(last[0].dot(product)) / step > 0.3 * math.sqrt(bend * last[1])
-            ):
-                curvature = math.nan
-            if not curvature > 0:
-                yield Iterate(solution, square, heading, curvature)
-                return
-            solution += square / bend * heading
-            residual = residual - square / bend / step * product
-            square, before, last = float(residual.dot(residual)), square, (heading, bend)
-            yield Iterate(solution, square, heading, curvature)
-            heading = residual + square / before * heading
+    def lanczos(self, factor: Factor, most: int) -> Spectrum:
+        site = self.site
+        w, target = site.point.w, (factor.lengths != 0) * mixture(len(site.point.w), draw=5)
+        solving = Products(site.resolution, site.point, factor, site.scale).solve(target)
+        for products, (state, curvature) in enumerate(solving, 1):
+            if state.size < RESIDUAL:
+                inverse = 2 * math.sqrt(state.solution.dot(state.solution))
+                return Spectrum(
+                    w, factor, factor.lift(state.solution), 2 * state.gain, inverse, products, True
+                )
+            if not curvature > NULL or products >= most:
+                softest = state.heading if curvature <= NULL or products == 1 else state.solution
+                return Spectrum(w, factor, factor.lift(softest), 0.0, math.inf, products, curvature <= NULL)
+        return Spectrum(w, factor, target, 0.0, 0.0, 0, True)
 
-    def lanczos(self, lengths: Vector, most: int) -> Spectrum:
-        w, target = self.site.point.w, (lengths > 0) * mixture(len(lengths), draw=5)
-        for products, state in enumerate(self.iterate(lengths, target), 1):
-            if state.residual < RESIDUAL:
-                inverse = math.sqrt(state.solution.dot(state.solution))
-                return Spectrum(w, lengths, lengths * state.solution, 2 * inverse, products, True)
-            if not state.curvature > NULL or products >= most:
-                softest = state.heading if state.curvature <= NULL or products == 1 else state.solution
-                return Spectrum(w, lengths, lengths * softest, math.inf, products, state.curvature <= NULL)
-        return Spectrum(w, lengths, target, 0.0, 0, True)
-
-    def newton(self, lengths: Vector, inverse: float, share: float = 1e-12) -> float:
+    def newton(self, factor: Factor, inverse: float, share: float = 1e-12) -> float:
         """Search along a truncated Newton step, and return a bound on the gain that it leaves."""
-        site, height = self.site, self.site.resolution.height
-        target = -lengths * site.point.gradient
+        site, resolution = self.site, self.site.resolution
+        height = max(resolution.height, resolution.floor)
+        target = -factor.pull(site.point.gradient)
         first = square = float(target.dot(target))
-        solution = None
-        if not first * inverse / 2 <= height:
-            for products, state in enumerate(self.iterate(lengths, target), 1):
-                solution, square = state.solution if state.solution.any() else state.heading, state.residual
+        if first and not first * inverse / 2 <= height:
+            solving = Products(site.resolution, site.point, factor, site.scale).solve(target)
+            for products, (state, _) in enumerate(solving, 1):
+                square = state.size
                 if (
                     square * inverse / 2 <= height
                     or square < share * first
                     or products >= self.most_products()
                 ):
                     break
-        if solution is not None and solution.dot(target) > site.resolution.tolerance:
-            site.search(lengths * solution)
+            if not state.gain or state.gain > max(resolution.tolerance, resolution.floor):
+                site.search(factor.lift(state.solution if state.gain else state.heading))
         return square * inverse / 2 if square else 0.0
 
-    def fits(self, softest: Vector, inward: Vector | None) -> bool:
+    def fits(self, spectrum: Spectrum, inward: Vector | None) -> bool:
         """Whether the values agree with the gradients along the softest direction, and off the bounds."""
-        site, objective, point = self.site, self.site.objective, self.site.point
-        if softest.any():
-            lengths, height = (
-                self.spectrum.lengths if self.spectrum else self.lengths(),
-                10 * site.resolution.height,
-            )
-            bend = float(
-                np.divide(softest, lengths, where=lengths > 0, out=np.zeros(len(lengths))).dot(
-                    mixture(len(lengths), draw=5)
-                )
-            )
-            found = probe(objective, point, softest * math.sqrt(height / abs(bend)))
-            odd = found.slope - point.gradient.dot(found.move)
+        site, height = self.site, 10 * self.site.resolution.height
+        if spectrum.bend:
+            found = probe(site.objective, site.point, spectrum.softest * math.sqrt(height / spectrum.bend))
+            odd = found.slope - site.point.gradient.dot(found.move)
             if not (abs(found.bend / height - 1) < 0.25 and abs(odd) < 0.02 * height):
                 return False
         return inward is None or self.lifts(inward)
@@ -234,6 +199,7 @@ class ProductTest:
     def explore(self, exploration: Exploration, softest: Vector, lengths: Vector) -> Shape:
         site, height = self.site, self.site.resolution.height
         if not 0 < (reach := site.reach(softest)) < math.inf:
+            exploration.named[Shape.UNKNOWN].add(0)
             return Shape.UNKNOWN
         if self.strict:
             return exploration.walk(softest * (WALK / reach / 3), self.corrector(lengths, softest), far=True)

@@ -11,6 +11,7 @@ from steepest.descent.line import Vector
 from steepest.functions.derivatives.differences import variable_probes
 from steepest.functions.derivatives.noise import mixture
 from steepest.functions.derivatives.probes import CUSP, Probe, keeps, probe, stretch
+from steepest.functions.derivatives.resolution import CLEAR
 from steepest.functions.optimality.site import Site
 
 # The cost grows as the cube of the number of variables.
@@ -32,7 +33,7 @@ class Kinks:
         self.site, self.free = site, free
         self.lowest = site.lowest
         self.objective, self.resolution = site.objective, site.resolution
-        self.finest = max(FINEST * self.resolution.noise, self.resolution.height)
+        self.finest = max(FINEST * self.resolution.noise, CLEAR * self.resolution.tight_floor)
         self.budget = 300 * len(free) + 500
         """The gradients left to spend."""
 

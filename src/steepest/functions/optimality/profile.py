@@ -17,7 +17,7 @@ from steepest.functions.methods.bounds import boxed
 from steepest.functions.optimality.site import Site
 
 # The three rises whose onsets are compared are this factor apart.
-RUNG = 1e3
+RUNG, LEAST_RUNG = 1e3, 10.0
 BISECTIONS = 24
 
 
@@ -25,7 +25,7 @@ class Section(Problem):
     """The objective, with differences along some axes only. The rest of its gradient is never read."""
 
     def __init__(self, site: Site, axes: Vector) -> None:
-        self.objective, self.step = site.objective, math.sqrt(site.resolution.height)
+        self.site, self.objective = site, site.objective
         self.bounded, self.axes = self.objective.bounded, axes
         scales = np.hypot.reduce(axes) + (~axes.any(axis=0))
         self.dual = np.linalg.pinv(axes / scales, rcond=0) / scales[:, None]
@@ -37,9 +37,9 @@ class Section(Problem):
         return self.objective.project(w)
 
     def gradient(self, point: Point) -> Vector:
-        return self.dual @ [
-            one.slope / self.step for one in probes(self.objective, point, self.step * self.axes)
-        ]
+        # Far above the floor, a step for the site's own height would be lost in rounding.
+        step = math.sqrt(max(self.site.resolution.height, 1e-4 * (point.value - self.site.point.value)))
+        return self.dual @ [one.slope / step for one in probes(self.objective, point, step * self.axes)]
 
 
 class Corrector(loop.Judge):
@@ -59,6 +59,14 @@ class Corrector(loop.Judge):
         self.moved = True
         return None if -line.slope > enough else Verdict(Status.MINIMUM, "")
 
+    def stuck(self, line: Line) -> Verdict:
+        """No step gains. That is the floor only if little was expected."""
+        above = line.start.value - self.site.point.value
+        return Verdict(
+            Status.MINIMUM if -line.slope < max(above, self.site.resolution.height) / 2 else Status.STALLED,
+            "",
+        )
+
     def __call__(self, start: Point) -> tuple[Point, bool]:
         """The floor, and whether it was reached."""
         objective, self.moved = self.site.objective, False
@@ -68,7 +76,9 @@ class Corrector(loop.Judge):
         end = loop.descend(start, rule, Search(newton=True), self, max_iter=self.steps)
         if end.status not in (Status.MINIMUM, Status.STALLED) and end.nit < self.steps:
             raise Halt(Verdict(end.status, end.message))
-        return Point(objective, end.x, end.fun, None if self.section else end.jac), end.nit < self.steps
+        return Point(
+            objective, end.x, end.fun, None if self.section else end.jac
+        ), end.status is Status.MINIMUM
 
 
 class Side(NamedTuple):
@@ -78,6 +88,8 @@ class Side(NamedTuple):
     """How far it was seen to be level."""
     risen: float
     """Where it was last seen to have risen."""
+    blocked: bool = False
+    """Whether the bounds cut it short."""
 
 
 class Profile:
@@ -102,7 +114,7 @@ class Profile:
         if self.corrector and guessed < math.inf and (thorough or guessed > site.point.value + self.level):
             floor, reached = self.corrector(floor)
             self.lost = not reached
-        self.straight = not guessed - floor.value > 1e4 * site.resolution.height
+        self.straight = not guessed - floor.value > site.resolution.height
         site.offer(floor)
         if self.corrector and floor.value < math.inf and not (self.lost or distance in self.floors):
             self.floors[distance] = floor
@@ -126,6 +138,15 @@ class Profile:
             if self.lost or (site.beaten and change >= lowest):
                 break
             lowest = min(lowest, change)
+            if change <= self.level and self.blocked(distance):
+                return Side(level, 0.0, blocked=True)
+            if (
+                change < -self.level
+                and not site.beaten
+                and -change > site.unsettled + site.point.value - site.lowest.value + self.level
+            ):
+                # The site has refused this gain as rounding.
+                return Side(level or distance, 0.0)
             if change <= self.level:
                 level, risen = distance, 0.0
             elif self.drowned(distance, change):
@@ -136,6 +157,14 @@ class Profile:
                     break
         return Side(level, risen)
 
+    def blocked(self, distance: float) -> bool:
+        """Whether the bounds leave under half of the move to this distance."""
+        site = self.site
+        if not site.objective.bounded:
+            return False
+        left = site.objective.project(site.point.w + distance * self.heading) - site.point.w
+        return site.reach(left) < site.reach(distance * self.heading) / 2
+
     def drowned(self, distance: float, change: float) -> bool:
         site = self.site
         if abs(distance) < 0.1 or change == math.inf:
@@ -145,19 +174,25 @@ class Profile:
         )
         return site.resolution.drowned(there, change)
 
-    def abrupt(self, side: Side) -> bool:
+    def abrupt(self, side: Side, dead_zone: bool = False) -> bool:
         """Whether level ground ends at an edge, and is not the tail of a slope.
 
-        Ever lower rises begin ever closer to an edge, while down a tail they keep their distance.
+        Ever lower rises begin ever closer to an edge, while down a tail they keep their distance. A
+        ``dead_zone`` must also be wider than its edge, which a shallow parabola's level middle is not.
         """
-        near, far = side
+        near, far, _ = side
+        # Under loud noise the rises must stay well below f itself, where a tail ends.
+        room = 1e-3 * abs(self.site.point.value) / self.level if self.site.resolution.loud else math.inf
+        rung = min(max(math.sqrt(room), LEAST_RUNG), RUNG)
         for _ in range(8):
-            if self.change(far) > RUNG**2 * self.level:
+            if self.change(far) > rung**2 * self.level:
                 break
             far += far - near
         else:
             return False
-        low, middle, high = (self.onset(near, far, self.level * RUNG**k) for k in range(3))
+        low, middle, high = (self.onset(near, far, self.level * rung**k) for k in range(3))
+        if dead_zone and middle > 2 * low:
+            return False
         return middle - low <= 0.4 * (high - middle) or high - low < 1e-6 * high
 
     def onset(self, near: float, far: float, rise: float) -> float:

@@ -22,6 +22,8 @@ class Site:
         self.point = self.lowest = point
         self.movable = movable
         """Whether the run may end on a slightly lower point than this one."""
+        self.unsettled = 0.0
+        """How much lower than the lowest point the floor right beside it may be."""
         self.beaten = False
         """Whether the lowest point is so much lower, or so far, that it needs an examination of its own."""
 
@@ -48,7 +50,9 @@ class Site:
         if self.reach(point.w - self.point.w) < FAR:
             margin = CENTRED * resolution.height if self.movable else 0.0
             self.lowest, self.beaten = point, self.beaten or gain > max(margin, 2 * resolution.tolerance)
-        elif gain > resolution.tolerance and not resolution.drowned(point, self.lowest.value - point.value):
+        elif (more := self.lowest.value - point.value) > max(
+            resolution.tolerance, self.unsettled
+        ) and not resolution.drowned(point, more):
             self.lowest, self.beaten = point, True
 
     def visit(self, move: Vector) -> Point:

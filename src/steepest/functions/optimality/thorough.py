@@ -20,8 +20,6 @@ from steepest.functions.optimality.site import Site
 # A scan takes about 150 calls, and a walk several descents. Beyond these, directions are tried in mixes.
 SCANS, WALKS = 8, 4
 FITS = 5
-# Only a slope that never ends takes f, and so its noise, down to where floats give out.
-UNDERFLOW = 1e-290
 
 
 def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
@@ -41,11 +39,12 @@ def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
             break
         height = max(height / 1e3, 3 * CLEAR * resolution.noise)
         basis = decompose(site, free, height)
-    rough = Findings(rough=resolution.noise)
-    if site.beaten and not (patient and basis.kinked):
-        return rough, basis
     if walled := [i for one in basis.soft if is_walled(site, one) for i in np.flatnonzero(one.move).tolist()]:
+        # A fall that has led this close to the edge will not stop short of it.
+        site.beaten &= abs(point.w[walled]).min() > 1 / FARTHEST
         return Findings(walled=sorted(set(walled))), basis
+    if site.beaten and not (patient and basis.kinked):
+        return Findings(), basis
     corrector = None
     if len(stiff := basis.stiff) and not basis.kinked:
         corrector = Corrector(site, lambda gradient: stiff @ gradient @ stiff, 30 + 5 * len(stiff), stiff)
@@ -58,13 +57,13 @@ def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
     explore_valleys(
         exploration, [one for one in basis.soft if not set(np.flatnonzero(one.move)) <= set(idle)]
     )
+    if len(basis.soft) > 1:
+        exploration.walk_back()
     findings = exploration.findings(resolution.tolerance)
     findings.constant = (
         len(exploration.named[Shape.LEVEL] & set(idle)) == free.sum() > 0
         and not point.value < resolution.first
     )
-    if resolution.noise < UNDERFLOW < resolution.first - point.value:
-        findings.sloping = [int((abs(point.w) / resolution.usual).argmax())]
     if not smooth or (basis.soft and (basis.jumped or illegible(site, basis))):
         findings.rough = resolution.noise
     return findings, basis
@@ -75,8 +74,11 @@ def fitted_basis(site: Site, free: Any) -> Basis:
     resolution = site.resolution
     for _ in range(FITS):
         basis = decompose(site, free, height := resolution.height)
+        floor = resolution.floor
         site.refit(measured_lengths(site, basis, height))
-        if not (basis.kinked and was_noise(site, basis)) and height / 300 < resolution.height < height * 300:
+        resolution.floor = min(resolution.floor, floor)
+        resolution.settle(site.point)
+        if not (basis.kinked and was_noise(site, basis)) and height / 300 < resolution.height:
             break
     return basis
 
@@ -184,7 +186,6 @@ def explore_valleys(exploration: Exploration, soft: list[Probe]) -> None:
         mix = Exploration(site, exploration.corrector, exploration.steps)
         if mix.walk(mixture(len(soft)) @ np.array(moves)) is Shape.LEVEL:
             exploration.named[Shape.LEVEL] |= mix.named[Shape.LEVEL]
-            exploration.walk_back()
             return
     for k in np.argsort(-reaches)[:WALKS].tolist():
         if not site.beaten:
