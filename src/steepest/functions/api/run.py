@@ -191,8 +191,7 @@ class Run:
         steps = min(2 * self.path.steps, self.max_iter - self.path.steps)
         point = descend_in_logarithms(self.objective, before, here, steps)
         if point is not here:
-            examiner.model = FactoredBFGS.at(examiner.resolution, point)
-            self.objective.differences = examiner.model.differences
+            examiner.model.start_afresh(point)
         return point
 
     def descend(self, start: Point, rule: Direction, judge: Termination) -> bool:

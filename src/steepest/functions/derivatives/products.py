@@ -12,6 +12,8 @@ from steepest.functions.derivatives.resolution import Resolution
 # A product moves the variables by up to this share of their scales: the first if the gradient is exact and
 # quiet, or else the second.
 SHORT, LONG = 1e-7, 1e-3
+# But it moves each coordinate by at least this share of a probe.
+LEAST = 1e-2
 # A curvature under this share of the greatest is lost in the products' error.
 NULL = 1e-7
 # Products contradict each other if successive headings, which should be conjugate, have this cosine.
@@ -46,11 +48,13 @@ class Products:
 
     def __init__(self, resolution: Resolution, point: Point, factor: Factor, scale: Vector) -> None:
         self.objective, self.point, self.factor, self.scale = resolution.objective, point, factor, scale
+        self.least = LEAST * math.sqrt(resolution.height * len(scale))
         self.share = LONG if resolution.loud or not self.objective.exact else SHORT
 
     def times(self, u: Vector) -> Vector:
         move = self.factor.lift(u)
-        step = self.share / abs(move / self.scale).max()
+        # One variable far below its size must not shrink the moves of the rest to nothing.
+        step = max(self.share / abs(move / self.scale).max(), self.least / math.sqrt(u.dot(u)))
         self.latest = self.factor.pull(self.objective.response(self.point, step * move)) / step
         return self.latest
 

@@ -163,6 +163,9 @@ class Resolution:
         objective, heading = self.objective, point.w * mixture(len(point.w))
         for spacing, margin in ROUNDING_SAMPLES:
             one, two, three = objective.probes(point.w + np.outer([1, 2, 3], spacing * heading)) - point.value
+            if abs(three) > CLEAR * max(abs(point.value), abs(change)):
+                # The samples have climbed so far that their rounding is not the point's.
+                break
             rounding = abs(three - 3 * two + 3 * one)
             if 10 * self.noise < rounding < math.inf and abs(change) < margin * rounding:
                 return True

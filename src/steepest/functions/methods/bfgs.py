@@ -161,12 +161,18 @@ class FactoredBFGS(Axes, Secant):
         resolution, before = self.resolution, self.resolution.noise
         self.measure_noise(point)
         if resolution.noise > MISLED * before and not self.objective.exact:
-            usual = resolution.usual.copy()
-            self.axes, resolution.usual = np.diag(first_lengths(resolution, point)), usual
-            self.hold(point)
+            self.start_afresh(point)
         elif not self.objective.exact:
             point.gradient = self.differences(point, central=True)
             self.hold(point)
+
+    def start_afresh(self, point: Point) -> None:
+        """Measure each variable's length again. Their usual sizes stay those of the start."""
+        usual = self.resolution.usual.copy()
+        self.resolution.settle(point)
+        self.axes, self.resolution.usual = np.diag(first_lengths(self.resolution, point)), usual
+        self.updates = 0
+        self.hold(point)
 
     def forget_step(self) -> None:
         """A leap is not a step along the model's direction, and says nothing of the curvature."""

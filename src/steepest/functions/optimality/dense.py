@@ -75,14 +75,12 @@ def sort(site: Site, basis: Basis, whole: Probe, height: float, mergeable: bool)
             kept = 0.0 if probe(site.objective, site.point, 3 * whole.move).bend > 5.5 * whole.bend else 1.0
         basis.kinked |= kept > KINKED
         basis.jumped |= 1e3 * height < whole.bend and site.reach(whole.move) < 1e-9
-    if min(whole.up, whole.down) < -site.resolution.tolerance:
-        site.search(whole.move if whole.up < whole.down else -whole.move)
     basis.soft.append(whole)
     return None
 
 
 def merge(site: Site, basis: Basis, added: list[Probe], height: float, well_fitted: float) -> Vector:
-    """Add axes to the stiff ones, and turn them all to fit the Hessian. Returns those that hardly curve."""
+    """Add axes to the stiff ones, turned to fit the Hessian. Returns the mixes that hardly curve."""
     objective, point, old = site.objective, site.point, len(basis.stiff)
     unit = math.sqrt(height)
     moves = np.vstack([unit * basis.stiff, *(one.move for one in added)])
@@ -96,9 +94,16 @@ def merge(site: Site, basis: Basis, added: list[Probe], height: float, well_fitt
         else:
             pairs = [one.bend for one in probes(objective, point, moves[:j] + moves[j])]
             hessian[j, :j] = (pairs - bends[:j] - bends[j]) / 2
-    scales = bends**-0.5
-    curvatures, turn = np.linalg.eigh(np.nan_to_num(hessian * scales * scales[:, None], posinf=0, neginf=0))
+    hessian = np.nan_to_num(hessian, posinf=0.0, neginf=0.0)
+    # The stiff axes stay as they are, and the new ones lose their part along those.
+    overlaps, scales = hessian[old:, :old] / height, bends[old:] ** -0.5
+    schur = hessian[old:, old:] - height * overlaps @ overlaps.T
+    moves, slopes = moves[old:] - overlaps @ moves[:old], slopes[old:] - overlaps @ slopes[:old]
+    curvatures, turn = np.linalg.eigh(schur * scales * scales[:, None])
     turn, fitted = turn.T * scales, curvatures > well_fitted
     stiff = turn[fitted] / np.sqrt(curvatures[fitted])[:, None]
-    basis.stiff, basis.slopes = stiff @ moves, stiff @ slopes
+    basis.stiff, basis.slopes = (
+        np.vstack([basis.stiff, stiff @ moves]),
+        np.append(basis.slopes, stiff @ slopes),
+    )
     return unit * turn[~fitted] @ moves

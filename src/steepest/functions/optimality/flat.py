@@ -79,7 +79,7 @@ class Exploration:
             )
         if (
             (shape := self.shape(profile, sides)) is Shape.SHELF
-            and self.ran_off(profile)
+            and self.ran_off(profile.heading)
             and not any(side.blocked for side in sides)
         ):
             # Seen from so far out, any rise on the way back is abrupt.
@@ -94,7 +94,11 @@ class Exploration:
         If ``far``, a floor that stays straight is followed until rounding hides it.
         """
         site, reach = self.site, self.site.reach(move)
-        profile = Profile(site, move / reach, corrector or self.corrector)
+        corrector = corrector or self.corrector
+        shares = abs(move) / (reach * site.scale)
+        leader = int((self.growth * (shares > 0.1) if self.ran_off(move / reach) else shares).argmax())
+        corrector = corrector and corrector.holding(leader, move)
+        profile = Profile(site, move / reach, corrector)
         wall, sides = site.resolution.height, []
         for way in 1, -1:
             sides.append(profile.side(self.strides(profile, way, reach, far), wall))
@@ -108,19 +112,22 @@ class Exploration:
             if (
                 onward.risen
                 and abs(onward.risen) < LOPSIDED * abs(sides[1 - k].risen)
-                and not self.ran_off(profile)
+                and not self.ran_off(profile.heading)
             ):
                 sides[k] = Side(onward.level or sides[k].level, onward.risen)
         shape = self.shape(profile, sides)
-        if shape is Shape.SHELF and self.ran_off(profile) and not any(side.blocked for side in sides):
+        if shape is Shape.SHELF and self.ran_off(profile.heading) and not any(side.blocked for side in sides):
             shape = Shape.TAIL
         ends = [profile.floors.get(side.level, site.point).w - site.point.w for side in sides]
         shares = abs(ends[0] - ends[1] if np.any(ends) else move) / self.steps
-        self.named[shape].update(np.flatnonzero(shares > TAKES_PART * shares.max()).tolist())
+        moving = shares > TAKES_PART * shares.max()
+        if shape is Shape.TAIL and (running := moving & (self.growth > GROWN)).any():
+            moving = running
+        self.named[shape].update(np.flatnonzero(moving).tolist())
         return shape
 
-    def ran_off(self, profile: Profile) -> bool:
-        return bool((self.growth * (abs(profile.heading) > self.site.scale / 10)).max() > GROWN)
+    def ran_off(self, heading: Vector) -> bool:
+        return bool((self.growth * (abs(heading) > self.site.scale / 10)).max() > GROWN)
 
     def walk_back(self) -> None:
         """Variables that have grown far may lie on a tail that only their joint growth follows."""
@@ -164,11 +171,8 @@ class Exploration:
             if abs(far.level) > LOPSIDED * abs(near.risen):
                 return Shape.SHELF if profile.abrupt(near) else Shape.TAIL
         if not risen:
-            if (
-                self.ran_off(profile)
-                and max(abs(side.level) for side in sides) < WALK
-                and not any(side.blocked for side in sides)
-            ):
+            # Level ground far out proves nothing, unless it could be followed back.
+            if self.ran_off(profile.heading) and any(side.lost for side in sides):
                 return Shape.TAIL
             return Shape.LEVEL if any(side.level or side.blocked for side in sides) else Shape.UNKNOWN
         if len(risen) == 1:

@@ -15,6 +15,7 @@ from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import mixture
 from steepest.functions.derivatives.probes import KINK, keeps, probe, stretch
 from steepest.functions.derivatives.products import NULL, Diagonal, Factor, Products
+from steepest.functions.derivatives.resolution import CLEAR
 from steepest.functions.methods.lbfgs import ScaledLBFGS
 from steepest.functions.optimality.flat import WALK, Exploration, Shape
 from steepest.functions.optimality.ladder import Findings
@@ -60,6 +61,9 @@ class ProductTest:
         """Whether a full Hessian is at hand for any point that this leaves in doubt."""
         self.spectrum: Spectrum | None = None
         self.plain = False
+        """Whether the last point was a plain bowl."""
+        self.misled = False
+        """Whether the values denied a gain that the products promised."""
 
     def __call__(self, site: Site) -> Findings | None:
         """None leaves the point to a full Hessian. The findings count only if the site is not beaten."""
@@ -80,7 +84,7 @@ class ProductTest:
         exploration = Exploration(site, self.corrector(lengths), model.lengths())
         if spectrum.inverse < math.inf:
             left = self.newton(factor, spectrum.inverse)
-            bowl = site.beaten or self.fits(spectrum, inward)
+            bowl = site.beaten or (not self.misled and self.fits(spectrum, inward))
         self.plain = spectrum.inverse < math.inf and bowl
         if not self.plain:
             if self.strict and spectrum.inverse < math.inf:
@@ -89,6 +93,8 @@ class ProductTest:
             if self.strict and shape is not Shape.LEVEL and not site.beaten:
                 return None
             left = self.newton(factor, math.inf, 1e-1 if shape is Shape.LEVEL else 1e-8)
+            if self.misled and self.strict:
+                return None
             if not site.beaten and (self.kinked(lengths) or (inward is not None and not self.lifts(inward))):
                 return Findings(rough=resolution.noise)
         if len(weak) and not site.beaten:
@@ -154,6 +160,7 @@ class ProductTest:
         """Search along a truncated Newton step, and return a bound on the gain that it leaves."""
         site, resolution = self.site, self.site.resolution
         height = max(resolution.height, resolution.floor)
+        self.misled = False
         target = -factor.pull(site.point.gradient)
         first = square = float(target.dot(target))
         if first and not first * inverse / 2 <= height:
@@ -168,6 +175,7 @@ class ProductTest:
                     break
             if not state.gain or state.gain > max(resolution.tolerance, resolution.floor):
                 site.search(factor.lift(state.solution if state.gain else state.heading))
+                self.misled = state.gain > CLEAR * height and not site.beaten
         return square * inverse / 2 if square else 0.0
 
     def fits(self, spectrum: Spectrum, inward: Vector | None) -> bool:

@@ -19,6 +19,8 @@ from steepest.functions.optimality.site import Site
 # The three rises whose onsets are compared are this factor apart.
 RUNG, LEAST_RUNG = 1e3, 10.0
 BISECTIONS = 24
+# The steps in which a floor must be reached.
+STEPS, STEPS_AN_AXIS = 30, 5
 
 
 class Section(Problem):
@@ -45,12 +47,25 @@ class Section(Problem):
 class Corrector(loop.Judge):
     """Descends across a valley to its floor, moving only where ``metric`` has a part."""
 
-    def __init__(
-        self, site: Site, metric: Callable[[Vector], Vector], steps: int, axes: Vector | None = None
-    ) -> None:
+    def __init__(self, site: Site, metric: Callable[[Vector], Vector], steps: int) -> None:
         self.site, self.metric, self.steps = site, metric, steps
+        self.axes: Vector | None = None
+        self.section: Section | None = None
         self.moved = False
-        self.section = None if axes is None or site.objective.exact else Section(site, axes)
+
+    @classmethod
+    def along(cls, site: Site, axes: Vector) -> "Corrector":
+        corrector = cls(site, lambda gradient: axes @ gradient @ axes, STEPS + STEPS_AN_AXIS * len(axes))
+        corrector.axes, corrector.section = axes, None if site.objective.exact else Section(site, axes)
+        return corrector
+
+    def holding(self, i: int, heading: Vector) -> "Corrector":
+        """One that leaves variable ``i`` alone, so that it cannot slide back along a valley that bends."""
+        if self.axes is None:
+            return self
+        axes = self.axes - np.outer(self.axes[:, i] / heading[i], heading)
+        axes[:, i] = 0.0
+        return self.along(self.site, axes)
 
     def check(self, line: Line) -> Verdict | None:
         above = line.start.value - self.site.point.value
@@ -90,6 +105,8 @@ class Side(NamedTuple):
     """Where it was last seen to have risen."""
     blocked: bool = False
     """Whether the bounds cut it short."""
+    lost: bool = False
+    """Whether a floor that could not be reached did."""
 
 
 class Profile:
@@ -155,7 +172,7 @@ class Profile:
                 risen = distance
                 if change > wall:
                     break
-        return Side(level, risen)
+        return Side(level, risen, lost=self.lost)
 
     def blocked(self, distance: float) -> bool:
         """Whether the bounds leave under half of the move to this distance."""
@@ -180,7 +197,7 @@ class Profile:
         Ever lower rises begin ever closer to an edge, while down a tail they keep their distance. A
         ``dead_zone`` must also be wider than its edge, which a shallow parabola's level middle is not.
         """
-        near, far, _ = side
+        near, far = side.level, side.risen
         # Under loud noise the rises must stay well below f itself, where a tail ends.
         room = 1e-3 * abs(self.site.point.value) / self.level if self.site.resolution.loud else math.inf
         rung = min(max(math.sqrt(room), LEAST_RUNG), RUNG)

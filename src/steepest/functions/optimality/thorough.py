@@ -34,6 +34,10 @@ def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
                 site.search(newton)
             else:
                 site.visit(newton)
+        # Only then, since a long soft probe can gain by what it holds of the stiff directions.
+        for one in basis.soft if not site.beaten else ():
+            if min(one.up, one.down) < site.lowest.value - point.value - resolution.tolerance:
+                site.search(one.move if one.up < one.down else -one.move)
         smooth = basis.kinked or site.beaten or fits(site, point, basis.stiff, basis.slopes, height, None)
         if smooth or height <= 3 * CLEAR * resolution.noise:
             break
@@ -47,7 +51,7 @@ def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
         return Findings(), basis
     corrector = None
     if len(stiff := basis.stiff) and not basis.kinked:
-        corrector = Corrector(site, lambda gradient: stiff @ gradient @ stiff, 30 + 5 * len(stiff), stiff)
+        corrector = Corrector.along(site, stiff)
     exploration = Exploration(site, corrector, basis.steps)
     idle = explore_variables(exploration, basis)
     if basis.kinked:
@@ -104,7 +108,7 @@ def was_noise(site: Site, basis: Basis) -> bool:
 
 def is_walled(site: Site, soft: Probe) -> bool:
     """Whether values that are not finite lie right beside the point."""
-    if site.reach(soft.move) > 1e-9:
+    if (abs(soft.move) > 1e-9 * site.resolution.size(site.point.w)).any():
         return False
     return any(site.objective.probe(site.point.w + way * soft.move) == math.inf for way in (2, -2))
 
