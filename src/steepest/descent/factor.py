@@ -32,14 +32,16 @@ class Factor(NamedTuple):
         return self.axes.dot(self.axes.T.dot(gradient.reshape(len(self.axes), -1))).reshape(gradient.shape)
 
 
-def factorize(hessian: Array, dependent: float = DEPENDENT) -> Factor:
+def factorize(hessian: Array, dependent: float = DEPENDENT, sizes: Array | None = None) -> Factor:
     """Factor a positive semi-definite matrix, in a way that does not depend on the variables' units.
+
+    What is left of a diagonal entry is measured against itself, or against its one of the ``sizes``.
 
     >>> factorize(np.array([[1.0, 2.0], [2.0, 4.0]])).flat.T
     array([[-2.,  1.]])
     """
     attempt = _by_numpy if len(hessian) <= LEAF else _by_scipy
-    diagonal, axes = hessian.diagonal(), attempt(hessian)
+    diagonal, axes = hessian.diagonal() if sizes is None else sizes, attempt(hessian)
     if axes is not None and (inflation := _inflation(axes, diagonal)) * dependent < 1:
         return Factor(axes, axes[:, :0], inflation)
     axes = _inverse_cholesky(hessian, dependent * diagonal, axes, attempt)

@@ -19,6 +19,7 @@ from steepest.models.linear import fit_linear
 from steepest.models.losses import Binomial, Gamma, Huber, Loss, Poisson, Quantile, TargetError, Tweedie
 from steepest.models.network import NetworkSettings, fit_network
 from steepest.models.selection import fit_cross_validated
+from steepest.models.selection.paths import zeroing_strength
 from steepest.models.settings import LinearSettings, Penalty
 from steepest.tables.rows import Block
 from tests.models.linear.conftest import Blocks
@@ -297,3 +298,67 @@ def test_huber_coefficients_and_scale_solve_their_equations():
     slopes = np.clip((fitted.scores(rows.X)[:, 0] + rows.offset - rows.y) / fitted.loss.scale, -1.35, 1.35)
     assert_allclose(np.average(slopes**2, weights=rows.weights), 1, 1e-6)
     assert_allclose(slopes * rows.weights @ sm.add_constant(rows.X), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("code", [9999999999, -1e15, 1e20, 9.97e36, 1e300])
+@pytest.mark.parametrize("penalty", [Penalty(), Penalty(l1=0.01), Penalty(l2=1e-6)], ids=["none", "l1", "l2"])
+@pytest.mark.parametrize("loss", ROBUST, ids=lambda loss: loss.title)
+def test_how_far_out_a_target_is_does_not_change_a_robust_fit(loss, penalty, code):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((80, 3))
+    y = X @ [1, 2, 3] + rng.standard_normal(80)
+    near, far = (
+        solve(Block(X, np.append(first, y[1:])), loss, penalty) for first in (np.sign(code) * 100, code)
+    )
+    assert far.result.status is Status.MINIMUM
+    assert_allclose(far.result.x, near.result.x, rtol=1e-6)
+    assert_allclose(far.result.fun, far.loss.terms(0.0, code)[0] / 80, rtol=1e-6)
+
+
+@pytest.mark.parametrize("loss", ROBUST, ids=lambda loss: loss.title)
+def test_huge_targets_that_a_column_explains_are_fitted(loss):
+    group = np.arange(100) < 15
+    fitted = solve(Block(group[:, None] * 1.0, 1e8 * group + np.sin(np.arange(100))), loss)
+    assert fitted.result.success and abs(fitted.result.x[0] - 1e8) < 1
+
+
+@pytest.mark.parametrize("size", [1.0, 1e-2, 1e-3, 1e-4, 1e-6])
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_separation_along_the_difference_of_two_close_columns_is_found(task, size):
+    rng = np.random.default_rng(0)
+    a, x, y = (
+        rng.normal(size=100),
+        np.append(np.zeros(50), rng.random(50)),
+        rng.poisson(3, 100) * (np.arange(100) < 50),
+    )
+    rows = Block(np.column_stack([a, a + size * x]), 1.0 * (y > 2 if task == "binary" else y))
+    settings = LinearSettings(task, loss=None if task == "binary" else Poisson())
+    assert fit_linear(rows, settings).result.status is Status.UNBOUNDED
+
+
+@pytest.mark.parametrize("eager", [False, True])
+@pytest.mark.parametrize("share", [0.2, 0.8])
+@pytest.mark.parametrize("factor", [1e9, 1e13])
+def test_small_counts_are_fitted_beside_huge_ones(factor, share, eager):
+    huge = np.arange(200) < 200 * share
+    y = np.random.default_rng(0).poisson(3, 200) * np.where(huge, factor, 1)
+    result = solve(Block(huge[:, None] * 1.0, y), Poisson(), eager=eager).result
+    assert result.success
+    assert_allclose(np.exp(result.x[1]), y[~huge].mean(), rtol=2e-3)
+
+
+@ALL
+def test_the_zeroing_strength_is_the_least_that_leaves_no_column(loss):
+    rows = rows_for(loss, 101, 3)
+    strength = zeroing_strength(rows, LinearSettings("regression", loss=loss))
+    found = [solve(rows, loss, Penalty(l1=factor * strength)).result.x[:-1].any() for factor in (1.001, 0.9)]
+    assert found == [False, True]
+
+
+@pytest.mark.parametrize("noise", [0.0, 1e-3])
+@pytest.mark.parametrize("loss", [None, *ROBUST], ids=repr)
+def test_targets_far_from_zero_keep_their_digits(loss, noise):
+    X = np.random.default_rng(0).standard_normal((400, 3))
+    result = solve(Block(X, 1.7e9 + 2 * X[:, 0] + noise * np.sin(np.arange(400))), loss).result
+    assert result.success
+    assert_allclose(result.x, [2, 0, 0, 1.7e9], rtol=0, atol=1e-6 + noise)

@@ -1,6 +1,5 @@
 """A first look at each block: its weight, and a centre within the bulk of each column."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +9,6 @@ from steepest.tables.rows import Block
 
 # The median of this many rows is within the bulk of each column, which is all that centring needs.
 CENTRE_ROWS = 31
-# Targets this many times their range from zero lose digits that their residuals may need.
-FAR_TARGETS = 100.0
 
 
 class Outline(NamedTuple):
@@ -24,8 +21,8 @@ class Outline(NamedTuple):
     itemsize: int
     weighted: bool
     offset: bool
-    far_targets: bool
-    """Whether some target's centre dwarfs its spread, as a timestamp's does."""
+    target_spread: float
+    """About the range of the middle half of the targets; of several targets, the least."""
 
 
 def outline(block: Block) -> Outline | None:
@@ -44,9 +41,9 @@ def outline(block: Block) -> Outline | None:
         centre[:] = 0.0
     middle = targets[CENTRE_ROWS // 2]
     has = weights is not None, block.offset is not None
-    ranges = zip(*targets[:: CENTRE_ROWS // 2].tolist(), strict=True)
-    far = any(math.inf > abs(typical) > FAR_TARGETS * (high - low) for low, typical, high in ranges)
-    return Outline(weight, centre, middle, density, sparse, X.dtype.itemsize, *has, far)
+    low, high = targets[CENTRE_ROWS // 4], targets[-1 - CENTRE_ROWS // 4]
+    spread = min(top - bottom for bottom, top in zip(low.tolist(), high.tolist(), strict=True))
+    return Outline(weight, centre, middle, density, sparse, X.dtype.itemsize, *has, spread)
 
 
 def _dense_centre(sample: Array) -> tuple[Array, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
@@ -12,7 +13,7 @@ import numpy as np
 from steepest.models.compiled.threads import single_threaded_blas
 from steepest.models.design.centring import outline, scattered
 from steepest.models.design.chunks import Array, Chunk
-from steepest.models.design.passes import Layout, add_in_order, split, sum_block, sum_chunks
+from steepest.models.design.passes import Layout, add_in_order, at_once, split, sum_block, sum_chunks
 from steepest.models.design.sparse import SparseChunk
 from steepest.models.fitted import Layer
 from steepest.tables.mapped import mapped
@@ -23,6 +24,8 @@ SMALL_ROWS = 5000
 SMALL_ENTRIES = 2**17
 # A centre this many deviations from zero costs a product four digits if it is taken off afterwards.
 FAR = 1e4
+# Targets this many times their spread from zero lose digits that their residuals may need.
+FAR_TARGETS = 1e3
 
 
 class Moments(NamedTuple):
@@ -47,7 +50,11 @@ class Design:
             self.weight, heaviest = self.weight + block.weight, block if block[0] > heaviest[0] else heaviest
         self.centre, self.target_centre, self.density = heaviest[1:4]
         self.sparse, self.itemsize, self.weighted, self.offset = heaviest[4:8]
-        self.far_targets = heaviest.far_targets and centred
+        self.target_spread = (
+            heaviest.target_spread
+            if centred
+            else abs(float(heaviest.target_centre[0])) + heaviest.target_spread
+        )
         self.level: Any = 0.0
         """What has been taken off the targets."""
         if not centred:
@@ -56,12 +63,22 @@ class Design:
         self.small = self.count <= SMALL_ROWS and self.count * self.width <= SMALL_ENTRIES
         self.in_memory = isinstance(rows, Block)
         self.passes = 0
+        self.memory: int | None = None
+        """The bytes that threads may hold in matrices at once."""
 
     def centre_targets(self) -> None:
         """For a loss of residuals, before any pass. It takes a copy, so it is only for far targets."""
-        if self.far_targets:
+        if np.inf > max(map(abs, self.target_centre.tolist())) > FAR_TARGETS * self.target_spread:
             self.level, self.target_centre = self.target_centre, np.zeros_like(self.target_centre)
             self.rows = mapped(self.rows, _lowered, self.level)
+
+    def changed(self, change: Callable[..., Block], *args: Any) -> "Design":
+        """The same design on the blocks ``change(block, *args)``, with nothing yet measured."""
+        other = copy(self)
+        for name in "chunks", "gram", "moments":
+            vars(other).pop(name, None)
+        other.rows = mapped(self.rows, change, *args)
+        return other
 
     @property
     def layout(self) -> Layout:
@@ -77,15 +94,18 @@ class Design:
     def chunks(self) -> list[Chunk]:
         return split(self.block, self.layout)
 
-    def sum(self, task: Callable[..., Any], *args: Any, add: Callable[..., Any] | None = None) -> Any:
-        """One pass: the sum of ``task(chunk, *args)``, which returns an array, a list or a tuple of them."""
+    def sum(
+        self, task: Callable[..., Any], *args: Any, add: Callable[..., Any] | None = None, order: int = 0
+    ) -> Any:
+        """One pass: the sum of ``task(chunk, *args)``, which returns an array, a list or a tuple of them.
+
+        ``order`` is that of the matrix that the task makes, if it makes one.
+        """
         self.passes += 1
-        add = add or add_in_order
+        how = task, args, add or add_in_order, at_once(order, self.memory)
         if self.in_memory:
-            return sum_chunks(self.chunks, self.outputs, task, args, add)
-        return add(
-            part for part in self.rows.map(sum_block, self.layout, task, args, add) if part is not None
-        )
+            return sum_chunks(self.chunks, *how)
+        return how[2](part for part in self.rows.map(sum_block, self.layout, *how) if part is not None)
 
     def combine(self, factors: Array) -> Array:
         """One pass over rows in memory: their sum times each row of ``factors``."""
@@ -113,7 +133,7 @@ class Design:
     @cached_property
     def gram(self) -> Array:
         """The weighted mean products of the centred columns, the column of ones and the centred targets."""
-        gram = self.sum(gram_sums, self.target_centre)
+        gram = self.sum(gram_sums, self.target_centre, order=self.width)
         gram /= self.weight
         if not gram.trace() < np.inf:
             self.refuse_not_finite()

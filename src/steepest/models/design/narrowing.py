@@ -1,6 +1,5 @@
 """Copying some columns out, so that passes need not read the others."""
 
-from copy import copy
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -28,10 +27,8 @@ def narrowed(design: Design, columns: Any) -> Design:
     else:
         X = np.empty((design.count, len(columns)), block.X.dtype, order="F")
         gather(block.X, columns, X.T)
-    view = copy(design)
-    for name in "chunks", "gram", "moments":
-        vars(view).pop(name, None)
-    view.rows, view.width, view.centre = replace(block, X=X), len(columns), design.centre[columns]
+    view = design.changed(lambda block: replace(block, X=X))
+    view.width, view.centre = len(columns), design.centre[columns]
     if moments := design.known("moments"):
         view.moments = Moments(moments.mean[columns], moments.variance[columns])
     for chunk in view.chunks:

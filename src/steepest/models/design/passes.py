@@ -18,8 +18,8 @@ CHUNK_ENTRIES = 2**18
 CHUNK_ROWS, CHUNK_SCORES = 2**16, 2**19
 # Past four chunks, each is at least this large, so that the Python around a kernel hardly counts.
 LARGE_CHUNK = 2**19
-# Chunks' sums wait to be added until they take about this many numbers, if each is a matrix of coefficients.
-WAITING = 2**21
+# The bytes of matrices that may wait to be added, and about how many a task holds while it makes one.
+WAITING, COPIES = 2**26, 3
 
 
 class Layout(NamedTuple):
@@ -57,15 +57,20 @@ def _pieces(count: int, width: int, entries: int, dense: bool, outputs: int) -> 
     return 1 << max(min(pieces, max(4, entries // LARGE_CHUNK), 64), least, 1).bit_length() - 1
 
 
-def sum_block(block: Block, layout: Layout, task: Any, args: Any, add: Any) -> Any:
-    return sum_chunks(split(block, layout), layout.outputs, task, args, add) if block.shape[0] else None
+def at_once(order: int, memory: int | None) -> int:
+    """How many chunks may be in hand, if each makes a matrix of this order."""
+    each = COPIES * 8 * order**2 + 1
+    batch = WAITING // each if each < WAITING // 64 else max(WAITING // each, thread_count())
+    return batch if memory is None or not order else max(min(batch, memory // each), 1)
 
 
-def sum_chunks(chunks: list[Chunk], outputs: int, task: Any, args: Any, add: Any) -> Any:
+def sum_block(block: Block, layout: Layout, *how: Any) -> Any:
+    return sum_chunks(split(block, layout), *how) if block.shape[0] else None
+
+
+def sum_chunks(chunks: list[Chunk], task: Any, args: Any, add: Any, batch: int) -> Any:
     if len(chunks) == 1:
         return _run(task, args, chunks[0])
-    order = (len(chunks[0].centre) + 1) * outputs
-    batch = max(WAITING // order**2, 2 * thread_count())
 
     def parts() -> Iterator[Any]:
         for first in range(0, len(chunks), batch):

@@ -15,7 +15,7 @@ WORTH_SELECTING = 0.5
 # Chances below this count as zero. Their products would be subnormal, which is a hundred times slower.
 CERTAIN = 1e-100
 # The numbers in a tile of every class's copy of the design, and the rows that BLAS and the cache want.
-STACKED, LEAST_ROWS, MOST_ROWS = 2**20, 256, 1024
+STACKED, LEAST_ROWS, MOST_ROWS = 2**19, 256, 1024
 
 
 class Request(NamedTuple):
@@ -77,7 +77,7 @@ def _draw(chunk: Chunk, leverages: Array, request: Request) -> tuple[Array, Arra
 def softmax_hessian(chunk: Chunk, chances: Array, working: Array | None = None) -> Array:
     """Between column ``i`` of class ``k`` and column ``j`` of class ``l``: ``Σ pₖ([k = l] − pₗ)xᵢxⱼ``."""
     count, size = len(chances), len(chunk.centre) + 1
-    chances = np.where(chances > CERTAIN, chances, 0.0)
+    chances[chances < CERTAIN] = 0.0
     roots = chances if chunk.weights is None else chances * np.sqrt(chunk.weights)
     if working is not None and len(working) < size * count:
         columns, classes = np.divmod(working, count)

@@ -48,6 +48,7 @@ class MeanLoss:
         if loss.of_residual:
             rows = mapped(rows, _without_offset)
         design = Design(rows, settings.fit_intercept, names, settings.outputs)
+        design.memory = settings.memory
         if loss.of_residual:
             design.centre_targets()
         if design.offset and loss.coupled:
@@ -98,10 +99,17 @@ class MeanLoss:
 
     def sums(self, w: Vector, request: Request | None = None) -> tuple[float, Vector, Array | None]:
         """One pass: the value, the gradient and, on request, the Hessian."""
-        value, gradient, hessian = self.design.sum(_sums, self.loss, w.reshape(self.shape), request)
+        value, gradient, hessian = self.design.sum(
+            _sums, self.loss, w.reshape(self.shape), request, order=self._order(request)
+        )
         if hessian is not None:
             hessian /= self.design.weight
         return float(value) / self.design.weight, gradient.ravel() / self.design.weight, hessian
+
+    def _order(self, request: Request | None) -> int:
+        if request is None or request.working is not None:
+            return 0 if request is None else len(request.working)  # type: ignore[arg-type]
+        return self.shape[0] * (1 if request.shared else self.shape[1])
 
     def sums_keeping(self, w: Vector, floor: float = 0.0) -> tuple[float, Vector]:
         """As ``sums``. Rows in memory keep their curvatures, for what is asked of this point next."""
@@ -111,13 +119,18 @@ class MeanLoss:
         self.kept = w, dict(kept)
         return float(value) / self.design.weight, gradient.ravel() / self.design.weight
 
-    def at(self, w: Vector, task: Any, *args: Any, floor: float = 0.0) -> Any:
+    def at(self, w: Vector, task: Any, *args: Any, floor: float = 0.0, order: int = 0) -> Any:
         """The sum of ``task(chunk, loss, curvatures, *args)``, with the curvatures at ``w``."""
         kept = self.kept[1] if self.kept[0] is w else None
-        return self.design.sum(_with_curvatures, self.loss, w.reshape(self.shape), floor, kept, task, args)
+        return self.design.sum(
+            _with_curvatures, self.loss, w.reshape(self.shape), floor, kept, task, args, order=order
+        )
 
     def hessian(self, w: Vector, request: Request) -> Array:
-        return self.at(w, _hessian, request, floor=request.floor) / self.design.weight
+        return (
+            self.at(w, _hessian, request, floor=request.floor, order=self._order(request))
+            / self.design.weight
+        )
 
     def times(self, w: Vector, v: Vector, floor: float = 0.0) -> Vector:
         """The Hessian at ``w`` times ``v``."""

@@ -24,6 +24,8 @@ BOLDNESS = 8
 SLIGHT_FLOOR = 0.01
 # The relative gain under which a step is near the minimum, and the share of the last gain that is slow.
 NEAR, SLOW = 3e-5, 0.05
+# A fit with standard errors is to be right even at rows that add next to nothing to the loss.
+EXACTLY_STEADY = 0.01
 # The share of σ that one step may take away.
 SCALE_FALL = 0.75
 
@@ -121,7 +123,10 @@ def newton_steps(
             floor = max(floor_at(gain / scale), least)
         there[-2], there[-1] = step, passes
         # If the curvature holds through a whole Newton step, there is a minimum within about one more.
-        proved, last_gain = near and step == 1 and shift * drift <= STEADY, gain
+        proved, last_gain = (
+            near and step == 1 and shift * drift <= (EXACTLY_STEADY if errors else STEADY),
+            gain,
+        )
         if kept and not proved:
             _evaluate(fit, there, floor, hessian, none)
             passes += 1

@@ -40,7 +40,7 @@ def reveal_rank(objective: Objective) -> Rank:
     flat = None if factor.inflation > ILL_CONDITIONED else _flat_in_rows(objective, gram, factor)
     triangle = None
     if flat is None:
-        triangle = design.sum(_triangle, design.target_centre, add=_stack) / np.sqrt(design.weight)
+        triangle = design.sum(_triangle, design.target_centre, add=stacked_triangle) / np.sqrt(design.weight)
         factor = _factor_triangle(objective, gram, triangle)
     elif flat.size:
         factor = factor._replace(flat=flat)
@@ -98,10 +98,10 @@ def _moves(chunk: Chunk, directions: Array) -> tuple[Array, Array]:
 def _triangle(chunk: Chunk, target_centre: Array) -> Array:
     roots, targets = np.sqrt(chunk.row_weights()), chunk.y - target_centre[:, None]
     tiles = chunk.tiles(max(4 * len(chunk.centre), 1024))
-    return _stack((np.vstack([tile, targets[:, span]]) * roots[span]).T for span, tile in tiles)
+    return stacked_triangle((np.vstack([tile, targets[:, span]]) * roots[span]).T for span, tile in tiles)
 
 
-def _stack(parts: Iterable[Any]) -> Array:
+def stacked_triangle(parts: Iterable[Any]) -> Array:
     """The triangular factor of matrices stacked on each other, taking one at a time."""
     triangle: Any = None
     for part in parts:

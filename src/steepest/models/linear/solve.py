@@ -13,6 +13,7 @@ from steepest.models.linear.objective import Objective
 from steepest.models.linear.proximal.screening import screened
 from steepest.models.linear.proximal.solver import solve_proximal
 from steepest.models.linear.proximal.view import View
+from steepest.models.linear.robust.clipping import solve_clipped
 from steepest.models.linear.robust.huber import solve_huber
 from steepest.models.linear.robust.quantile import solve_quantile
 from steepest.models.linear.run import Run
@@ -41,9 +42,9 @@ class Solver:
             return Solver(mean_loss, plain, self.many).solve(penalty, mean_loss.null[:, None])
 
         if isinstance(loss, Quantile) and not loss.width:
-            return solve_quantile(objective, settings, start, inner)
+            return solve_clipped(objective, lambda near: solve_quantile(near, settings, start, inner))
         if isinstance(loss, Huber) and not loss.scale:
-            return solve_huber(objective, settings, start, inner, self.many)
+            return solve_clipped(objective, lambda near: solve_huber(near, settings, start, inner, self.many))
         if penalty.positive and not (penalty.l1 or penalty.l2 or loss.of_residual):
             raise ValueError(
                 "With positive coefficients this loss needs a penalty, or it may have no minimum."

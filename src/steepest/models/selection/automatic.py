@@ -9,7 +9,6 @@ import numpy as np
 from steepest.models.design.chunks import Array
 from steepest.models.fitted import Fitted
 from steepest.models.linear.fit import checked_mean_loss
-from steepest.models.losses import Huber, Quantile
 from steepest.models.selection.folds import dealt_folds
 from steepest.models.selection.paths import (
     Grid,
@@ -67,14 +66,7 @@ def strengths(rows: Rows, settings: LinearSettings, l1_ratio: float, names: Sequ
     curvature = typical_curvature(mean_loss)
     high, low = RIDGE_SPAN[0] * curvature * spreads.max() ** 2, RIDGE_SPAN[1] * curvature * spreads.min() ** 2
     if l1_ratio:
-        # A loss with a corner is measured rounded off, so a bound on its slope is the sure way to zeros.
-        cornered = isinstance(mean_loss.loss, Huber | Quantile)
-        zeroing = (
-            math.sqrt(mean_loss.loss.slope_bound(0)) * spreads.max()
-            if cornered
-            else zeroing_strength(rows, settings)
-        )
-        high = zeroing / l1_ratio or 1.0
+        high = zeroing_strength(rows, settings) / l1_ratio or 1.0
         tall = rows.shape[0] > rows.shape[1]
         weakest = high * (WEAKEST * spreads.min() / spreads.max() if tall else WEAKEST_WHEN_WIDE)
         low = min(weakest, low / (1 - l1_ratio)) if l1_ratio < 1 and tall else weakest

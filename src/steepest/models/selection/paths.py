@@ -1,5 +1,6 @@
 """Fits along a path of penalties, each starting from the last, and their scores on each fold."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,10 +14,12 @@ from steepest.models.linear import fit_linear
 from steepest.models.linear.fit import checked_mean_loss
 from steepest.models.linear.judge import FINE
 from steepest.models.linear.mean_loss import MeanLoss
-from steepest.models.linear.null import constant_means, null_intercept
+from steepest.models.linear.null import null_intercept
 from steepest.models.linear.objective import Objective
+from steepest.models.linear.proximal.screening import spreads_of
+from steepest.models.linear.robust.residuals import robust_start
 from steepest.models.linear.solve import Solver
-from steepest.models.losses import Huber, Quantile
+from steepest.models.losses import Loss
 from steepest.models.selection.folds import Fold, total_weight
 from steepest.models.settings import LinearSettings, Penalty
 from steepest.tables.rows import Rows
@@ -115,26 +118,33 @@ def refit(
 
 def zeroing_strength(rows: Rows, settings: LinearSettings, names: Sequence[str] = ()) -> float:
     """The least L1 strength under which every coefficient is zero."""
-    mean_loss = _smoothed(checked_mean_loss(rows, settings, names))
-    null, scales = np.zeros(mean_loss.shape), Objective(mean_loss, settings.penalty).scales
-    if settings.fit_intercept:
-        null[-1] = null_intercept(mean_loss.design, mean_loss.loss, mean_loss.means, tol=FINE)
-    if not np.isfinite(gradient := mean_loss.sums(null.ravel())[1]).all():
+    mean_loss = checked_mean_loss(rows, settings, names)
+    scales = Objective(mean_loss, settings.penalty).scales
+    if not np.isfinite(gradient := _gradient_with_no_columns(mean_loss, settings)).all():
         mean_loss.design.refuse_not_finite()
-    slopes = gradient.reshape(null.shape)[scales > 0] / scales[scales > 0, None]
+    slopes = gradient.reshape(mean_loss.shape)[scales > 0] / scales[scales > 0, None]
     return float((-slopes if settings.penalty.positive else np.abs(slopes)).max(initial=0.0))
+
+
+def _gradient_with_no_columns(mean_loss: MeanLoss, settings: LinearSettings) -> Array:
+    design, loss, null = mean_loss.design, mean_loss.loss, np.zeros(mean_loss.shape)
+    if not _finds_its_width(loss):
+        null[-1] = null_intercept(design, loss, mean_loss.means, tol=FINE) if mean_loss.intercept else 0.0
+        return mean_loss.sums(null.ravel())[1]
+    # The slopes are bounded, so a strength is known that is sure to be enough.
+    enough = 2 * math.sqrt(loss.slope_bound(1.0)) * np.maximum(spreads_of(mean_loss)[:-1], 1e-100)
+    answer = Solver(mean_loss, settings, many=True).solve(Penalty(1.0, scales=enough), None)
+    return MeanLoss(design, answer.loss).sums(answer.result.x)[1] if answer.loss else answer.result.jac
 
 
 def typical_curvature(mean_loss: MeanLoss) -> float:
     """Beside which an L2 strength is felt."""
-    return 1.0 if mean_loss.classes else _smoothed(mean_loss).usual_curvature
+    if _finds_its_width(mean_loss.loss):
+        return 1 / (
+            mean_loss.design.target_spread or robust_start(Objective(mean_loss, Penalty()), None)[1] or 1.0
+        )
+    return 1.0 if mean_loss.classes else mean_loss.usual_curvature
 
 
-def _smoothed(mean_loss: MeanLoss) -> MeanLoss:
-    """With a width for a loss that leaves its own to the fit: about that of the targets."""
-    design, loss = mean_loss.design, mean_loss.loss
-    if not (isinstance(loss, Huber | Quantile) and loss.scale_free):
-        return mean_loss
-    spread = constant_means(design, Quantile(), design.target_centre).value or 1.0
-    wide = replace(loss, scale=2 * spread) if isinstance(loss, Huber) else replace(loss, width=spread)
-    return MeanLoss(design, wide, mean_loss.intercept)
+def _finds_its_width(loss: Loss) -> bool:
+    return loss.scale_free and not loss.quadratic

@@ -22,6 +22,8 @@ WITHIN_REACH = 1e5
 # Conjugate gradients have found the decrement once their squared residual has shrunk by this factor.
 SOLVED = 1e-6
 MAX_PRODUCTS = 500
+# The curvature of an exact fit must hold over this many times its last step.
+STRICT = 1e3
 
 
 class Certifier(Decrement):
@@ -74,6 +76,12 @@ class Certifier(Decrement):
         anchor, step = (metric.anchor, -metric.guess(point.gradient)) if step is None else (point.w, step)
         gap = max(-float(step.dot(point.gradient)) / 2, TINY)
         room = max(math.log(max(self.goal(point, max(self.tol, PROMISED)), gap)) - math.log(gap), STEADY)
+        # With no penalty the fit is to be right even at rows that add next to nothing to the loss.
+        step = (
+            step
+            if objective.penalised or self.tol > TIGHT or objective.loss.drift == math.inf
+            else STRICT * step
+        )
         if not unsteady(room, metric.farthest(step), metric.farthest(point.w - anchor)):
             return verdict
         if objective.mean_loss.steady(anchor, point.w, step, room, signed):

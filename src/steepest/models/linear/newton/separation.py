@@ -32,6 +32,10 @@ NEARLY_DONE, CRAWL = 1e-4, 0.1
 STILL = 1e-6
 # A step is cut down at most this many times.
 CUTS = 3
+# The rounding in a score, as a share of the usual size of its terms, and how far a move must clear it.
+ROUNDING, CLEAR = 1e-14, 1e3
+# A margin at which a row's loss has all but vanished.
+GIVEN_UP = 8.0
 
 
 class SeparationJudge(Certifier):
@@ -40,13 +44,27 @@ class SeparationJudge(Certifier):
     def check(self, line: Line) -> Verdict | None:
         last = self.gap
         verdict = super().check(line)
-        # What a class's probability gives up is soon spent. Other fits may need their last digits first.
-        nearly = NEARLY_DONE if self.metric.objective.mean_loss.classes else NEARLY_DONE**2
-        slow = CRAWL * last < self.gap < nearly * self.baseline
-        return (self.separation(line) if self.tol and (verdict or slow) else None) or verdict
+        slow = CRAWL * last < self.gap < NEARLY_DONE * self.baseline
+        if not (self.tol and (verdict or slow)):
+            return None
+        return (
+            self.separation(line)
+            or (self.lost() if verdict or self.metric.objective.shape[1] == 1 else None)
+            or verdict
+        )
 
     def settle(self, line: Line) -> Verdict | None:
-        return self.separation(line) or super().settle(line)
+        return self.separation(line) or ((verdict := super().settle(line)) and self.lost()) or verdict
+
+    def lost(self) -> Verdict | None:
+        """A Hessian that had to be damped hides how much is left."""
+        if self.metric.factor is None or self.metric.factor.inflation < np.inf:
+            return None
+        message = (
+            "Stalled with no proof of a minimum: the loss is all but flat in some direction, along which it "
+            "may keep falling. Add a penalty."
+        )
+        return Verdict(Status.STALLED, message)
 
     def separation(self, line: Line) -> Verdict | None:
         objective = self.metric.objective
@@ -75,6 +93,12 @@ class SeparationJudge(Certifier):
             _least_margins, objective.loss, alone, add=lambda parts: np.min([*parts], 0)
         )
         return alone if least.sum() > 0 else coefficients
+
+
+def separated_at(objective: Objective, w: Array, collinear: Array) -> Verdict | None:
+    """For a run that rounding may have brought to rest far out: the rows that it has all but given up."""
+    direction = _recession(objective, w * (MOVING / GIVEN_UP), collinear if collinear.size else None)
+    return None if direction is None else separated(objective, direction)
 
 
 def no_intercept_will_do(objective: Objective) -> Run | None:
@@ -130,10 +154,10 @@ def _margins(chunk: Chunk, loss: Loss, direction: Array) -> tuple[Array, Any]:
     return margins, counted & (chunk.row_weights() > 0)[None]
 
 
-def _count_pairs(chunk: Chunk, loss: Loss, direction: Array, moving: float) -> Array:
+def _count_pairs(chunk: Chunk, loss: Loss, direction: Array, moving: float, noise: float = 0.0) -> Array:
     """The pairs that a direction moves forward, the others, and those of them that it moves back."""
     margins, counted = _margins(chunk, loss, direction)
-    kinds = margins > moving, margins <= moving, margins < -STILL * moving
+    kinds = margins > moving + CLEAR * noise, margins <= moving, margins < -STILL * moving - noise
     return np.array([np.count_nonzero(counted & kind) for kind in kinds])
 
 
@@ -163,9 +187,13 @@ def _recession(objective: Objective, direction: Array, collinear: Array | None) 
     for _ in range(CUTS):
         if not forward:
             return None
-        factor = factorize(objective.with_penalty(design.sum(_hessian_of_rest, loss, direction)))
+        rest = objective.with_penalty(design.sum(_hessian_of_rest, loss, direction, order=direction.size))
+        # What the rest hold of a mixture of columns may be only rounding beside one usual row's part.
+        whole = objective.each(design.gram.diagonal()[: len(direction)])
+        factor = factorize(rest, sizes=np.maximum(rest.diagonal(), whole))
         direction = (factor.flat @ direction.ravel()[factor.axes.diagonal() == 0]).reshape(direction.shape)
-        forward, _, back = design.sum(_count_pairs, loss, direction, MOVING)
+        noise = ROUNDING * float(np.sqrt(whole) @ np.abs(direction).ravel())
+        forward, _, back = design.sum(_count_pairs, loss, direction, MOVING, noise)
         if not back:
             break
     if back or not forward:

@@ -52,6 +52,9 @@ def solve_newton(
         if rank.triangle is not None or rank.factor.flat.size:
             return solve_newton(objective, settings, answer.result.x.reshape(objective.shape), rank)
     elif rank is not None and not objective.penalised:
+        lost = answer.result.status is Status.STALLED and metric.factor.inflation > ILL_CONDITIONED
+        if lost and not isinstance(design.rows, Rotated):
+            return solve_rotated(objective, settings, rank, solve_newton, answer.result.x)
         report_flat(answer.result, objective, rank.factor.flat)
         if metric.kind is Kind.FULL and answer.result.status is not Status.UNBOUNDED:
             axes = metric.factor.axes.reshape(*objective.shape, -1)

@@ -22,6 +22,8 @@ from steepest.models.losses import Quantile
 ROUNDS, GROWTH = 5, 3
 # The most columns in a program, and the fewest that are let in at once under an L1 penalty.
 MAX_COLUMNS, ADMITTED = 2500, 100
+# What making a coefficient exactly zero may add to the gap, as a multiple of the noise in a residual.
+ZEROING = 100
 
 
 class Band(NamedTuple):
@@ -106,8 +108,11 @@ def _solve(objective: Objective, band: Band, linear: Vector, parts: list[Any], a
         if not (entering := np.flatnonzero(excess > ROUNDING * wall)).size:
             whole = np.zeros(size)
             whole[index] = w + move
-            whole[index[kinked[both[0, len(weights) :] == 0]]] = 0.0
-            return whole, gradient, gap
+            zeros = index[kinked[both[0, len(weights) :] == 0]]
+            costs = np.abs(whole[zeros]) * wall[zeros]
+            cheap = costs <= ZEROING * band.noise
+            whole[zeros[cheap]] = 0.0
+            return whole, gradient, gap + costs[cheap].sum()
         chosen[entering[np.argsort(-excess[entering] / wall[entering])][: max(ADMITTED, len(index))]] = True
     return None
 
