@@ -62,6 +62,8 @@ class Design:
             self.density = 1.0
         self.small = self.count <= SMALL_ROWS and self.count * self.width <= SMALL_ENTRIES
         self.in_memory = isinstance(rows, Block)
+        self.mixed = False
+        """Whether its columns are computed from others, and so hold rounding where they should be zero."""
         self.passes = 0
         self.memory: int | None = None
         """The bytes that threads may hold in matrices at once."""

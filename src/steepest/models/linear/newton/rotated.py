@@ -73,6 +73,7 @@ def solve_rotated(
     turn = axes @ spin.T
     penalty = Penalty(l2=1.0, scales=roots) if objective.penalised else Penalty()
     rotated = Design(Rotated(design.rows, design.centre, turn), centred=False, outputs=outputs)
+    rotated.mixed = True
     # The intercept is now a mixture too, so the start is the null model, or the last point, in mixtures.
     first = (whole.null if reached is None or outputs > 1 else reached).reshape(size, outputs)
     lengths = np.linalg.norm(turn, axis=0).clip(TINY)

@@ -1,39 +1,32 @@
-"""Separation: a direction that lowers some rows' loss for ever and raises none, so there is no minimum.
-
-Classes that a column tells apart are one case, and a group of counts that are all zero is another. Newton's
-steps along such a direction stay about 1 in score while all others die away. The pairs of a row and a rival
-class that a step still moves are set aside, and the step is cut down to what leaves the rest exactly alone.
-If that favours some pairs and harms none, it is proof; otherwise it is cut down again.
-"""
+"""The verdict that there is no minimum: on separated classes, or on a group of counts that are all zero."""
 
 from typing import Any
 
 import numpy as np
 
-from steepest.descent.factor import factorize, least_norm
 from steepest.descent.line import Line
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.design.chunks import Array, Chunk
-from steepest.models.design.sparse import SparseChunk
-from steepest.models.linear.curvature import softmax_hessian
 from steepest.models.linear.newton.certifier import Certifier
 from steepest.models.linear.newton.metric import Kind
+from steepest.models.linear.newton.recession import (
+    MOVING,
+    STILL,
+    count_pairs,
+    cut_by_gram,
+    cut_by_qr,
+    one_sided_columns,
+    recession,
+    row_margins,
+)
 from steepest.models.linear.null import only_side
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run, listing, run_through
 from steepest.models.losses import Loss
 from steepest.models.losses.base import FAR
 
-# A step that raises a margin by this much is still moving it.
-MOVING = 0.05
 # The search begins once this share of the baseline is left to gain, and the gap shrinks no faster than this.
 NEARLY_DONE, CRAWL = 1e-4, 0.1
-# A margin, or a column's part in one, this small beside those that move is rounding.
-STILL = 1e-6
-# A step is cut down at most this many times.
-CUTS = 3
-# The rounding in a score, as a share of the usual size of its terms, and how far a move must clear it.
-ROUNDING, CLEAR = 1e-14, 1e3
 # A margin at which a row's loss has all but vanished.
 GIVEN_UP = 8.0
 
@@ -70,12 +63,12 @@ class SeparationJudge(Certifier):
         objective = self.metric.objective
         if objective.mean_loss.classes and line.start.value < NEARLY_DONE * self.baseline:
             coefficients = line.start.w.reshape(objective.shape)
-            if objective.design.sum(_count_pairs, objective.loss, coefficients, 0.0)[1] == 0:
+            if objective.design.sum(count_pairs, objective.loss, coefficients, 0.0)[1] == 0:
                 return separated(objective, self.fewest(coefficients), every=True)
         if self.metric.kind is Kind.FULL:
-            direction = _recession(objective, line.direction.reshape(objective.shape), self.metric.flat)
+            direction = recession(objective, line.direction.reshape(objective.shape), self.metric.flat)
         else:
-            direction = _one_sided_columns(objective)
+            direction = one_sided_columns(objective)
         if direction is None:
             return None
         alone = self.fewest(direction)
@@ -97,7 +90,8 @@ class SeparationJudge(Certifier):
 
 def separated_at(objective: Objective, w: Array, collinear: Array) -> Verdict | None:
     """For a run that rounding may have brought to rest far out: the rows that it has all but given up."""
-    direction = _recession(objective, w * (MOVING / GIVEN_UP), collinear if collinear.size else None)
+    cut = cut_by_qr if w.shape[1] == 1 else cut_by_gram
+    direction = recession(objective, w * (MOVING / GIVEN_UP), collinear if collinear.size else None, cut)
     return None if direction is None else separated(objective, direction)
 
 
@@ -149,21 +143,9 @@ def separated(objective: Objective, direction: Array, every: bool = False, exact
     return Verdict(Status.UNBOUNDED, message, names)
 
 
-def _margins(chunk: Chunk, loss: Loss, direction: Array) -> tuple[Array, Any]:
-    margins, counted = loss.margins(chunk.scores(direction), chunk.y)
-    return margins, counted & (chunk.row_weights() > 0)[None]
-
-
-def _count_pairs(chunk: Chunk, loss: Loss, direction: Array, moving: float, noise: float = 0.0) -> Array:
-    """The pairs that a direction moves forward, the others, and those of them that it moves back."""
-    margins, counted = _margins(chunk, loss, direction)
-    kinds = margins > moving + CLEAR * noise, margins <= moving, margins < -STILL * moving - noise
-    return np.array([np.count_nonzero(counted & kind) for kind in kinds])
-
-
 def _moved_targets(chunk: Chunk, loss: Loss, direction: Array) -> tuple[int, float, float]:
     """How many rows a direction moves forward, and the least and the greatest of their targets."""
-    margins, counted = _margins(chunk, loss, direction)
+    margins, counted = row_margins(chunk, loss, direction)
     targets = chunk.y[counted & (margins > STILL * MOVING)]
     return len(targets), targets.min(initial=np.inf), targets.max(initial=-np.inf)
 
@@ -173,60 +155,6 @@ def _merge(parts: Any) -> tuple[int, float, float]:
     return sum(counts), min(lows), max(highs)
 
 
-def _hessian_of_rest(chunk: Chunk, loss: Loss, step: Array) -> Array:
-    margins, counted = _margins(chunk, loss, step)
-    kept = ~(counted & (margins > MOVING)) * (chunk.row_weights() > 0) * 1.0
-    if not loss.coupled:
-        return chunk.gram(kept[0])
-    return softmax_hessian(chunk.with_targets(chunk.y, weighted=False), kept)
-
-
-def _recession(objective: Objective, direction: Array, collinear: Array | None) -> Array | None:
-    design, loss = objective.design, objective.loss
-    forward, _, back = design.sum(_count_pairs, loss, direction, MOVING)
-    for _ in range(CUTS):
-        if not forward:
-            return None
-        rest = objective.with_penalty(design.sum(_hessian_of_rest, loss, direction, order=direction.size))
-        # What the rest hold of a mixture of columns may be only rounding beside one usual row's part.
-        whole = objective.each(design.gram.diagonal()[: len(direction)])
-        factor = factorize(rest, sizes=np.maximum(rest.diagonal(), whole))
-        direction = (factor.flat @ direction.ravel()[factor.axes.diagonal() == 0]).reshape(direction.shape)
-        noise = ROUNDING * float(np.sqrt(whole) @ np.abs(direction).ravel())
-        forward, _, back = design.sum(_count_pairs, loss, direction, MOVING, noise)
-        if not back:
-            break
-    if back or not forward:
-        return None
-    if direction.shape[1] > 1:
-        direction -= direction.mean(axis=1, keepdims=True)
-    return direction if collinear is None else least_norm(direction, collinear, objective.scales)
-
-
-def _one_sided_columns(objective: Objective) -> Array | None:
-    """With no Hessian to search in: the columns that leave their centre one way, and never in some class."""
-    sizes, total, signed = objective.design.sum(_sums_by_class, objective.loss, objective.shape[1])
-    found = (sizes == 0).any(axis=1) & (total > 0) & np.isclose(np.abs(signed), total, 1e-12, 0)
-    return np.append(found, False)[:, None] * 1.0 if found.any() else None
-
-
-def _sums_by_class(chunk: Chunk, loss: Loss, classes: int) -> tuple[Array, ...]:
-    """Each column's summed size over each class, and its summed size and sum over all the rows.
-
-    With one output, the two classes are the rows that resist a rising score, and those that resist a fall.
-    """
-    if loss.coupled:
-        members = np.arange(classes)[:, None] == chunk.y
-    else:
-        members = np.array([[1], [-1]]) != loss.sides(chunk.y)
-    members = np.vstack([members, np.ones(members.shape[1])]) * chunk.row_weights()
-    if isinstance(chunk, SparseChunk):
-        sizes = abs(chunk.X).T @ members.T
-    else:
-        sizes = sum(np.abs(tile[:-1]) @ members[:, span].T for span, tile in chunk.tiles())
-    return sizes[:, :-1], sizes[:, -1], chunk.combine(members[-1:])[:-1, 0]
-
-
 def _least_margins(chunk: Chunk, loss: Loss, direction: Array) -> Array:
-    margins, counted = _margins(chunk, loss, direction)
+    margins, counted = row_margins(chunk, loss, direction)
     return np.array([margins.min(where=counted & (chunk.y == label), initial=np.inf) for label in (0, 1)])

@@ -15,7 +15,7 @@ from steepest.models.linear.newton.certifier import Certifier
 from steepest.models.linear.newton.dual import dual_start
 from steepest.models.linear.newton.hessians import largest_order
 from steepest.models.linear.newton.metric import Kind, Metric
-from steepest.models.linear.newton.rotated import Rotated, solve_rotated
+from steepest.models.linear.newton.rotated import solve_rotated
 from steepest.models.linear.newton.separation import SeparationJudge
 from steepest.models.linear.objective import Objective, Position
 from steepest.models.linear.rank import ILL_CONDITIONED, Rank, reveal_rank
@@ -46,14 +46,14 @@ def solve_newton(
     answer = run(here, metric, NewtonStep(judge.padding), judge, settings)
     if metric.factor is None:
         return answer
-    if rank is None and metric.factor.inflation > ILL_CONDITIONED and not isinstance(design.rows, Rotated):
+    if rank is None and metric.factor.inflation > ILL_CONDITIONED and not design.mixed:
         # The penalty is too weak to make up for collinear columns, if those are the cause.
         rank = reveal_rank(objective)
         if rank.triangle is not None or rank.factor.flat.size:
             return solve_newton(objective, settings, answer.result.x.reshape(objective.shape), rank)
     elif rank is not None and not objective.penalised:
         lost = answer.result.status is Status.STALLED and metric.factor.inflation > ILL_CONDITIONED
-        if lost and not isinstance(design.rows, Rotated):
+        if lost and not design.mixed:
             return solve_rotated(objective, settings, rank, solve_newton, answer.result.x)
         report_flat(answer.result, objective, rank.factor.flat)
         if metric.kind is Kind.FULL and answer.result.status is not Status.UNBOUNDED:
