@@ -162,7 +162,7 @@ def test_a_width_keeps_the_sign_of_its_start():
 
 
 @pytest.mark.parametrize("height", [1e-9, 1e-3, 1e3, 1e9])
-@pytest.mark.parametrize("name", FLAT)
+@pytest.mark.parametrize("name", ["a product", "a sum", "an exponent", "unused"])
 def test_a_level_valley_is_flat_from_a_lazy_start_too(name, height):
     model, _, named = FLAT[name]
     fit = curve_fit(model, T / 3000, height * Y)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steepest.descent.line import Vector
+from steepest.functions.derivatives.noise import EPSILON
 from steepest.functions.squares.compiled.advance import advance
 from steepest.functions.squares.compiled.algebra import WORK
 from steepest.functions.squares.compiled.state import (
@@ -188,7 +189,8 @@ class Batch:
     def exact(self) -> Mask:
         """Whether the residuals are within their noise, or nothing beside their terms and their start."""
         size = np.minimum(self.s["magnitude"], np.sqrt(self.s["first"]))
-        return np.sqrt(self.value) <= np.maximum(EXACT * self.s["noise"], ROOT * size)
+        noise = np.minimum(self.s["noise"], np.maximum(EPSILON * self.s["magnitude"], ROOT**0.5 * size))
+        return np.sqrt(self.value) <= np.maximum(EXACT * noise, ROOT * size)
 
     @property
     def succeeded(self) -> Mask:

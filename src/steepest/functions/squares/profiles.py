@@ -16,9 +16,11 @@ from steepest.functions.squares.compiled.state import End, Stage
 SIGNIFICANT = 300.0
 # A change in the sum of squares is clear at this multiple of the tolerance.
 CLEAR = 10.0
+# A valley is only called level if no more than this share of the sum of squares is hidden.
+LEVEL = 1e-5
 # The most parameters that are profiled or scanned one by one, and the steps that each fit gets.
 MOST, PROFILE_STEPS = 4, 30
-# A parameter that has grown by this factor, into a valley that is level only there, has run off.
+# A parameter that has grown or shrunk by this factor, into a valley that is level only there, has run off.
 RUN_OFF = 100.0
 # Multiples of its size at which a parameter with no slope is tried.
 MULTIPLES = [sign * 10.0**power for power in (-0.3, 0.3, -1, 1, -3, 3, -6, 6, -12, 12) for sign in (1, -1)]
@@ -101,6 +103,7 @@ def profile(batch: Batch, pinned: Mask, values: Vector) -> Batch:
     p["lower"][pinned] = p["upper"][pinned] = w[pinned]
     p["linear"] &= ~pinned
     fit.move(slice(None), w, fit.at(w))
+    p["size"] = np.minimum(p["size"], p["scale"])
     fit.resume()
     s["max_steps"], s["curved"], s["probing"] = s["steps"] + PROFILE_STEPS, False, False
     # With one factor of a product pinned, the other is linear.
@@ -155,10 +158,13 @@ def judge_by_profiles(batch: Batch) -> None:
     weakest = [np.arange(weak.shape[1]) == j[:, None] for j in np.argsort(-spread, axis=1).T[:MOST]]
     for pinned in weakest:
         batch.where(batch.succeeded & (weak & pinned).any(axis=1), follow_valley, pinned)
-    # If each parameter that was profiled is firm, so are those that would have moved with them.
+    # If every parameter that was profiled is firm, so are those that would have moved with them.
     profiled = weak & np.any(weakest, axis=0)
     firm = profiled.any(axis=1) & ~(profiled & p["named"]).any(axis=1)
-    p["named"] &= ~firm[:, None] | (spread == 0)
+    p["named"] = (named | p["named"]) & (~firm[:, None] | (spread == 0))
+    # Where noise hides so much, a slope passes for level.
+    blurred = (batch.tolerance > LEVEL * batch.value) & (profiled & p["named"]).any(axis=1) & ~batch.exact
+    batch.end[blurred & batch.succeeded] = End.PLATEAU
     batch.end[stuck & batch.succeeded] = End.ROUGH
     for pinned in weakest:
         batch.where(batch.end == End.ROUGH, bracket, pinned, spread)
@@ -172,6 +178,10 @@ def follow_valley(batch: Batch, pinned: Mask) -> None:
     w, start, hidden = valley.w, p["start"], (pinned & p["named"]).any(axis=1)
     # Where the slope vanishes, the scale is only the least distance at which anything shows.
     reach = 0.3 * p["scale"] * np.where(is_faint(batch), 100, 1)
+    # A valley such as a·exp(b) = 1 does not cross zero.
+    reach = np.where(
+        abs(w) * p["slope"] > 1e-3 * batch.s["magnitude"][:, None], np.minimum(reach, 0.3 * abs(w)), reach
+    )
     (up, _, top), (down, _, bottom) = valley.at(w + reach, everyone), valley.at(w - reach, everyone)
     firm = (up | top) & (down | bottom) & (up | down)
     # A level valley may end within that reach, as a circle does.
@@ -179,9 +189,10 @@ def follow_valley(batch: Batch, pinned: Mask) -> None:
     level = ~(firm | sloping)
     (outer, _, stopped), (inner, _, _) = valley.at(30 * w, level), valley.at(w / 30, level)
     # A valley that a parameter has run off along is level only from here on.
-    endless: Any = level & ~(outer | stopped)
-    grown: Any = (pinned & (abs(w) > RUN_OFF * abs(start)) & (start != 0)).any(axis=1)
-    ran_off = endless & (inner | valley.at(start, endless & grown & ~inner)[0])
+    outward: Any = level & ~(outer | stopped)
+    growth = np.where(pinned & (start != 0), np.log(abs(w / start)), 0.0).sum(axis=1)
+    far = np.where(growth > 0, outward, level & ~inner) & (abs(growth) > np.log(RUN_OFF))
+    ran_off = (outward & inner) | valley.at(start, far)[0]
     p["named"] = np.where(firm[:, None], p["named"] & ~pinned, p["named"] | pinned)
     batch.end[~firm & (sloping | ran_off | ~hidden) & ~batch.exact] = End.PLATEAU
     batch.where(valley.lower, leap)
