@@ -45,7 +45,7 @@ class LossCase(Case):
             quantile = QUANTILES[self.task]
             return {
                 "statsmodels": self._statsmodels(
-                    lambda X, tol: sm.QuantReg(self.y, X).fit(quantile, p_tol=100 * tol, max_iter=STEPS)
+                    lambda X, tol: sm.QuantReg(self.y, X).fit(quantile, p_tol=100 * tol)
                 ),
                 **{
                     f"scikit-learn {name}": fitter(

@@ -30,7 +30,7 @@ SHARED = {
     "ames": ("Gamma", "Huber", "median"),
 }
 GENERATED = {"counts": ("Poisson", "Tweedie"), "amounts": ("Gamma",), "outliers": ("Huber", "median")}
-PEER_SECONDS = 20.0
+PEER_SECONDS = 10.0
 
 
 def sources() -> Iterator[tuple[str, tuple[str, ...], Callable[[], Any]]]:
@@ -39,7 +39,7 @@ def sources() -> Iterator[tuple[str, tuple[str, ...], Callable[[], Any]]]:
     for name in SHARED.keys() & datasets.tables().keys():
         yield name, SHARED[name], partial(datasets.arrays, name)
     for kind, losses in GENERATED.items():
-        yield "1Mx20", losses, partial(datasets.generated, 1_000_000, 20, kind)
+        yield "400kx20", losses, partial(datasets.generated, 400_000, 20, kind)
 
 
 def cases(only: str) -> Iterator[LossCase]:

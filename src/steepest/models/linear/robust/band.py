@@ -63,27 +63,33 @@ def finish(objective: Objective, band: Band, axes: Array | None) -> tuple[Point,
 
 
 def _solve(objective: Objective, band: Band, linear: Vector, parts: list[Any], axes: Array | None) -> Any:
-    """The coefficients, the mean loss's subgradient and the gap. Columns enter as their kinks give way."""
+    """The coefficients, the mean loss's subgradient and the gap; None if the program fails."""
     chunks, *per_row = zip(*parts, strict=True)
     residuals, weights, slopes = (np.concatenate(each) for each in per_row)
-    weights, size, quantile = weights / objective.design.weight, len(band.w), band.loss.quantile
+    weights, quantile = weights / objective.design.weight, band.loss.quantile
     rows = np.array([residuals, -quantile * weights, (1 - quantile) * weights, slopes * weights])
+    if objective.kinked:
+        return _solve_with_kinks(objective, band, linear, chunks, rows)
+    index, w = np.arange(objective.design.width + objective.intercept), band.w.copy()
+    if len(index) > MAX_COLUMNS:
+        return None
+    columns = np.hstack([_columns(chunk, index) for chunk in chunks])
+    slope, ridge, gradient = (linear + objective.ridge * w)[index], objective.ridge[index], linear.copy()
+    if axes is None:
+        move, gap = _minimise(columns, rows, slope, ridge, band.noise)
+    else:
+        turn = axes[index][:, axes[index].any(axis=0)]
+        move, gap = _minimise(turn.T @ columns, rows, slope @ turn, ridge[: turn.shape[1]], band.noise)
+        move = turn @ move
+    w[index] += move
+    gradient[index] += columns @ rows[3]
+    return None if gap < 0 else (w, gradient, gap)
+
+
+def _solve_with_kinks(objective: Objective, band: Band, linear: Vector, chunks: Any, rows: Array) -> Any:
+    """Columns enter the program as their kinks give way."""
+    size, weights = len(band.w), rows[2] - rows[1]
     free = np.arange(size) < size - (not objective.intercept)
-    if not objective.kinked:
-        index, w = np.flatnonzero(free), band.w.copy()
-        if len(index) > MAX_COLUMNS:
-            return None
-        columns = np.hstack([_columns(chunk, index) for chunk in chunks])
-        slope, ridge, gradient = (linear + objective.ridge * w)[index], objective.ridge[index], linear.copy()
-        if axes is None:
-            move, gap = _minimise(columns, rows, slope, ridge, band.noise)
-        else:
-            turn = axes[index][:, axes[index].any(axis=0)]
-            move, gap = _minimise(turn.T @ columns, rows, slope @ turn, ridge[: turn.shape[1]], band.noise)
-            move = turn @ move
-        w[index] += move
-        gradient[index] += columns @ rows[3]
-        return None if gap < 0 else (w, gradient, gap)
     above = objective.penalty.l1 * objective.scales
     # No gradient can reach this, so as a kink's slope it is as good as a bound.
     wall = 4 * (np.sqrt(np.append(objective.design.moments.variance, 0.0)) + above)

@@ -7,7 +7,7 @@ fitted exactly the minimum is at σ = 0, where the loss is the absolute error an
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class Search:
 
     def __init__(self, objective: Objective, inner: Inner, w: Vector, scale: float, baseline: float) -> None:
         self.objective, self.inner, self.w, self.baseline = objective, inner, w, baseline
-        self.loss: Any = objective.loss
+        self.loss = cast(Huber, objective.loss)
         self.scale = self.found = scale
         sums = MeanLoss(objective.design, replace(self.loss, scale=scale)).sums(w)
         self.points: list[Point] = [objective.checked(objective.position(w, *sums[:2]))]

@@ -44,7 +44,7 @@ def solve_quantile(objective: Objective, settings: LinearSettings, start: Array 
     band = Band(replace(loss, width=width or 1.0), w, math.inf, noise, _probes(objective, axes))
     count, gap, rough = design.count, math.inf, True
     for stage in range(MAX_STAGES if limit is None else max(limit, 1)):
-        size = max(np.count_nonzero(w) + 1, min(len(w), ADMITTED)) if objective.penalty.l1 else len(w)
+        size = max(int(np.count_nonzero(w)) + 1, min(len(w), ADMITTED)) if objective.penalty.l1 else len(w)
         wanted, tied = max(ROWS_A_COEFFICIENT * size, LEAST_ROWS, LEAST_SHARE * design.count), False
         if stage or design.count > ALL_ROWS * wanted:
             shrink, last, width = (
