@@ -14,8 +14,7 @@ from scipy.sparse.linalg import splu
 
 from steepest.descent.line import Vector
 from steepest.functions.constrained.matrices import Matrix, as_dense, inverse, is_finite, scaled
-from steepest.functions.constrained.program import NEAR, Iterate
-from steepest.functions.constrained.rows import ROUNDING
+from steepest.functions.constrained.program import FAINT, NEAR, Iterate
 from steepest.functions.derivatives.noise import EPSILON
 
 # A row is dependent if it is within this angle of the others. Differences are not much more exact.
@@ -111,10 +110,10 @@ class Chart:
             )
         magnitudes = self.magnitudes
         for _ in range(NEWTON_STEPS):
-            terms = np.maximum(magnitudes @ abs(point.w), self.origin.reach) + abs(point.rows)
-            tolerance, residual = point.tolerance_for(terms), point.rows[self.active] - targets
+            terms, residual = magnitudes @ abs(point.w) + abs(point.rows), point.rows[self.active] - targets
+            tolerance = point.tolerance_for(terms + FAINT * self.origin.reach)
             error = (abs(residual) * inverse(tolerance[self.active])).max(initial=0.0)
-            if error <= EPSILON / ROUNDING or last / 2 < error <= 1:
+            if (abs(residual) <= EPSILON * terms[self.active]).all() or SLOW * last <= error <= 1:
                 return point if (point.violation <= tolerance).all() else None
             if not error < 2 * last:
                 return None

@@ -15,9 +15,11 @@ from steepest.functions.constrained.restoration import lower_violation
 from steepest.functions.constrained.sqp import SQP, settle
 
 # Where the constraints do not meet cleanly, the method starts again from these shares of a scale away.
-PERTURBATIONS = 1e-2, 1e-1
+PERTURBATIONS = 1e-2, 1e-1, 1.0
 # A point that misses a row by more than this share of its reach is left to restoration.
 NEARLY_FEASIBLE = 1e-3
+# A value this small is level only because floats end there.
+UNDERFLOW = 1e-290
 
 
 class Confirmed(NamedTuple):
@@ -68,6 +70,8 @@ def examine(method: SQP, stationary: bool) -> Finding | None:
         verdict = Confirmed(variables_of(chart, point, np.flatnonzero(~held)), chart)
     else:
         verdict = translate(reduced, point, run)
+    if isinstance(verdict, Confirmed) and len(verdict.flat) and 0 < abs(point.value) < UNDERFLOW:
+        verdict = ConstrainedMessages(point).levels_off(verdict.flat)
     if isinstance(verdict, Confirmed):
         better = by_restarts(method, point) if reduced.walled and chart.degenerate else None
         return Finding(better) if better else Finding(point, verdict)
@@ -115,8 +119,8 @@ def translate(reduced: Reduced, point: Iterate, run: Optimum) -> Confirmed | Ver
         return say.runaway(named if len(named) else np.arange(len(point.w)))
     if run.status is Status.OUT_OF_BUDGET:
         return say.out_of_steps(run.nit, named)
-    if run.status is Status.NOT_FINITE and len(named):
-        return say.edge(named)
+    if run.status is Status.NOT_FINITE:
+        return say.edge(named) if reduced.highest == np.inf else say.unconfirmed()
     return say.levels_off(named) if len(named) else say.unconfirmed()
 
 

@@ -8,26 +8,24 @@ import numpy as np
 
 from steepest.descent.line import Point, Problem, Vector
 from steepest.descent.verdict import Halt, Status
-from steepest.functions.constrained.matrices import MOST_DENSE, Matrix, inverse, scaled
+from steepest.functions.constrained.matrices import MOST_DENSE, Matrix, inverse
 from steepest.functions.constrained.rows import ROUNDING, Rows
-from steepest.functions.derivatives.jacobian import BATCH, Differences
+from steepest.functions.derivatives.jacobian import Differences
 from steepest.functions.derivatives.noise import EPSILON
 from steepest.functions.problem.calls import Budget
 from steepest.functions.problem.objective import Objective
 from steepest.functions.problem.task import Task
 
-# A variable whose own size changes no function by this share says nothing of its scale by its size.
-NEGLIGIBLE = 1e-4
-# A probe for a variable's scale aims at this share of it, and is taken again if it is far from that.
-PROBE, PROBE_SLACK, PROBE_ROUNDS = 1e-3, 100.0, 12
+# Noise above this share of a function is taken for its shape.
+LOUDEST = 1e-4
 # A change of under this many times a value's noise cannot be told from it.
 CLEAR = 30.0
 # Noise is measured as a standard deviation, and a single value may be this many of them off.
 NOISY = 5.0
 # A row or a variable within this share of its scale from a side is on it.
 NEAR = 1e-7
-# The most that a scale shrinks in one step.
-SHRINK = 0.25
+# Rows are judged by their terms at the point. Where those vanish, this share of the scales stands in.
+FAINT = 1e-9
 
 
 class Iterate(Point):
@@ -71,7 +69,7 @@ class Iterate(Point):
     @cached_property
     def tolerance(self) -> Vector:
         """The violation of each row that is only rounding or noise."""
-        return self.tolerance_for(self.reach + abs(self.rows))
+        return self.tolerance_for(abs(self.jacobian) @ abs(self.w) + abs(self.rows) + FAINT * self.reach)
 
     @property
     def known_tolerance(self) -> Any:
@@ -102,11 +100,6 @@ class Iterate(Point):
     @property
     def feasible(self) -> bool:
         return bool((self.violation <= self.tolerance).all())
-
-    def with_new_rows(self) -> "Iterate":
-        point = self.afresh()
-        point.known = self.known
-        return point
 
     def afresh(self) -> "Iterate":
         """The same point, without the derivatives that came from differences."""
@@ -165,72 +158,6 @@ class Program(Problem):
         columns = self.differences.columns(point.w, np.array([value]), self.size(point.w), self.central)
         return np.concatenate(list(columns), axis=1)[0]
 
-    def magnitudes(self, point: Iterate) -> Vector:
-        """The size of the terms in ``f`` and then in each row, as far as they show."""
-        sizes = abs(point.w)
-        rows = np.nan_to_num(abs(self.rows.slack(point.rows)), posinf=0) + abs(point.jacobian) @ sizes
-        return np.concatenate([[abs(point.value) + abs(point.gradient) @ sizes], rows])
-
-    def influence(self, point: Iterate, magnitudes: Vector) -> Vector:
-        """For each variable, the greatest rate at which it changes a function, as a share of its size."""
-        weights = inverse(magnitudes, 0.0)
-        rates = scaled(abs(point.jacobian), weights[1:], np.ones(len(point.w))).max(axis=0)
-        return np.maximum(
-            rates.toarray().ravel() if self.is_sparse else rates, abs(point.gradient) * weights[0]
-        )
-
-    def find_scales(self, point: Iterate) -> Iterate:
-        """A variable's size is its scale, unless it is zero or too small to matter."""
-        w, magnitudes = point.w, self.magnitudes(point)
-        rates = self.influence(point, magnitudes)
-        unknown = ~(rates * abs(w) > NEGLIGIBLE) & (self.lower < self.upper)
-        exact = bool(self.objective.exact) and self.rows.given
-        if exact:
-            told = (w == 0) & (rates > 0)
-            self.scales[told], unknown = 1 / rates[told], unknown & ~told
-        for first in range(0, len(chosen := unknown.nonzero()[0]), BATCH):
-            self.probe_scales(point, chosen[first : first + BATCH], magnitudes)
-        self.scales = np.minimum(np.maximum(self.scales, abs(w)), self.width)
-        self.least = EPSILON**2 * magnitudes
-        if not exact and unknown.any():
-            point = point.afresh() if rates.any() else self.sharpen(point)
-        for block, part in self.rows.parts:
-            block.find_linear(self.scales, point.jacobian[part])
-        vars(point).pop("reach", None), vars(point).pop("tolerance", None)
-        return point if self.rows.given or not self.rows.gather("linear").any() else point.with_new_rows()
-
-    def probe_scales(self, point: Iterate, chosen: Any, magnitudes: Vector) -> None:
-        """The shortest move that changes a function by its own size, or its slope if it has no size."""
-        parts = [(self.differences, np.array([point.value]))]
-        parts += [(block.differences, point.rows[part]) for block, part in self.rows.parts]
-        weights, first = inverse(magnitudes, 0.0), self.scales[chosen]
-        for _ in range(PROBE_ROUNDS):
-            steps = PROBE * self.scales[chosen]
-            found = [differences.parabolas(point.w, at, chosen, steps) for differences, at in parts]
-            slopes, halves = (abs(np.concatenate(part, axis=1)) for part in zip(*found, strict=True))
-            halves[
-                halves * steps[:, None] ** 2 < CLEAR * EPSILON * (magnitudes + slopes * steps[:, None])
-            ] = 0
-            turning = np.where(slopes > PROBE * halves * steps[:, None], halves / slopes, 0.0)
-            rates = np.where(weights > 0, np.maximum(slopes * weights, np.sqrt(halves * weights)), turning)
-            change = np.nan_to_num(PROBE / (rates.max(axis=1) * steps)).clip(PROBE**2, PROBE**-2)
-            self.scales[chosen] = np.minimum(self.scales[chosen] * change, self.width[chosen])
-            # A function that changes, but has neither size nor bend, suits any scale.
-            free = ~rates.any(axis=1) & (slopes + halves).any(axis=1)
-            self.scales[chosen[free]] = first[free]
-            again = ~free & (abs(np.log(PROBE * self.scales[chosen] / steps)) > math.log(PROBE_SLACK))
-            if not len(chosen := chosen[again]):
-                return
-            first = first[again]
-        self.scales[chosen] = first
-
-    def follow(self, point: Iterate) -> None:
-        """Let the scales of the start give way to those of this point."""
-        wanted = np.maximum(
-            1 / self.influence(point, self.magnitudes(point) + self.least), SHRINK * self.scales
-        )
-        self.scales = np.minimum(np.maximum(np.fmin(self.scales, wanted), abs(point.w)), self.width)
-
     def sharpen(self, point: Iterate) -> Iterate:
         """Measure the noise, and from now on take central differences that are fitted to it."""
         self.central, size = True, self.size(point.w)
@@ -249,4 +176,4 @@ class Program(Problem):
 
 
 def plausible(precision: float) -> float:
-    return min(precision, NEGLIGIBLE) if precision > EPSILON else EPSILON
+    return min(precision, LOUDEST) if precision > EPSILON else EPSILON

@@ -13,7 +13,9 @@ from steepest.functions.constrained.matrices import Matrix
 # DAQP's code for an equality, and what it takes for infinity.
 EQUALITY, FAR = 5, 1e30
 # Programs come scaled so that their solutions are about 1.
-TOLERANCE = 1e-12
+TOLERANCE, REMOTE = 1e-12, 1e5
+# Squared angles under which rows count as dependent. The finer is for variables of very unlike scales.
+SINGULAR = 1e-11, 1e-15
 
 
 class Solution(NamedTuple):
@@ -30,16 +32,27 @@ def solve_quadratic(
         return by_interior_point(hessian, gradient, matrix, lower, upper)
     sense = (lower == upper).astype(np.intc) * EQUALITY
     sides = np.minimum(upper, FAR), np.maximum(lower, -FAR)
-    step, _, flag, info = daqp.solve(
-        hessian, gradient, np.ascontiguousarray(matrix), *sides, sense, primal_tol=TOLERANCE
-    )
-    return Solution(step, info["lam"]) if flag > 0 and np.isfinite(step).all() else None
+    for singular in SINGULAR:
+        step, _, flag, info = daqp.solve(
+            hessian,
+            gradient,
+            np.ascontiguousarray(matrix),
+            *sides,
+            sense,
+            primal_tol=TOLERANCE,
+            sing_tol=singular,
+        )
+        if flag > 0 and np.isfinite(step).all():
+            return Solution(step, info["lam"])
+    return None
 
 
 def by_interior_point(
     hessian: Any, gradient: Vector, matrix: Any, lower: Vector, upper: Vector
 ) -> Solution | None:
     count = len(gradient)
+    # Sides that far off cannot bind, and would spoil the first interior point.
+    lower, upper = np.where(lower < -REMOTE, -np.inf, lower), np.where(upper > REMOTE, np.inf, upper)
     low, high = lower[count:], upper[count:]
     equal = low == high
     sided = ~equal & (np.isfinite(low) | np.isfinite(high))

@@ -99,15 +99,15 @@ def restore(start: Iterate, persist: bool = True) -> Iterate:
         # The run may have strayed since the user's start, so half of them are about that.
         centre = best.w if attempt % 2 else program.task.start
         size = program.size(centre)
-        # Linear rows have one least violation, so no other start can do better.
-        if best.feasible or program.rows.linear(best.w, best.rows, size).all():
+        if best.feasible:
             break
         low, high = (
             np.maximum(program.lower, centre - spread * size),
             np.minimum(program.upper, centre + spread * size),
         )
         other = program.evaluate(random.uniform(low, high))
-        if np.isfinite(other.rows).all():
+        # Linear rows have one least violation, so no other start can do better.
+        if np.isfinite(other.rows).all() and not program.rows.linear(other.w, other.rows, size).all():
             other = lower_violation(other)
             if other.feasible or squares(other, weights) < (1 - IDLE) * squares(best, weights):
                 best = other

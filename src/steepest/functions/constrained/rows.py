@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.constrained.matrices import Matrix, as_matrix, scaled, stack
+from steepest.functions.constrained.matrices import Matrix, as_matrix, is_finite, scaled, stack
 from steepest.functions.derivatives.jacobian import Differences
 from steepest.functions.problem.calls import Budget
 from steepest.functions.problem.constraints import Constraint
@@ -22,7 +22,7 @@ class Block:
     """The rows of one constraint."""
 
     def __init__(self, constraint: Constraint, task: Task, budget: Budget, is_sparse: bool) -> None:
-        self.name, self.is_sparse, self.start = constraint.name, is_sparse, task.start
+        self.name, self.is_sparse = constraint.name, is_sparse
         try:
             self.function = VectorFunction(constraint.call, task.start, budget, constraint.jac, self.name)
         except Exception as error:
@@ -46,6 +46,8 @@ class Block:
         self.slopes = as_matrix(constraint.matrix, is_sparse) if self.declared else None
         """The coefficients of the rows that are ``linear``."""
         self.linear = np.full(len(first), self.declared)
+        self.base = task.start, first
+        """A point, and the values there, from which the linear rows are straight."""
 
     def side(self, given: Any) -> Vector:
         side = np.asarray(given, dtype=float).ravel()
@@ -60,30 +62,32 @@ class Block:
     def given(self) -> bool:
         return self.declared or self.function.jac is not None
 
-    def find_linear(self, scales: Vector, jacobian: Matrix) -> None:
-        """Mark the rows that are straight from the start, until a later point shows that they are not."""
+    def find_linear(self, w: Vector, values: Vector, scales: Vector, jacobian: Matrix) -> None:
+        """Mark the rows that are straight from this point, until a later one shows that they are not."""
         if self.declared:
             return
-        move = self.differences.inward(self.start, LONG_STEP * scales)
-        far = self.function(self.start + move)
+        move = self.differences.inward(w, LONG_STEP * scales)
+        far = self.function(w + move)
         if not self.given:
-            second = far - 2 * self.function(self.start + move / 2) + self.first
-            if not (abs(second) <= ROUNDING * (abs(self.first) + abs(jacobian) @ scales)).any():
+            second = far - 2 * self.function(w + move / 2) + values
+            if not (abs(second) <= ROUNDING * (abs(values) + abs(jacobian) @ scales)).any():
                 return
-            secants = self.differences.secants(self.start, self.first, LONG_STEP * scales)
-            jacobian = stack(secants, self.is_sparse, axis=1)
-        self.slopes, self.linear[:] = jacobian, True
-        self.check_linear(self.start + move, far, scales)
+            jacobian = stack(self.differences.secants(w, values, LONG_STEP * scales), self.is_sparse, axis=1)
+        self.base, self.slopes, self.linear[:] = (w, values), jacobian, True
+        self.check_linear(w + move, far, scales)
 
     def check_linear(self, w: Vector, values: Vector, scales: Vector) -> None:
         if not self.declared and self.linear.any():
-            move = w - self.start
-            terms = abs(self.first) + abs(self.slopes) @ (abs(move) + abs(w) + scales)
-            self.linear &= abs(values - self.first - self.slopes @ move) <= ROUNDING * terms
+            move, first = w - self.base[0], self.base[1]
+            terms = abs(first) + abs(self.slopes) @ (abs(move) + abs(w) + scales)
+            self.linear &= abs(values - first - self.slopes @ move) <= ROUNDING * terms
 
     def jacobian(self, w: Vector, values: Vector, scales: Vector, central: bool) -> Matrix:
-        if self.function.jac:
-            return as_matrix(self.function.given_jacobian(w), self.is_sparse)
+        # A formula for the slope can be 0/0 where the row itself is fine, as a distance's is at zero.
+        if self.function.jac and is_finite(
+            given := as_matrix(self.function.given_jacobian(w), self.is_sparse)
+        ):
+            return given
         if self.slopes is not None and self.linear.all():
             return self.slopes
         found = stack(self.differences.columns(w, values, scales, central), self.is_sparse, axis=1)

@@ -13,8 +13,9 @@ from steepest.functions.api.settings import Settings
 from steepest.functions.constrained.examination import Confirmed
 from steepest.functions.constrained.messages import ConstrainedMessages
 from steepest.functions.constrained.program import Iterate, Program
-from steepest.functions.constrained.restoration import restore
+from steepest.functions.constrained.restoration import lower_violation, restore
 from steepest.functions.constrained.result import ConstrainedOptimum, Row, Surface
+from steepest.functions.constrained.scales import find_scales
 from steepest.functions.constrained.sqp import SQP
 from steepest.functions.constrained.termination import Termination, why_not
 from steepest.functions.optimality.covariance import MAX_VARIABLES
@@ -22,6 +23,8 @@ from steepest.functions.problem.task import Task
 
 # SciPy's names for methods with constraints stand for the only one here.
 METHODS = "auto", "slsqp", "trust-constr"
+# The shares of their scales by which the variables are moved in search of a value.
+INWARD = 1e-3, 1e-1, 1.0
 
 
 def solve_constrained(task: Task, settings: Settings) -> ConstrainedOptimum:
@@ -32,11 +35,11 @@ def solve_constrained(task: Task, settings: Settings) -> ConstrainedOptimum:
         here = program.begin()
         try:
             if not math.isfinite(here.value):
-                here = restore(here)
+                here = with_value(here)
                 if not (here.feasible and math.isfinite(here.value)):
                     raise Halt(why_not(here))
             program.objective.exact = program.objective.exact or traced(task, here)
-            method = SQP(program.find_scales(here), settings.tol)
+            method = SQP(find_scales(here), settings.tol)
         except (Halt, KeyboardInterrupt) as stop:
             verdict = stop.verdict if isinstance(stop, Halt) else INTERRUPTED
             return present(here, Result(here.w, here.value, here.w * np.nan, 0, *verdict), settings)
@@ -61,6 +64,17 @@ def solve_constrained(task: Task, settings: Settings) -> ConstrainedOptimum:
         ):
             end = best
         return present(end, replace(result, x=end.w, fun=end.value, jac=end.gradient), settings)
+
+
+def with_value(start: Iterate) -> Iterate:
+    """A feasible point at which ``f`` is finite, which it often is just inside the bounds and not on them."""
+    program, point = start.problem, restore(start)
+    for share in INWARD:
+        if point.feasible and not math.isfinite(point.value):
+            move = program.differences.inward(point.w, share * program.size(point.w))
+            other = lower_violation(program.evaluate(point.w + move))
+            point = other if other.feasible and math.isfinite(other.value) else point
+    return point
 
 
 def present(

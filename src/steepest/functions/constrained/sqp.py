@@ -18,6 +18,7 @@ from steepest.functions.constrained.hessian import BFGS, LBFGS
 from steepest.functions.constrained.matrices import inverse, is_finite, scaled
 from steepest.functions.constrained.program import CLEAR, NEAR, Iterate
 from steepest.functions.constrained.restoration import DAMPING, normal_step, weights_at
+from steepest.functions.constrained.scales import follow
 from steepest.functions.derivatives.noise import EPSILON
 from steepest.functions.derivatives.resolution import DEFAULT_TOL
 
@@ -61,7 +62,6 @@ class SQP(Direction, Step):
         self.program, self.here, self.tol = start.problem, start, tol
         self.radius, self.multipliers = RADIUS, np.zeros(len(start.rows))
         self.plan: Subproblem | None = None
-        self.first = start.value
         self.restart(start)
 
     def restart(self, point: Iterate) -> None:
@@ -69,6 +69,7 @@ class SQP(Direction, Step):
         size = self.program.size(point.w)
         height = float(np.linalg.norm(point.gradient * size)) or abs(point.value) or 1.0
         self.hessian = (LBFGS if self.program.is_sparse else BFGS)(height, size)
+        self.first = point.value
         self.penalties, self.setbacks = np.zeros(len(point.rows)), 0
 
     def leap(self, point: Iterate, anew: bool) -> Move:
@@ -82,7 +83,7 @@ class SQP(Direction, Step):
         before, change, jacobian = self.here, point.gradient - self.here.gradient, point.jacobian
         self.here = point
         if self.plan:
-            self.program.follow(point)
+            follow(point)
             change += self.multipliers @ jacobian - self.multipliers @ before.jacobian
             self.hessian.update(point.w - before.w, change, self.program.size(point.w))
 
@@ -101,11 +102,7 @@ class SQP(Direction, Step):
 
     def resolution(self, point: Iterate) -> float:
         """A gain too small to go on for."""
-        return max(
-            GAIN * abs(point.value),
-            point.rounding,
-            (self.tol or DEFAULT_TOL) ** 2 * abs(self.first - point.value),
-        )
+        return max(GAIN * abs(point.value), point.rounding)
 
     def margin(self, point: Iterate) -> float:
         """A gain that comes neither from rounding nor from using up the rows' tolerance."""
@@ -114,6 +111,15 @@ class SQP(Direction, Step):
     @property
     def stationary(self) -> bool:
         """Whether the first-order conditions hold, as far as the model can tell."""
+        return self.within(self.resolution(self.here))
+
+    @property
+    def resting(self) -> bool:
+        """Whether it is time for an examination. A long way down may bring that on, but proves nothing."""
+        forgiven = (self.tol or DEFAULT_TOL) ** 2 * abs(self.first - self.here.value)
+        return self.plan is None or self.stalled or self.within(max(self.resolution(self.here), forgiven))
+
+    def within(self, resolution: float) -> bool:
         here, plan = self.here, self.plan
         if plan is None or plan.relaxed or (here.violation > NEAR * here.reach + here.tolerance).any():
             return False
@@ -121,9 +127,7 @@ class SQP(Direction, Step):
         least = math.sqrt(self.program.differences.precision) * (
             LEAST_STEP if self.program.objective.exact else LEAST_STEP_FROM_DIFFERENCES
         )
-        return bool(
-            gain <= self.resolution(here) or (abs(plan.step) <= least * self.program.size(here.w)).all()
-        )
+        return bool(gain <= resolution or (abs(plan.step) <= least * self.program.size(here.w)).all())
 
     @property
     def stalled(self) -> bool:
@@ -251,12 +255,7 @@ class AtRest(Judge):
         self.method = method
 
     def check(self, line: Line) -> Verdict | None:
-        method = self.method
-        return (
-            Verdict(Status.SETTLED, "")
-            if method.plan is None or method.stationary or method.stalled
-            else None
-        )
+        return Verdict(Status.SETTLED, "") if self.method.resting else None
 
 
 def settle(start: Iterate, tol: float | None) -> Iterate:

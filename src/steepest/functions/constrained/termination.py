@@ -11,12 +11,15 @@ from steepest.functions.constrained.examination import Confirmed, Finding, about
 from steepest.functions.constrained.messages import ConstrainedMessages
 from steepest.functions.constrained.program import Iterate
 from steepest.functions.constrained.restoration import conflict, restore
+from steepest.functions.constrained.scales import are_stale, renew
 from steepest.functions.constrained.sqp import GROWTH, RADIUS, SQP
 
 # A variable that has grown by this factor is examined, to see whether it runs off.
 GROWN = 1e15
 # One that has grown by this factor, with f falling all the way, is not coming back.
 RUNAWAY = 1e40
+# A move of this share of a scale is far.
+FAR = 0.1
 # Examinations and restorations that each lead on to another point, before the run is given up.
 MAX_LEAPS = 60
 # Steps, and more for each variable, after which a run that has not come to rest is examined all the same.
@@ -32,6 +35,7 @@ class Termination(Judge, Step):
         self.best: Iterate | None = None
         """The lowest feasible point that the run has adopted."""
         self.finding: Finding | None = None
+        self.renewed = method.here.w
         self.leaps = self.steps = 0
 
     def check(self, line: Line) -> Verdict | None:
@@ -41,7 +45,7 @@ class Termination(Judge, Step):
             overdue = (
                 self.steps > PATIENCE + PATIENCE_EACH * len(here.w) or (abs(here.w) > self.horizon).any()
             )
-            if not (method.plan is None or method.stationary or method.stalled or overdue):
+            if not (method.resting or overdue):
                 return None
             self.finding = self.look()
         point, verdict = self.finding
@@ -64,13 +68,31 @@ class Termination(Judge, Step):
             return gone
         if self.leaps > MAX_LEAPS:
             return Finding(end := self.best or here, ConstrainedMessages(end).unconfirmed())
+        if self.is_stale(here):
+            self.best = None
+            return Finding(renew(here))
         if finding := examine(method, method.stationary):
+            if isinstance(finding.verdict, Confirmed) and self.has_moved(finding):
+                return Finding(renew(finding.point))
             if finding.verdict is None:
                 self.horizon = np.maximum(self.horizon, 1e3 * abs(finding.point.w))
                 if method.stalled and not self.program.central:
                     return Finding(self.program.sharpen(finding.point))
             return (isinstance(finding.verdict, Confirmed) and self.runaway(finding.point)) or finding
         return self.restoration(here)
+
+    def is_stale(self, point: Iterate) -> bool:
+        """Whether the scales are due to be measured again, which is done once at any one place."""
+        if (abs(point.w - self.renewed) <= FAR * abs(point.w)).all() or not are_stale(point):
+            return False
+        self.renewed = point.w
+        return True
+
+    def has_moved(self, finding: Finding) -> bool:
+        """Whether the examination has gained so much, so far away, that its chart may no longer fit."""
+        here, end = self.method.here, finding.point
+        far = (abs(end.w - here.w) > FAR * self.program.size(here.w)).any()
+        return bool(far and end.value < here.value - self.method.margin(here))
 
     def runaway(self, point: Iterate) -> Finding | None:
         far = np.flatnonzero(abs(point.w) > RUNAWAY * self.first_scales)
@@ -85,6 +107,8 @@ class Termination(Judge, Step):
             # The steps since the best point have led nowhere, so the next ones stay nearer to it.
             self.method.radius = min(self.method.radius, RADIUS) / GROWTH
             return Finding(self.best.afresh())
+        if not restored and np.isfinite(point.value) and self.is_stale(point):
+            return Finding(renew(point))
         return Finding(point, None if restored else why_not(point))
 
     def take(self, line: Line) -> Move | None:
@@ -109,4 +133,4 @@ def why_not(point: Iterate) -> Verdict:
         return say.undefined()
     variables, rows = conflict(point)
     linear = program.rows.linear(point.w, point.rows, program.size(point.w))
-    return say.infeasible(variables, rows, bool(linear[rows].all()))
+    return say.infeasible(variables, rows, bool(linear[rows].all()) and len(rows) + len(variables) > 1)

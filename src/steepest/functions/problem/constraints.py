@@ -100,6 +100,8 @@ def from_matrix(layout: Layout, given: Any, name: str) -> Constraint:
     matrix = given.A.tocsr().astype(float) if is_sparse else np.array(given.A, dtype=float, ndmin=2)
     if matrix.shape[1] != layout.size:
         raise ValueError(f"{name} has {matrix.shape[1]} columns, but there are {layout.size} variables.")
+    if not np.isfinite(matrix.data if is_sparse else matrix).all():
+        raise ValueError(f"The matrix of {name} holds NaN or infinity.")
     return Constraint(name, Call(matrix.dot, np.asarray), None, given.lb, given.ub, matrix)
 
 

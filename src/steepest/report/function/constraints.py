@@ -11,6 +11,7 @@ from steepest.descent.result import Trace
 from steepest.functions.constrained.matrices import as_dense, inverse
 from steepest.functions.constrained.program import Program
 from steepest.functions.constrained.result import ConstrainedOptimum
+from steepest.functions.constrained.scales import find_scales
 from steepest.functions.problem.calls import Budget
 from steepest.report import drawing as draw
 from steepest.report.choice import Choice, Slider, both
@@ -57,7 +58,7 @@ class Page:
     @cached_property
     def program(self) -> Program:
         program = Program(self.terrain.task, Budget())
-        program.find_scales(program.begin())
+        find_scales(program.begin())
         return program
 
     @cached_property

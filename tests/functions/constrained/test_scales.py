@@ -1,0 +1,74 @@
+"""A verdict under constraints depends on the end point, and not on the units or on how poor the start was."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint, linprog
+
+from steepest import Status, maximize, minimize
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.0, 1.0]))
+def test_a_linear_program_in_any_units_gets_the_simplex_methods_verdict(seed, start):
+    rng = np.random.default_rng(seed)
+    count, rows = rng.integers(2, 8, 2)
+    matrix, sides, costs = (
+        rng.integers(-3, 5, (rows, count)),
+        rng.integers(-2, 6, rows),
+        rng.integers(-4, 4, count),
+    )
+    units, weights = 10.0 ** rng.integers(-6, 7, count), 10.0 ** rng.integers(-6, 7, rows)
+    limits = {"type": "ineq", "fun": lambda x: weights * (sides - matrix @ (x / units))}
+    result = minimize(
+        lambda x: costs @ (x / units), np.full(count, start), bounds=(0, None), constraints=limits
+    )
+    exact = linprog(costs, matrix, sides, options={"presolve": False})
+    if exact.success:
+        assert result.success and result.fun == pytest.approx(exact.fun, rel=1e-8, abs=1e-8)
+    else:
+        assert result.status is {2: Status.INFEASIBLE, 3: Status.UNBOUNDED}[exact.status]
+
+
+@pytest.mark.parametrize(("start", "low", "high"), [(1e6, 2e-9, 1e-9), (1e9, 1.00001, 1), (1e12, 1.01, 1)])
+def test_a_large_start_hides_no_conflict(start, low, high):
+    result = minimize("x^2 + y^2", [start, start / 3], constraints=[f"x + y >= {low}", f"x + y <= {high}"])
+    assert result.status is Status.INFEASIBLE
+
+
+@pytest.mark.parametrize(
+    ("formula", "bounds", "constraints", "least"),
+    [
+        ("x + y", None, "sqrt(x^2 + y^2) <= 1", -np.sqrt(2)),
+        ("z + 1.5*x", None, ["hypot(x, y) <= z", "z <= 1"], -0.5),
+        ("x + y", (0, None), "sqrt(x) + sqrt(y) >= 2", 2),
+        ("2*pi*r^2 + 2*pi*r*h", (0, None), "pi*r^2*h = 3.3e11", 6 * np.pi * (3.3e11 / 2 / np.pi) ** (2 / 3)),
+        ("-ln(x) - ln(y)", (0, None), "2*x + 5*y <= 100", -np.log(250)),
+    ],
+)
+def test_a_start_at_zero_where_slopes_or_values_are_missing(formula, bounds, constraints, least):
+    result = minimize(formula, bounds=bounds, constraints=constraints)
+    assert result.success and result.fun == pytest.approx(least, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("formula", "bounds", "constraint"), [("x", (0, None), "x*y >= 1"), ("y", None, "y >= exp(-x)")]
+)
+def test_a_tail_along_a_constraint_is_no_minimum(formula, bounds, constraint):
+    assert not minimize(formula, [1, 1], bounds=bounds, constraints=constraint).success
+
+
+def test_many_variables_reach_a_far_total():
+    y, total = np.linspace(0, 1, 250), LinearConstraint(np.ones(250), 1e6, 1e6)
+    result = minimize(lambda x: np.sum((x - y) ** 2), np.ones(250), bounds=(0, None), constraints=total)
+    assert result.success and result.x == pytest.approx(y + 3999.5)
+
+
+def test_the_greatest_entropy_from_zeros():
+    total = LinearConstraint(np.ones(300), 1, 1)
+    result = maximize(lambda p: -np.sum(p * np.log(p)), np.zeros(300), bounds=(0, 1), constraints=total)
+    assert result.success and result.fun == pytest.approx(np.log(300))
+
+
+def test_a_constraint_with_no_rows_asks_nothing():
+    assert minimize("(x - 1)^2", constraints={"type": "eq", "fun": lambda x: []}).x == pytest.approx({"x": 1})
