@@ -236,7 +236,7 @@ MANY = {
     "trust-constr": partial(optimize.minimize, jac=True, method="trust-constr"),
     "SLSQP": partial(optimize.minimize, jac=True, method="SLSQP", options={"ftol": 1e-12, "maxiter": 1000}),
 }
-SECONDS_A_LARGE_RUN = 20.0
+SECONDS_A_LARGE_RUN = 10.0
 
 
 def many_variables(only: str) -> Iterator[dict]:
