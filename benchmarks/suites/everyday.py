@@ -16,6 +16,8 @@ DRAWS = [(100, 999, 6), (1000, 3999, 12), (4000, 100_000, 12)]
 LEAST_COLUMNS, MOST_COLUMNS = 2, 200
 # The target is the first column with two values, of which the rarer has at least this share of the rows.
 RAREST = 0.05
+# Some peer fits each of these in a tenth of this.
+PEER_SECONDS = 2.0
 
 
 def drawn(least: int, most: int, seed: int = 0) -> Iterator[Case]:
@@ -43,7 +45,7 @@ def cases(only: str, seed: int = 0) -> list[Case]:
 def run(only: str) -> Iterator[dict[str, Any]]:
     ratios: dict[bool, list[float]] = {False: [], True: []}
     for case in cases(only):
-        yield (row := compare(case, search(case)))
+        yield (row := compare(case, search(case, PEER_SECONDS)))
         ratios[len(case.y) >= DRAWS[1][0]].append(row["ratio"])
     for large, found in ratios.items():
         if found:

@@ -63,7 +63,7 @@ def reached(case: Case, model: Any) -> float:
     return case.objective(model.coef_.T, model.intercept_)
 
 
-def search(case: Case) -> dict[str, Any]:
+def search(case: Case, seconds: float = MAX_SECONDS) -> dict[str, Any]:
     among = None
     if (
         isinstance(case.X, np.ndarray)
@@ -74,7 +74,7 @@ def search(case: Case) -> dict[str, Any]:
         # The same columns as 1M × 20, so only the peers that came close there are tried.
         (smaller,) = cases(f"^{case.name.replace('5M', '1M')}$")
         among = {peer["name"] for peer in search(smaller)["peers"]}
-    return fastest(case, lambda: reached(case, fit(case, tol=1e-10)), among=among)
+    return fastest(case, lambda: reached(case, fit(case, tol=1e-10)), seconds, among)
 
 
 def compare(case: Case, found: dict[str, Any], fit: Callable[[Case], Any] = fit) -> dict[str, Any]:

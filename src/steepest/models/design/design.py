@@ -13,7 +13,15 @@ import numpy as np
 from steepest.models.compiled.threads import single_threaded_blas
 from steepest.models.design.centring import outline, scattered
 from steepest.models.design.chunks import Array, Chunk
-from steepest.models.design.passes import Layout, add_in_order, at_once, split, sum_block, sum_chunks
+from steepest.models.design.passes import (
+    CHUNK_ENTRIES,
+    Layout,
+    add_in_order,
+    at_once,
+    split,
+    sum_block,
+    sum_chunks,
+)
 from steepest.models.design.sparse import SparseChunk
 from steepest.models.fitted import Layer
 from steepest.tables.mapped import mapped
@@ -24,6 +32,8 @@ SMALL_ROWS = 5000
 SMALL_ENTRIES = 2**17
 # A centre this many deviations from zero costs a product four digits if it is taken off afterwards.
 FAR = 1e4
+# Under this many columns, BLAS would seldom start its threads.
+NARROW_WIDTH = 32
 # Targets this many times their spread from zero lose digits that their residuals may need.
 FAR_TARGETS = 1e3
 
@@ -154,9 +164,13 @@ class Design:
 
     def threads(self) -> AbstractContextManager[None]:
         """A context for a whole fit, which saves each pass from setting up the threads again."""
+        # Kernels do nearly all the work of a narrow table, and one chunk of it needs no thread.
+        alone = self.in_memory and self.outputs == 1 and self.count * (self.width + 8) < 2 * CHUNK_ENTRIES
+        if self.width < NARROW_WIDTH and (self.small or alone):
+            return nullcontext()
         if not self.small:
             import_module("scipy.linalg")  # It brings a BLAS of its own, which must be there to be limited.
-        return nullcontext() if self.small and self.width < 32 else single_threaded_blas()
+        return single_threaded_blas()
 
     def layer(self, coefficients: Array) -> Layer:
         """Coefficients in the data's own terms."""
@@ -169,8 +183,7 @@ class Design:
     def uncentred(self, points: Array) -> Array:
         """As ``layer``, for flattened coefficients or rows of them."""
         moved = points.reshape(-1, self.width + 1, self.outputs).copy()
-        moved[:, -1] -= self.centre @ moved[:, :-1]
-        moved[:, -1] += self.level
+        moved[:, -1] = moved[:, -1] - self.centre @ moved[:, :-1] + self.level
         return moved.reshape(points.shape)
 
     def uncentred_gradient(self, gradients: Array) -> Array:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from steepest.models.design import Design
-from steepest.models.design.chunks import Array
 from steepest.models.fitted import Fitted, History, Layer
 from steepest.models.linear.mean_loss import MeanLoss
 from steepest.models.linear.null import check_derivatives
@@ -52,14 +51,12 @@ def fit_linear(
             answer = solve_by_method(objective, settings, None if start is None else np.vstack(start), best)
     answer.result.nfev = answer.result.njev = design.passes
 
-    def layers(w: Array) -> list[Layer]:
-        coefficients = w.reshape(shape)
-        return [Layer(coefficients[:-1], coefficients[-1])]
-
-    snapshots = {step: layers(w) for step, w in answer.snapshots.items()}
+    points = np.array([answer.result.x, *answer.snapshots.values()]).reshape(-1, *shape)
+    last, *earlier = ([Layer(*parts)] for parts in zip(points[:, :-1], points[:, -1], strict=True))
+    snapshots = dict(zip(answer.snapshots, earlier, strict=True))
     return Fitted(
         settings.task,
-        layers(answer.result.x.copy()),
+        last,
         answer.result,
         penalty=penalty,
         fit_intercept=settings.fit_intercept,

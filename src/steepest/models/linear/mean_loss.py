@@ -37,6 +37,9 @@ class MeanLoss:
         """``classes`` says that each target is the index of a class."""
         self.design, self.loss, self.intercept, self.classes = design, loss, intercept, classes
         self.shape = design.width + 1, design.outputs
+        self.unit_scales = np.zeros(design.width + 1)
+        """A penalty's usual ``scales``: 1 for each column, and 0 for the intercept."""
+        self.unit_scales[:-1] = 1.0
         self.kept: tuple[Vector | None, Any] = None, None
         """A point, and each chunk's curvatures there."""
 

@@ -64,7 +64,7 @@ def constant_means(design: Design, loss: Loss, scores: Array, shares: Array | No
 
 def only_side(design: Design, loss: Loss, mean: float) -> int:
     """−1 or 1 if every row's loss falls for ever as the intercept goes that way, and otherwise 0."""
-    side = int(loss.sides(np.full((1, 1), mean))[0, 0])
+    side = int(loss.sides(np.array([[mean]]))[0, 0])
     return side if side and not design.sum(_count_others, loss, side) else 0
 
 

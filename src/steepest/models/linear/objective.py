@@ -28,9 +28,8 @@ class Objective(Problem):
         self.mean_loss, self.penalty, self.penalised = mean_loss, penalty, penalty.l2 > 0
         self.design, self.loss = mean_loss.design, mean_loss.loss
         self.shape, self.intercept = mean_loss.shape, mean_loss.intercept
-        self.scales = np.zeros(self.shape[0])
-        self.scales[:-1] = 1.0 if penalty.scales is None else penalty.scales
-        self.ridge = penalty.l2 * self.scales * self.scales
+        self.scales = mean_loss.unit_scales if penalty.scales is None else np.append(penalty.scales, 0.0)
+        self.ridge = penalty.l2 * (self.scales if penalty.scales is None else self.scales * self.scales)
         """The penalty's curvature for each row of the coefficients."""
         self.request: Request | None = None
         """For the next evaluation."""

@@ -35,7 +35,10 @@ class Solver:
         return View(self.mean_loss, self.many)
 
     def solve(self, penalty: Penalty, start: Array | None) -> Run:
-        objective, settings, loss = Objective(self.mean_loss, penalty), self.settings, self.mean_loss.loss
+        settings, loss = self.settings, self.mean_loss.loss
+        if self.many and loss.quadratic and (penalty.l1 or (penalty.l2 and self.view.summarised)):
+            return solve_proximal(self.view, penalty, settings, start)
+        objective = Objective(self.mean_loss, penalty)
 
         def inner(mean_loss: MeanLoss, penalty: Penalty, tol: float | None) -> Run:
             plain = replace(settings, tol=tol, max_iter=None, trace=False)
@@ -56,8 +59,6 @@ class Solver:
             return found.widen(fewer.solve(found.penalty, None if start is None else start[found.kept]))
         if answer := solve_narrow(objective, settings, start, self.many):
             return answer
-        if objective.kinked or (
-            self.many and loss.quadratic and objective.penalised and self.view.summarised
-        ):
+        if objective.kinked:
             return solve_proximal(self.view, penalty, settings, start)
         return (solve_least_squares if loss.quadratic else solve_newton)(objective, settings, start)

@@ -15,8 +15,11 @@ MAX_TRIALS = 200
 @np.errstate(all="ignore")
 def first_guess(loss: Loss, mean: float, offset: float) -> float:
     """From the means of the targets and of the offsets. Zero stands in for a score out of range."""
-    score = loss.link(np.full((1, 1), mean))
-    usable = np.isfinite(loss.terms(score, np.full((1, 1), mean))[0] + score).all()
+    score = loss.link(target := np.array([[mean]]))
+    # Without a link of its own, a loss may take the mean for a score whose exponential overflows.
+    usable = math.isfinite(score[0, 0]) and (
+        loss.fits_mean or np.isfinite(loss.terms(score, target)[0]).all()
+    )
     return (float(score[0, 0]) if usable else 0.0) - offset
 
 

@@ -34,6 +34,8 @@ Poisson loss needs targets of 0 or more.
 
 
 def _first_fault(block: Block, loss: Loss) -> tuple[int, int, float]:
+    if (allowed := np.asarray(loss.allows(block.y), bool)).all():
+        return len(block.y), -1, 0
     # What is not finite is left to the fit's own check, which says so.
-    faults = np.argwhere(np.isfinite(block.y) & ~np.asarray(loss.allows(block.y), bool))
+    faults = np.argwhere(np.isfinite(block.y) & ~allowed)
     return (len(block.y), faults[0, 0], block.y[tuple(faults[0])]) if len(faults) else (len(block.y), -1, 0)
