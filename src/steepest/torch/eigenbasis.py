@@ -12,11 +12,20 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+
+class Plan(NamedTuple):
+    """The vectors to follow on a side, the axes that turn, and the steps from one sketch to the next."""
+
+    rank: int
+    axes: tuple[int, ...]
+    sketch_every: int
+
+
 SIDES = ("rows", "columns")
 # More vectors than this gained nothing on the benchmark.
-MOST_RANK = 32
-# A large model's time goes to arithmetic, not to Python, and each vector takes 20 flops a weight.
-LARGE_MODEL, LARGE_RANK = 500_000, 16
+SMALL_PLAN = Plan(rank=32, axes=(0, 1), sketch_every=1)
+# A large model's time goes to arithmetic, not to Python, so only the inputs' side turns: it gains most.
+LARGE_MODEL, LARGE_PLAN = 750_000, Plan(rank=16, axes=(1,), sketch_every=3)
 # Up to this side, one product with the whole rotation is quicker than two with its reflections.
 MOST_DENSE = 64
 # Bases take three 16-bit numbers for each weight, which keeps the whole state within twice Adam's.
@@ -24,29 +33,31 @@ ROOM_PER_WEIGHT = 3
 # Even the smallest model may have this many (16 kB), so that a linear one has its whole covariance.
 LEAST_ROOM = 8192
 # The share of the covariance that is kept from one step to the next.
-MEMORY = 0.95
+MEMORY = 0.9
+# The bases are renewed after this share of the steps so far, within these limits, since they settle.
+RENEWAL, SOONEST, LATEST = 0.1, 3, 15
 
 
 def matrix_shape(tensor: Tensor) -> tuple[int, int]:
     """A filter counts as a matrix with a row for each output channel, and a vector as one row."""
-    return (len(tensor), tensor[0].numel()) if tensor.ndim > 1 else (1, tensor.numel())
+    return (len(tensor), math.prod(tensor.shape[1:])) if tensor.ndim > 1 else (1, tensor.numel())
 
 
 def is_dense(size: int, rank: int) -> bool:
     return size <= min(2 * rank, MOST_DENSE)
 
 
-def affordable_rank(matrices: Sequence[Tensor]) -> int:
-    """The most vectors a side for which the bases and sketches of all these matrices have room."""
-    sizes = [size for matrix in matrices for size in matrix_shape(matrix) if size > 1]
+def plan_for(matrices: Sequence[Tensor]) -> Plan:
+    """The most that these matrices together have time and room for."""
     weights = sum(matrix.numel() for matrix in matrices)
+    most = LARGE_PLAN if weights > LARGE_MODEL else SMALL_PLAN
+    sizes = [size for matrix in matrices for axis in most.axes if (size := matrix_shape(matrix)[axis]) > 1]
 
     def needed(rank: int) -> int:
         return sum(size * (min(rank, size) + (size if is_dense(size, rank) else 2 * rank)) for size in sizes)
 
     room = max(ROOM_PER_WEIGHT * weights, LEAST_ROOM)
-    most = LARGE_RANK if weights > LARGE_MODEL else MOST_RANK
-    return next(rank for rank in range(most, -1, -1) if needed(rank) <= room)
+    return most._replace(rank=next(rank for rank in range(most.rank, -1, -1) if needed(rank) <= room))
 
 
 class Rotation(NamedTuple):
@@ -90,13 +101,15 @@ class Eigenbasis:
         }
 
     @classmethod
-    def start(cls, state: dict[str, Any], G: Tensor, rank: int) -> None:
+    def start(cls, state: dict[str, Any], G: Tensor, plan: Plan) -> None:
         """Fit the bases to the first gradient."""
         # Not the axes, since those of dead units would never turn. The user's random stream is left alone.
         generator = torch.Generator().manual_seed(0)
-        for side, size in zip(SIDES, G.shape, strict=True):
-            if size > 1 and rank:
-                vectors = torch.randn(size, min(rank, size), generator=generator, device="cpu").to(G)
+        state.update(sketch_every=plan.sketch_every, renewed=0)
+        for axis in plan.axes:
+            side, size = SIDES[axis], G.shape[axis]
+            if size > 1 and plan.rank:
+                vectors = torch.randn(size, min(plan.rank, size), generator=generator, device="cpu").to(G)
                 state[f"{side}_rotation"] = compact(Rotation.onto(vectors).factors)
                 state[f"{side}_sketch"] = torch.zeros_like(vectors, dtype=torch.bfloat16)
         for _ in range(2):
@@ -109,6 +122,15 @@ class Eigenbasis:
         for turned, (axis, rotation) in enumerate(self.rotations.items()):
             G = rotation.apply(G, axis, back, spare=back or turned > 0)
         return G
+
+    def follow(self, rotated: Tensor) -> None:
+        """Learn from this step's gradient."""
+        state, step = self.state, self.state["step"]
+        if self.rotations and step % state["sketch_every"] == 0:
+            self.observe(rotated)
+            if (age := step - state["renewed"]) >= min(max(RENEWAL * step, SOONEST), LATEST):
+                self.renew(age)
+                state["renewed"] = step
 
     def observe(self, rotated: Tensor) -> None:
         """Add to the sketches, which are the leading columns of the covariances in the present bases."""

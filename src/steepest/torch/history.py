@@ -84,7 +84,7 @@ class History:
     def verdict(self, maximize: bool) -> Verdict:
         status, message = self.trend(maximize)
         counts = {
-            "Steps skipped for a gradient that was not finite": self.skipped,
+            "Steps skipped for a gradient or loss that was not finite": self.skipped,
             "Spikes": self.spikes,
             "Returns to earlier weights": self.rollbacks,
         }

@@ -12,13 +12,15 @@ import torch
 from torch import Tensor, distributed
 
 from steepest.torch import rates, update
-from steepest.torch.eigenbasis import affordable_rank
+from steepest.torch.eigenbasis import matrix_shape, plan_for
 from steepest.torch.history import History, Verdict
 from steepest.torch.spikes import Action, SpikeDetector
-from steepest.torch.update import Layer
+from steepest.torch.update import Layer, real
 
 # A return to earlier weights loses this many steps at most.
 SNAPSHOT_EVERY = 20
+# The squares of a longer gradient would not be finite in single precision.
+LONGEST = 1e18
 NO_RATE = (
     "This optimizer chooses its own learning rate, so leave lr out. "
     "To slow a group down or speed it up, give it rate_scale, such as 0.1."
@@ -85,7 +87,7 @@ class Optimizer(torch.optim.Optimizer):
 
     @property
     def skipped(self) -> int:
-        """The steps that were not taken because a gradient was not finite."""
+        """The steps that were not taken because a gradient or the loss was not finite."""
         return self.history.skipped
 
     @property
@@ -119,14 +121,13 @@ class Optimizer(torch.optim.Optimizer):
         return loss
 
     def _step(self, layers: Sequence[Layer], loss: float | None) -> None:
-        history, lengths = self.history, gradient_lengths(layers)
+        history, lengths = self.history, update.gradient_lengths(layers)
         history.steps += 1
         if self.total_steps and history.steps == self.total_steps + 1:
             message = f"Training has gone past total_steps={self.total_steps}, so the rates rise again."
             warnings.warn(message, stacklevel=4)
-        # The squares of the gradient must be finite too.
-        finite = math.isfinite(sum(lengths))
-        history.skipped += not finite
+        finite = sum(lengths) < LONGEST
+        history.skipped += not (finite and math.isfinite(loss or 0.0))
         action = Action.STEP if loss is None else self._judge(loss)
         taken = finite and action is Action.STEP
         history.skipped_in_a_row = 0 if taken else history.skipped_in_a_row + 1
@@ -146,14 +147,11 @@ class Optimizer(torch.optim.Optimizer):
         return [self.state.get(p, {}).get("rate", 0.0) for p in self._parameters()]
 
     def _layers(self) -> list[Layer]:
-        layers = []
+        layers: list[Layer] = []
         for group in self.param_groups:
             for p in group["params"]:
-                if (gradient := p.grad) is not None and p.requires_grad and p.numel():
-                    weights, gradient = real(p), real(gradient.coalesce() if gradient.is_sparse else gradient)
-                    layers.append(
-                        Layer(weights, gradient.to(update.working_type(weights)), self.state[p], group)
-                    )
+                if p.grad is not None and p.requires_grad and p.numel():
+                    layers.append(Layer.of(p, self.state[p], group, layers[-1] if layers else None))
         return layers
 
     def _shared(self, loss: Any, device: torch.device) -> float:
@@ -169,9 +167,9 @@ class Optimizer(torch.optim.Optimizer):
     def _start(self, layers: Sequence[Layer]) -> None:
         if layers:
             matrices = [w for w, gradient, *_ in layers if w.ndim > 1 and not gradient.is_sparse]
-            rank, pretrained = affordable_rank(matrices), rates.is_pretrained(self._parameters())
+            plan, model = plan_for(matrices), rates.Model.of(self._parameters())
             for layer in layers:
-                update.start(layer, rank, pretrained)
+                update.start(layer, plan, model)
 
     def _judge(self, loss: float) -> Action:
         action = self.detector.judge(-loss if self.maximizes else loss)
@@ -181,8 +179,9 @@ class Optimizer(torch.optim.Optimizer):
 
     def _snapshot(self, layers: Sequence[Layer]) -> None:
         """Keep weights whose loss has just been found good. Those of a 32-bit matrix keep 16 bits."""
-        for weights, _, state, _ in layers:
-            if state["step"] % SNAPSHOT_EVERY == 0 or "snapshot" not in state:
+        for weights, _, state, *_ in layers:
+            if state["step"] >= state.get("next_snapshot", 0):
+                state["next_snapshot"] = state["step"] + SNAPSHOT_EVERY
                 halved = (
                     {torch.float32: torch.bfloat16, torch.float64: torch.float32} if weights.ndim > 1 else {}
                 )
@@ -196,21 +195,9 @@ class Optimizer(torch.optim.Optimizer):
             state["momentum"].zero_()
             state["gain"] /= 2
 
-    def _run(self) -> dict[str, Any]:
-        return {
-            "total_steps": self.total_steps,
-            "history": asdict(self.history),
-            "detector": asdict(self.detector),
-        }
-
-    def _resume(self, run: dict[str, Any]) -> None:
-        self.history, self.detector = (
-            History(**copy.deepcopy(run["history"])),
-            SpikeDetector(**run["detector"]),
-        )
-
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"run": self._run()}
+        run = {"history": asdict(self.history), "detector": asdict(self.detector)}
+        return super().state_dict() | {"run": run | {"total_steps": self.total_steps}}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Resume. A ``total_steps`` given to this optimizer stands; otherwise the saved one is used."""
@@ -218,31 +205,22 @@ class Optimizer(torch.optim.Optimizer):
             raise ValueError(
                 "This state was not saved by steepest's Optimizer. Load only the model's weights."
             )
+        keys = [key for group in state_dict["param_groups"] for key in group["params"]]
+        saved = [state_dict["state"].get(key, {}) for key in keys]
+        for name, p, state in zip(self.rates, self._parameters(), saved, strict=False):
+            if "momentum" in state and state["momentum"].shape != matrix_shape(real(p.detach())):
+                raise ValueError(
+                    f"The saved state is of another model: it does not fit the parameter {name}."
+                )
         # The base class would convert every tensor to its parameter's type, and so change it.
         super().load_state_dict(state_dict | {"state": {}})
-        keys = [key for group in state_dict["param_groups"] for key in group["params"]]
-        for key, p in zip(keys, self._parameters(), strict=True):
-            for name, value in state_dict["state"].get(key, {}).items():
+        for p, state in zip(self._parameters(), saved, strict=True):
+            for name, value in state.items():
                 self.state[p][name] = value.to(p.device, copy=True) if isinstance(value, Tensor) else value
-        self._resume(state_dict["run"])
-        self.total_steps = self.total_steps or state_dict["run"]["total_steps"]
+        run = copy.deepcopy(state_dict["run"])
+        self.history, self.detector = History(**run["history"]), SpikeDetector(**run["detector"])
+        self.total_steps = self.total_steps or run["total_steps"]
 
     def __getstate__(self) -> dict[str, Any]:
         own = {"total_steps": self.total_steps, "history": self.history, "detector": self.detector}
         return super().__getstate__() | own | {"process_group": None}
-
-
-def real(tensor: Tensor) -> Tensor:
-    """A complex vector stays a vector, so that it is treated as a real one is."""
-    if not tensor.is_complex():
-        return tensor
-    pairs = torch.view_as_real(tensor.resolve_conj())
-    return pairs.flatten() if tensor.ndim < 2 else pairs
-
-
-def gradient_lengths(layers: Sequence[Layer]) -> list[float]:
-    """Not finite if an entry is not, or if the sum of their squares overflows."""
-    if not layers:
-        return []
-    norms = torch._foreach_norm([g.values() if g.is_sparse else g for _, g, *_ in layers])
-    return torch.stack([norm.to(norms[0].device) for norm in norms]).tolist()

@@ -9,7 +9,7 @@ LEVEL_MEMORY, SWING_MEMORY = 0.95, 0.99
 # Losses to see before any can be called unusual.
 LEAST_SEEN = 10
 # A spike rises by this many times the widest swing, and by this share of the loss or of all that was gained.
-SWINGS, MATERIAL = 3.0, 0.01
+SWINGS, MATERIAL = 3.0, 0.05
 # After this many high losses in a row, the weights are suspected and not the batches.
 ROLL_BACK_AFTER = 3
 # If the loss stays high for this many even at weights that were good, the data have changed.

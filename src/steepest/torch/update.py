@@ -8,18 +8,16 @@ import torch
 from torch import Tensor
 
 from steepest.torch import rates
-from steepest.torch.eigenbasis import Eigenbasis, matrix_shape
+from steepest.torch.eigenbasis import Eigenbasis, Plan, matrix_shape
 
 # The share of the mean squares that is kept from one step to the next.
-MEMORY = 0.95
+MEMORY = 0.93
 # The share of the newest gradient in a step, beside the momentum, as in Nesterov's method.
-LOOK_AHEAD = 0.15
+LOOK_AHEAD = 0.2
 # A gradient is cut to this many times its usual length, so that one bad batch does not deafen the layer.
 CLIP = 4.0
 # Entries below this share of the gradient's usual size are rounding errors, and are not scaled up.
 DAMPING = 1e-6
-# The bases are renewed after this share of the steps so far, within these limits, since they settle.
-RENEWAL, SOONEST, LATEST = 0.15, 3, 30
 # Tensors go through each operation together, up to this many weights: a CPU's cache, or a little of a GPU.
 CPU_BATCH, DEVICE_BATCH = 2**16, 2**26
 
@@ -31,25 +29,54 @@ class Layer(NamedTuple):
     gradient: Tensor
     state: dict[str, Any]
     group: dict[str, Any]
+    partner: dict[str, Any] | None
+    """For a bias, the state of its matrix."""
+
+    @classmethod
+    def of(
+        cls, parameter: Any, state: dict[str, Any], group: dict[str, Any], before: "Layer | None"
+    ) -> "Layer":
+        """With a gradient of 32 bits or more, which is sparse only if it is so by whole rows of a table."""
+        gradient = parameter.grad
+        if gradient.is_sparse:
+            by_rows = gradient.sparse_dim() == 1 < gradient.ndim and (not state or "last_seen" in state)
+            gradient = gradient.coalesce() if by_rows else gradient.to_dense()
+        gradient = real(gradient)
+        gradient = gradient.float() if gradient.itemsize < 4 else gradient
+        is_bias = before and before.weights.ndim > 1 and parameter.shape == before.weights.shape[:1]
+        return cls(real(parameter), gradient, state, group, before.state if before and is_bias else None)
 
 
-def working_type(weights: Tensor) -> torch.dtype:
-    return torch.promote_types(weights.dtype, torch.float32)
+def real(tensor: Tensor) -> Tensor:
+    """A complex vector stays a vector, so that it is treated as a real one is."""
+    if not tensor.is_complex():
+        return tensor
+    pairs = torch.view_as_real(tensor.resolve_conj())
+    return pairs.flatten() if tensor.ndim < 2 else pairs
 
 
-def start(layer: Layer, rank: int, pretrained: bool) -> None:
-    weights, gradient, state, _ = layer
+def gradient_lengths(layers: Sequence[Layer]) -> list[float]:
+    if not layers:
+        return []
+    norms = torch._foreach_norm([g.values() if g.is_sparse else g for _, g, *_ in layers])
+    device = norms[0].device
+    return torch.stack([norm.to(device) for norm in norms]).tolist()
+
+
+def start(layer: Layer, plan: Plan, model: rates.Model) -> None:
+    weights, gradient, state, *_ = layer
     blank = weights.new_zeros(matrix_shape(weights), dtype=gradient.dtype)
-    state.update(rates.start(weights, pretrained), momentum=blank, squares=blank.clone())
-    state.update(step=0, renewed=0, power=0.0, mean_power=0.0)
+    state.update(rates.start(weights, model), momentum=blank, squares=blank.clone())
+    state.update(step=0, power=0.0, mean_power=0.0)
     if weights.dtype != gradient.dtype:
         state["remainder"] = torch.zeros_like(weights, dtype=torch.bfloat16)
     if gradient.is_sparse:
         state["last_seen"] = weights.new_zeros(len(weights), 1, dtype=torch.int32)
     elif weights.ndim > 1:
-        Eigenbasis.start(state, gradient.reshape(blank.shape), rank)
+        Eigenbasis.start(state, gradient.reshape(blank.shape), plan)
 
 
+@torch.inference_mode()  # It spares each small operation some bookkeeping.
 def update(layers: Sequence[Layer], lengths: Sequence[float], share: float) -> None:
     """Step each layer, given its gradient's length, at this ``share`` of the schedule."""
     layers = [clipped(layer, length) for layer, length in zip(layers, lengths, strict=True)]
@@ -73,6 +100,7 @@ def clipped(layer: Layer, length: float) -> Layer:
         layer, length = layer._replace(gradient=layer.gradient * (limit / length)), limit
     state["power"] += (length * length - state["power"]) * weight_of_newest(MEMORY, state["step"])
     state["mean_power"] += (state["power"] - state["mean_power"]) / state["step"]
+    rates.fade(state)
     return layer
 
 
@@ -94,7 +122,7 @@ def batches(layers: Sequence[Layer]) -> Iterator[list[Layer]]:
 
 def damping(layer: Layer) -> float:
     usual = math.sqrt(layer.state["power"] / layer.weights.numel())
-    return DAMPING * usual + math.sqrt(torch.finfo(layer.gradient.dtype).tiny)
+    return max(DAMPING * usual, math.sqrt(torch.finfo(layer.gradient.dtype).tiny))
 
 
 def update_dense(layers: Sequence[Layer], share: float) -> None:
@@ -103,7 +131,7 @@ def update_dense(layers: Sequence[Layer], share: float) -> None:
     momenta, squares = ([layer.state[name] for layer in layers] for name in ("momentum", "squares"))
     bases = [Eigenbasis(layer.state, dtype) for layer in layers]
     gradients = [
-        basis.rotate(layer.gradient.to_dense().reshape_as(momentum))
+        basis.rotate(layer.gradient.reshape_as(momentum))
         for basis, layer, momentum in zip(bases, layers, momenta, strict=True)
     ]
     torch._foreach_mul_(squares, 1 - (newest := weight_of_newest(MEMORY, step)))
@@ -121,10 +149,7 @@ def update_dense(layers: Sequence[Layer], share: float) -> None:
         rate, decay = choose(layer, agreement, share)
         direction = basis.rotate(direction, back=True)
         move(layer.weights, layer.state.get("remainder"), direction, rate * LOOK_AHEAD, 1 - decay)
-        basis.observe(G)
-        if (age := step - layer.state["renewed"]) >= min(max(RENEWAL * step, SOONEST), LATEST):
-            basis.renew(age)
-            layer.state["renewed"] = step
+        basis.follow(G)
 
 
 def update_sparse(layer: Layer, share: float) -> None:
@@ -132,7 +157,7 @@ def update_sparse(layer: Layer, share: float) -> None:
 
     A row takes at once the whole distance that momentum would have spread over the steps to come.
     """
-    weights, gradient, state, _ = layer
+    weights, gradient, state, *_ = layer
     gradient = (gradient if gradient.is_sparse else gradient.to_sparse(1)).coalesce()
     rows, step = gradient.indices()[0], state["step"]
     G = gradient.values().reshape(len(rows), state["squares"].shape[1])
@@ -159,11 +184,15 @@ def products(directions: Sequence[Tensor], *others: Sequence[Tensor]) -> list[li
 
 def choose(layer: Layer, agreement: Sequence[float], share: float) -> tuple[float, float]:
     """The rate, which is negative for an ascent, and the share by which the weights decay."""
-    weights, _, state, group = layer
+    state, group = layer.state, layer.group
     rates.adapt(state, agreement[0], agreement[1], pace=share)
-    scale = float(group["lr"]) * group["rate_scale"]
-    decay = rates.choose(state, share * scale, group["weight_decay"], matrix=weights.ndim > 1)
-    return -state["rate"] if group["maximize"] else state["rate"], decay
+    share *= float(group["lr"]) * group["rate_scale"] * min(1.0, state["step"] / state["warm_up"])
+    rate = state["rate"] = rates.choose(state, share, layer.partner)
+    if group["weight_decay"] is None:
+        decay = rates.default_decay(state, share) if layer.weights.ndim > 1 else 0.0
+    else:
+        decay = -math.expm1(-group["weight_decay"] * rate)
+    return -rate if group["maximize"] else rate, decay
 
 
 def move(weights: Tensor, remainder: Tensor | None, direction: Tensor, rate: float, kept: Any) -> None:
