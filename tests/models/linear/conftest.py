@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -14,7 +16,8 @@ class Blocks:
         self.blocks = [block.take(slice(*ends)) for ends in zip([0, *cuts], [*cuts, None], strict=True)]
 
     def map(self, task, *args):
-        return (task(block, *args) for block in self.blocks)
+        task, args = pickle.loads(pickle.dumps((task, args)))
+        return (pickle.loads(pickle.dumps(task(block, *args))) for block in self.blocks)
 
 
 def fit_arrays(X, y, task="regression", l2=0.0, weights=None, cuts=None, start=None, names=(), **options):

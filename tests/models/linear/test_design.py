@@ -109,3 +109,16 @@ def test_a_large_sparse_table_is_not_copied():
     chunks = Design(Block(X, np.zeros(200_000))).chunks
     assert len(chunks) > 2 and all(np.shares_memory(chunk.X.data, X.data) for chunk in chunks)
     assert_array_equal(np.concatenate([chunk.X.sum(axis=1) for chunk in chunks]), X.sum(axis=1))
+
+
+def test_many_classes_stay_within_the_memory_budget_on_any_number_of_threads(fit, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((20_000, 10)), rng.integers(100, size=20_000)
+    fit(X[:6000, :2], y[:6000] % 3, "multiclass")
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    tracemalloc.start()
+    fit(X, y, "multiclass", memory=50_000_000, max_iter=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # The budget, and as much again of the 300 MB that the program has for itself.
+    assert peak < 100_000_000

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from steepest.models.selection import fit_cross_validated
-from steepest.models.selection.folds import deal
+from steepest.models.selection.folds import deal, dealt_folds
 from steepest.models.settings import LinearSettings
 from steepest.tables.rows import Block
 
@@ -53,3 +53,11 @@ def test_no_cycle_in_the_rows_falls_into_step_with_the_folds(period):
 def test_more_folds_than_rows_are_refused():
     with pytest.raises(ValueError, match="120 rows"):
         fit_cross_validated(*noisy("regression"), l1_ratio=1, folds=121)
+
+
+@pytest.mark.parametrize("label", [int, float, "firm {}".format])
+def test_a_cluster_lies_in_one_fold(label):
+    codes = np.random.default_rng(0).integers(40, size=300)
+    rows = Block(np.zeros((300, 1)), np.zeros(300), groups=np.array([label(code) for code in codes]))
+    held = [set(codes[fold.test.weights > 0]) for fold in dealt_folds(rows, 4)]
+    assert sum(map(len, held)) == len(set.union(*held)) == 40

@@ -41,6 +41,12 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, LANES), lanes))
 
 
+def broadcast(builder: Any, number: Any, vector: Any) -> Any:
+    """Emit the number in every lane of a vector of any type."""
+    lanes = builder.insert_element(vector(None), number, _INT(0))
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(_INT, vector.count)(None))
+
+
 @intrinsic
 def load(_: Any, array: Any, place: Any) -> Any:
     """``array[place : place + 4]``, from float32 or float64."""
@@ -80,12 +86,7 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
 @intrinsic
 def spread(_: Any, number: Any) -> Any:
     """The number in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.insert_element(ir.Constant(_DOUBLES, None), args[0], _INT(0))
-        return _pick(builder, value, value, [0] * LANES)
-
-    return _lanes(types.float64), emit
+    return _lanes(types.float64), lambda _, builder, __, args: broadcast(builder, args[0], _DOUBLES)
 
 
 @intrinsic

@@ -18,6 +18,7 @@ from steepest.models.design.passes import (
     Layout,
     add_in_order,
     at_once,
+    greatest,
     split,
     sum_block,
     sum_chunks,
@@ -196,7 +197,7 @@ class Design:
 
     def refuse_not_finite(self) -> NoReturn:
         """Raise the error for a pass whose sums were not finite."""
-        *columns, target, offset = sizes = self.sum(_largest, add=lambda parts: np.max([*parts], axis=0))
+        *columns, target, offset = sizes = self.sum(_largest, add=greatest)
         for size, what in (target, "The target y"), (offset, "The offset"):
             if not np.isfinite(size):
                 raise ValueError(f"{what} contains {_describe(size)}. Drop those rows.")

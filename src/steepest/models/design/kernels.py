@@ -66,33 +66,29 @@ def _accumulate(rows: Any, centre: Any, sums: Any, k: int, pair: bool, factors: 
 
 
 @borrowing
-def _project_tile(tile: Any, centre: Any, vectors: Any, scores: Any) -> None:
-    (cells, start, stride), (count, height) = tile, scores.shape
-    span, ahead = SPAN if count > 2 else len(centre), start + height * stride
+def _over_tile(tile: Any, centre: Any, vectors: Any, by_row: Any, back: bool) -> None:
+    """From the ``vectors`` to each row's scores; or ``back``, from each row's factors to their sums."""
+    (cells, start, stride), (count, height) = tile, by_row.shape
+    span, ahead = SPAN if count > 2 else len(centre), start + (2 + back) * height // 2 * stride
     for left in range(0, len(centre), span):
         right = min(left + span, len(centre))
         for i in range(0, height, 4):
             four = cells, start + i * stride, stride, i, left, right
             for k in range(0, count - 1, 2):
-                _project(four, centre, vectors, k, True, scores, ahead - 2 * left)
+                _four_rows(four, centre, vectors, k, True, by_row, ahead - 2 * left, back)
             if count % 2:
-                _project(four, centre, vectors, count - 1, False, scores, ahead - 2 * left)
+                _four_rows(four, centre, vectors, count - 1, False, by_row, ahead - 2 * left, back)
             ahead += 2 * (min(right, stride) - left)
 
 
 @borrowing
-def _accumulate_tile(tile: Any, centre: Any, sums: Any, factors: Any) -> None:
-    (cells, start, stride), (count, height) = tile, factors.shape
-    span, ahead = SPAN if count > 2 else len(centre), start + 3 * height // 2 * stride
-    for left in range(0, len(centre), span):
-        right = min(left + span, len(centre))
-        for i in range(0, height, 4):
-            four = cells, start + i * stride, stride, i, left, right
-            for k in range(0, count - 1, 2):
-                _accumulate(four, centre, sums, k, True, factors, ahead - 2 * left)
-            if count % 2:
-                _accumulate(four, centre, sums, count - 1, False, factors, ahead - 2 * left)
-            ahead += 2 * (min(right, stride) - left)
+def _four_rows(
+    rows: Any, centre: Any, vectors: Any, k: int, pair: bool, by_row: Any, ahead: Any, back: bool
+) -> None:
+    if back:
+        _accumulate(rows, centre, vectors, k, pair, by_row, ahead)
+    else:
+        _project(rows, centre, vectors, k, pair, by_row, ahead)
 
 
 @kernel
@@ -126,7 +122,7 @@ def sweep(
     for top in range(0, count, height):
         rows = min(height, count - top)
         tile = rows_at(source, top, count, space)
-        _project_tile(tile, centre, vectors, scores)
+        _over_tile(tile, centre, vectors, scores, False)
         if outputs:
             for k in range(len(y)):
                 padded_copy(y[k], top, rows, tile_y[k])
@@ -134,7 +130,7 @@ def sweep(
             for i in range(rows if len(offset) else 0):
                 slopes[0, i] += at(offset, top + i)
             value += call_loss(loss, slopes, tile_y, tile_weights, curvatures, floor)
-            _accumulate_tile(tile, centre, sums, slopes)
+            _over_tile(tile, centre, sums, slopes, True)
         for k in range(len(out)):
             kept = scores if sloped or k >= outputs else curvatures
             for i in range(rows):

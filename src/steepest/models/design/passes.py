@@ -86,6 +86,11 @@ def _run(task: Any, args: Any, chunk: Chunk) -> Any:
     return task(chunk, *args)
 
 
+def greatest(parts: Iterable[Any]) -> Any:
+    """In place of a sum. It passes NaN on."""
+    return np.max([*parts], axis=0)
+
+
 def add_in_order(parts: Iterable[Any]) -> Any:
     """Add in order and in place, entry by entry for tuples."""
     total = None

@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
 from steepest.models.compiled.compile import jitable
+from steepest.models.compiled.simd import broadcast, intrinsic
 from steepest.models.network.layout import PANEL, TILE
 
-# Callers leave out an intrinsic's first parameter, which a type checker cannot know.
-intrinsic: Any = extending.intrinsic
 # The part of a matrix that may hold other than zeros. As plain ints, each would be compiled apart.
 WHOLE, LOWER, UPPER = np.arange(3)
 
@@ -47,10 +46,6 @@ def _tile(_: Any, a: Any, b: Any, out: Any, row: Any, first: Any, last: Any) -> 
             place = cgutils.get_item_pointer(context, builder, signature.args[which], array, [i, j])
             return builder.bitcast(place, kind.as_pointer())
 
-        def spread(value: Any) -> Any:
-            lanes = builder.insert_element(vector(None), value, index(0))
-            return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), PANEL)(None))
-
         # Past the last row, that row is computed again, so that no second loop is needed for the edge.
         end = builder.sub(builder.extract_value(arrays[0].shape, 0), index(1))
         rows = [builder.add(args[3], index(i)) for i in range(TILE)]
@@ -59,7 +54,7 @@ def _tile(_: Any, a: Any, b: Any, out: Any, row: Any, first: Any, last: Any) -> 
         with cgutils.for_range(builder, args[5], start=args[4]) as loop:
             right = builder.load(cell(1, loop.index, index(0), vector), align=4)
             for i, total in zip(rows, sums, strict=True):
-                left = spread(builder.load(cell(0, i, loop.index, number)))
+                left = broadcast(builder, builder.load(cell(0, i, loop.index, number)), vector)
                 term = builder.fmul(left, right, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
         for i, total in zip(rows, sums, strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 from steepest.descent.line import Line
 from steepest.descent.verdict import Status, Verdict
 from steepest.models.design.chunks import Array, Chunk
+from steepest.models.design.passes import greatest
 from steepest.models.linear.newton.certifier import Certifier
 from steepest.models.linear.newton.metric import Kind
 from steepest.models.linear.newton.recession import (
@@ -82,10 +83,8 @@ class SeparationJudge(Certifier):
         alone = np.zeros_like(coefficients)
         column = np.argmax(coefficients[:-1, 0] ** 2 * objective.design.moments.variance)
         alone[column] = coefficients[column]
-        least = objective.design.sum(
-            _least_margins, objective.loss, alone, add=lambda parts: np.min([*parts], 0)
-        )
-        return alone if least.sum() > 0 else coefficients
+        worst = objective.design.sum(_worst_margins, objective.loss, alone, add=greatest)
+        return alone if worst.sum() < 0 else coefficients
 
 
 def separated_at(objective: Objective, w: Array, collinear: Array) -> Verdict | None:
@@ -155,6 +154,7 @@ def _merge(parts: Any) -> tuple[int, float, float]:
     return sum(counts), min(lows), max(highs)
 
 
-def _least_margins(chunk: Chunk, loss: Loss, direction: Array) -> Array:
+def _worst_margins(chunk: Chunk, loss: Loss, direction: Array) -> Array:
+    """Minus the least margin in each of two classes."""
     margins, counted = row_margins(chunk, loss, direction)
-    return np.array([margins.min(where=counted & (chunk.y == label), initial=np.inf) for label in (0, 1)])
+    return -np.array([margins.min(where=counted & (chunk.y == label), initial=np.inf) for label in (0, 1)])

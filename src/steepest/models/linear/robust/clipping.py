@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from steepest.models.design.chunks import Array, Chunk
+from steepest.models.design.passes import greatest
 from steepest.models.linear.mean_loss import MeanLoss
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.run import Run
@@ -23,7 +24,7 @@ FAR = 1e3
 
 def solve_clipped(objective: Objective, solve: Callable[[Objective], Run]) -> Run:
     design, centre = objective.design, float(objective.design.target_centre[0])
-    farthest = design.sum(_farthest, centre, add=lambda parts: np.max([*parts]))
+    farthest = design.sum(_farthest, centre, add=greatest)
     if not FAR * design.target_spread < farthest < math.inf:
         return solve(objective)
     logs, weight = design.sum(_log_distances, centre)
