@@ -26,6 +26,24 @@ def test_the_verdict_names_the_curve(status, curve, steps, sign):
     assert len(history.ends) <= MOST_STRETCHES and sum(history.counts) == history.ends[-1] == steps
 
 
+def verdict_on(losses):
+    history = History()
+    for loss in losses:
+        history.steps += 1
+        history.add(loss, [])
+    return history.verdict(maximize=False).status
+
+
+@pytest.mark.parametrize("steps", [40, 100, 400])
+def test_skewed_noise_is_seldom_taken_for_a_trend(steps):
+    found = [verdict_on(np.random.default_rng(seed).lognormal(size=steps)) for seed in range(60)]
+    assert found.count("settled") >= 55 and found.count("diverging") <= 1
+
+
+def test_a_recent_upset_is_not_called_settled():
+    assert verdict_on([1.0] + [1e-7] * 399 + [4 * 0.9**k for k in range(100)]) == "unknown"
+
+
 def test_no_verdict_without_losses_and_none_that_is_good_without_steps(task):
     optimizer = Optimizer(task.model.parameters())
     for step in range(30):
@@ -33,7 +51,7 @@ def test_no_verdict_without_losses_and_none_that_is_good_without_steps(task):
         task.loss(step).backward()
         optimizer.step()
     assert optimizer.verdict.status == "unknown" and not optimizer.verdict.success
-    assert task.train(optimizer, range(30)).verdict.success
+    assert task.train(optimizer, range(50)).verdict.success
     assert task.train(optimizer, range(30), lambda step: math.nan).verdict.status == "diverging"
 
 

@@ -72,7 +72,7 @@ def test_a_closure_is_the_same_as_the_plain_loop(make):
 
         with torch.no_grad():
             assert optimizer.step(closure).requires_grad
-    assert torch.equal(one.weights(), other.weights()) and optimizer.verdict.status != "unknown"
+    assert torch.equal(one.weights(), other.weights()) and len(optimizer.history.losses()) == 25
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
@@ -174,6 +174,27 @@ def test_the_default_decay_leaves_a_linear_fit_at_least_squares():
     model = nn.Linear(5, 1, bias=False)
     descend(model.parameters(), lambda: (model(X) - y).square().mean(), 400)
     assert torch.allclose(model.weight.T, torch.linalg.lstsq(X, y).solution, rtol=0.02)
+
+
+def test_a_linear_model_copes_with_columns_in_mixed_units():
+    torch.manual_seed(0)
+    X = torch.randn(500, 5)
+    y = X @ torch.randn(5, 1) + 0.01 * torch.randn(500, 1)
+    X, model = X * torch.tensor([0.01, 0.1, 1, 10, 100]), nn.Linear(5, 1)
+
+    def loss():
+        rows = torch.randint(500, (32,))
+        return (model(X[rows]) - y[rows]).square().mean()
+
+    descend(model.parameters(), loss, 600)
+    assert (model(X) - y).square().mean() < 2e-4
+
+
+def test_an_ordinary_weight_decay_lets_weights_grow():
+    torch.manual_seed(0)
+    X, model = torch.randn(30, 4), nn.Linear(4, 4)
+    descend(model.parameters(), lambda: (model(X) - 1000 * X).square().mean(), 200, weight_decay=0.01)
+    assert torch.allclose(model.weight, 1000 * torch.eye(4), atol=10)
 
 
 def test_it_leaves_gradients_and_the_random_stream_alone_and_names_its_device(make):

@@ -34,7 +34,7 @@ def test_trained_weights_are_moved_more_gently(make):
 
 def test_a_wider_layer_gets_a_lower_rate():
     narrow, wide = (
-        rates.start(nn.Linear(width, 8).weight.detach(), rates.Model(1, False))["base"]
+        rates.start(nn.Linear(width, 8).weight.detach(), rates.Model(1, False, False))["base"]
         for width in (64, 1024)
     )
     assert narrow == pytest.approx(4 * wide)

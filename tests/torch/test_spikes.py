@@ -49,3 +49,18 @@ def test_rare_hard_batches_are_soon_taken_as_part_of_the_data():
     detector = SpikeDetector()
     actions = [detector.judge(5.0 if step % 50 == 49 else 0.1 + 0.01 * (step % 3)) for step in range(1000)]
     assert Action.ROLL_BACK not in actions and set(actions[500:]) == {Action.STEP}
+
+
+def test_an_outlier_in_the_first_batch_is_forgotten(task):
+    task.train(
+        Optimizer(task.model.parameters(), total_steps=200), range(200), lambda step: 1e9 * (step == 0)
+    )
+    assert task.error() < 0.03
+
+
+def test_a_return_to_earlier_weights_leaves_a_held_group_alone(task):
+    first, _, last = task.model
+    before = first.weight.clone()
+    optimizer = Optimizer([{"params": first.parameters(), "rate_scale": 0}, {"params": last.parameters()}])
+    task.train(optimizer, range(50), lambda step: 100.0 * (40 < step < 46))
+    assert optimizer.history.rollbacks == 1 and torch.equal(first.weight, before)

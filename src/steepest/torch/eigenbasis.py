@@ -155,8 +155,9 @@ class Eigenbasis:
             self.state[f"{side}_rotation"].copy_(new.factors)
             momentum = old.apply(self.state["momentum"], axis, back=True, spare=True)
             self.state["momentum"].copy_(new.apply(momentum, axis, spare=True))
-            leading = self.state["squares"].narrow(axis, 0, rank)
-            leading.copy_(leading.index_select(axis, order))
+            for name in self.state.keys() & {"squares", "gains"}:
+                leading = self.state[name].narrow(axis, 0, rank)
+                leading.copy_(leading.index_select(axis, order))
 
 
 def compact(factors: Tensor) -> Tensor:

@@ -10,14 +10,12 @@ from typing import NamedTuple
 MOST_STRETCHES = 128
 MOST_EVENTS = 100
 # Fewer losses than this show no trend.
-LEAST_LOSSES = 20
+LEAST_LOSSES = 40
 # A change counts if it is this many standard errors, and this share of the loss or of all that was gained.
-FALL_ERRORS, FALL_SHARE = 2.0, 0.003
+FALL_ERRORS, FALL_SHARE = 2.5, 0.003
 RISE_ERRORS, RISE_SHARE = 5.0, 0.1
 # This many steps skipped in a row, more than any spike accounts for, mean that training has stopped.
 STUCK = 15
-# The median distance between two normal draws, in standard deviations.
-MEDIAN_DISTANCE = 0.954
 
 
 class Trend(StrEnum):
@@ -103,30 +101,32 @@ class History:
         if len(losses) < LEAST_LOSSES:
             return Verdict(
                 Trend.UNKNOWN,
-                f"No verdict yet: it takes {LEAST_LOSSES} losses, from step(loss=...) or a closure, "
-                f"and there are {sum(self.counts)}.",
+                f"No verdict yet: it takes the losses of {LEAST_LOSSES} steps, from step(loss=...) or a "
+                f"closure, and {sum(self.counts)} are on record.",
             )
         quarter, tenth = len(losses) // 4, len(losses) // 10
-        bends = [
-            abs(a - 2 * b + c)
-            for a, b, c in zip(*(losses[-2 * quarter + k :] for k in range(3)), strict=False)
-        ]
+        half = losses[-2 * quarter :]
         # Second differences, since a steady trend is no noise.
-        noise = median(bends) / (MEDIAN_DISTANCE * math.sqrt(3))
-        now = fmean(losses[-tenth:])
-        best = min(fmean(losses[k : k + tenth]) for k in range(len(losses) - tenth))
+        bends = [a - 2 * b + c for a, b, c in zip(half, half[1:], half[2:], strict=False)]
+        noise = math.hypot(*bends) / math.sqrt(6 * len(bends))
+        now = median(losses[-tenth:])
+        best = min(median(losses[k : k + tenth]) for k in range(len(losses) - tenth))
         gained = losses[0] - best
-        if now - best > max(RISE_ERRORS * noise * math.sqrt(2 / tenth), RISE_SHARE * max(abs(best), gained)):
+        if now - best > max(RISE_ERRORS * noise / math.sqrt(tenth), RISE_SHARE * max(abs(best), gained)):
             return Verdict(
                 Trend.DIVERGING,
                 f"Diverging: the {name} has gone from {sign * best:.4g} at its best to {sign * now:.4g}. "
                 "Check that zero_grad() is called, that the loss given is the one differentiated, and that "
-                "the data have not changed; if so, lower rate_scale.",
+                "the data have not changed; if so, lower rate_scale or weight_decay.",
             )
-        before, after = fmean(losses[-2 * quarter : -quarter]), fmean(losses[-quarter:])
-        change = f"the mean {name} was {sign * after:.4g} in the last quarter of {self.steps:,} steps, and "
-        change += f"{sign * before:.4g} in the quarter before."
-        least = max(FALL_ERRORS * noise * math.sqrt(2 / quarter), FALL_SHARE * min(abs(after), gained), 0.0)
+        before, after = fmean(half[:quarter]), fmean(half[quarter:])
+        change = (
+            f"the mean {name} was {sign * after:.4g} in the last quarter of {self.steps:,} steps, "
+            f"and {sign * before:.4g} in the quarter before."
+        )
+        least = max(FALL_ERRORS * noise * math.sqrt(2 / quarter), FALL_SHARE * min(abs(after), gained))
         if before - after > least:
             return Verdict(Trend.IMPROVING, f"Improving: {change} More steps should gain more.")
-        return Verdict(Trend.SETTLED, f"Settled: {change} More steps are unlikely to gain much.")
+        if after - before > max(least, FALL_SHARE * gained):
+            return Verdict(Trend.UNKNOWN, f"Unsteady: {change} Train on for a verdict.")
+        return Verdict(Trend.SETTLED, f"Settled: {change} That is no clear gain.")

@@ -128,13 +128,21 @@ class Optimizer(torch.optim.Optimizer):
             warnings.warn(message, stacklevel=4)
         finite = sum(lengths) < LONGEST
         history.skipped += not (finite and math.isfinite(loss or 0.0))
+        if len({group["maximize"] for group in self.param_groups}) > 1:
+            loss = None  # In a game, neither a rise nor a fall is progress.
         action = Action.STEP if loss is None else self._judge(loss)
         taken = finite and action is Action.STEP
         history.skipped_in_a_row = 0 if taken else history.skipped_in_a_row + 1
         if action is Action.ROLL_BACK:
             self._roll_back()
         elif taken:
-            self._start([layer for layer in layers if "step" not in layer.state])
+            self._start(
+                [
+                    layer
+                    for layer, length in zip(layers, lengths, strict=True)
+                    if update.needs_start(layer.state, length)
+                ]
+            )
             if loss is not None:
                 self._snapshot(layers)
             update.update(layers, lengths, rates.schedule(history.steps, self.total_steps))
@@ -188,7 +196,8 @@ class Optimizer(torch.optim.Optimizer):
                 state["snapshot"] = weights.to(halved.get(weights.dtype, weights.dtype), copy=True)
 
     def _roll_back(self) -> None:
-        saved = [(p, state) for p, state in self.state.items() if "snapshot" in state and p.requires_grad]
+        moving = (p for p, rate in zip(self._parameters(), self._rates(), strict=True) if rate)
+        saved = [(p, self.state[p]) for p in moving if "snapshot" in self.state[p] and p.requires_grad]
         self.history.rollbacks += bool(saved)
         for p, state in saved:
             real(p).copy_(state["snapshot"])

@@ -34,6 +34,8 @@ GAIN_SPEED = 0.35
 # its floor only when they disagree by more than this.
 OSCILLATION = 0.15
 LEAST_GAIN, MOST_GAIN = 1e-12, 1e9
+# A model of up to this many weights has no others to make up for one in odd units, so each gets a gain too.
+TINY, ENTRY_SPEED = 1000, 0.35
 
 # Steps for the rate to rise from zero; more in a deep or wide model.
 WARM_UP = 5
@@ -72,12 +74,15 @@ class Model(NamedTuple):
 
     depth: int
     pretrained: bool
+    tiny: bool
 
     @classmethod
     def of(cls, parameters: Sequence[Tensor]) -> "Model":
         matrices = [p for p in parameters if p.numel() and min(matrix_shape(p)) > 1]
         pretrained = 2 * sum(map(looks_trained, matrices)) >= max(len(matrices), 1)
-        return cls(sum(p.requires_grad for p in matrices), pretrained)
+        return cls(
+            sum(p.requires_grad for p in matrices), pretrained, sum(p.numel() for p in parameters) <= TINY
+        )
 
 
 def start(weights: Tensor, model: Model) -> dict[str, float]:
@@ -121,6 +126,11 @@ def adapt(state: dict[str, Any], with_momentum: float, with_itself: float, pace:
     gain, speed = state["gain"], GAIN_SPEED * pace * max(state["fading"], abs(agreement))
     tolerant = min(state["floor"], gain * math.exp(speed * (agreement + OSCILLATION)))
     state["gain"] = min(MOST_GAIN, max(LEAST_GAIN, tolerant, gain * math.exp(speed * agreement)))
+
+
+def adapt_entries(gains: Tensor, gradient: Tensor, momentum: Tensor, pace: float) -> None:
+    """The same for each entry, from its whitened gradient and momentum. These gains stay above 1."""
+    gains.mul_((gradient * momentum).clamp_(-1, 1).mul_(ENTRY_SPEED * pace).exp_()).clamp_(1, MOST_GAIN)
 
 
 def unscheduled(state: dict[str, Any]) -> float:

@@ -16,6 +16,8 @@ MEMORY = 0.93
 LOOK_AHEAD = 0.2
 # A gradient is cut to this many times its usual length, so that one bad batch does not deafen the layer.
 CLIP = 4.0
+# A gradient this many times shorter than those before it, within the first steps, shows them to be outliers.
+FIRST_STEPS, OUTLIER = 3, 1000.0
 # Entries below this share of the gradient's usual size are rounding errors, and are not scaled up.
 DAMPING = 1e-6
 # Tensors go through each operation together, up to this many weights: a CPU's cache, or a little of a GPU.
@@ -65,6 +67,7 @@ def gradient_lengths(layers: Sequence[Layer]) -> list[float]:
 
 def start(layer: Layer, plan: Plan, model: rates.Model) -> None:
     weights, gradient, state, *_ = layer
+    state.clear()
     blank = weights.new_zeros(matrix_shape(weights), dtype=gradient.dtype)
     state.update(rates.start(weights, model), momentum=blank, squares=blank.clone())
     state.update(step=0, power=0.0, mean_power=0.0)
@@ -74,6 +77,13 @@ def start(layer: Layer, plan: Plan, model: rates.Model) -> None:
         state["last_seen"] = weights.new_zeros(len(weights), 1, dtype=torch.int32)
     elif weights.ndim > 1:
         Eigenbasis.start(state, gradient.reshape(blank.shape), plan)
+    if model.tiny and not gradient.is_sparse:
+        state["gains"] = torch.ones_like(blank)
+
+
+def needs_start(state: dict[str, Any], length: float) -> bool:
+    """If it is new; or if its first gradient, which had no usual length to be cut to, proves an outlier."""
+    return not state or (state["step"] <= FIRST_STEPS and 0 < OUTLIER * length < math.sqrt(state["power"]))
 
 
 @torch.inference_mode()  # It spares each small operation some bookkeeping.
@@ -140,6 +150,9 @@ def update_dense(layers: Sequence[Layer], share: float) -> None:
     torch._foreach_add_(scales, [damping(layer) for layer in layers])
     directions = torch._foreach_div(gradients, scales)
     agreements = products(directions, momenta, gradients)
+    for layer, direction, momentum, scale in zip(layers, directions, momenta, scales, strict=True):
+        if "gains" in layer.state:
+            rates.adapt_entries(layer.state["gains"], direction, momentum / scale, share)
     torch._foreach_lerp_(momenta, gradients, weight_of_newest(rates.MOMENTUM, step))
     # Now in units of LOOK_AHEAD, which saves a pass over the weights.
     torch._foreach_addcdiv_(directions, momenta, scales, (1 - LOOK_AHEAD) / LOOK_AHEAD)
@@ -147,6 +160,8 @@ def update_dense(layers: Sequence[Layer], share: float) -> None:
         layers, bases, gradients, directions, agreements, strict=True
     ):
         rate, decay = choose(layer, agreement, share)
+        if "gains" in layer.state:
+            direction.mul_(layer.state["gains"])
         direction = basis.rotate(direction, back=True)
         move(layer.weights, layer.state.get("remainder"), direction, rate * LOOK_AHEAD, 1 - decay)
         basis.follow(G)
@@ -191,7 +206,8 @@ def choose(layer: Layer, agreement: Sequence[float], share: float) -> tuple[floa
     if group["weight_decay"] is None:
         decay = rates.default_decay(state, share) if layer.weights.ndim > 1 else 0.0
     else:
-        decay = -math.expm1(-group["weight_decay"] * rate)
+        # A gain above 1 is for weights that must grow, and more decay would hold them back.
+        decay = -math.expm1(-group["weight_decay"] * rate / max(state["gain"], 1.0))
     return -rate if group["maximize"] else rate, decay
 
 

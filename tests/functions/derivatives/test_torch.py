@@ -106,9 +106,27 @@ def test_a_broken_graph_is_said_and_differenced():
     assert result.success and result.x.tolist() == pytest.approx([1, 1, 1])
 
 
-def test_a_partly_detached_function_is_no_false_success():
-    result = minimize(lambda x: (x[0] - 1) ** 2 + (x[1].detach() - 2) ** 2, torch.zeros(2))
-    assert result.x.tolist() == pytest.approx([1, 2]) or not result.success
+def test_a_partly_detached_function_is_said_and_differenced():
+    with pytest.warns(UserWarning, match=r"gradient for x\[1\]"):
+        result = minimize(lambda x: (x[0] - 1) ** 2 + (x[1].item() - 2) ** 2, torch.zeros(2))
+    assert result.success and result.x.tolist() == pytest.approx([1, 2])
+
+
+@pytest.mark.parametrize("offset", [10, 1e3])
+def test_rounding_in_single_precision_is_no_wrong_gradient(offset):
+    X, y, exact = regression(torch.float32)
+    model = torch.nn.Linear(3, 1)
+    result = minimize(lambda m: (m(X)[:, 0] - (y + offset)).square().mean(), model)
+    assert result.success, result.message
+    assert model.bias.item() == pytest.approx(exact[3] + offset, abs=0.01)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_x_is_rounded_into_its_bounds(dtype):
+    with torch.inference_mode():
+        x = minimize(torch.sum, torch.ones(2, dtype=dtype), bounds=[(0.7, None), (0.1, 2)]).x
+    assert x.tolist() == pytest.approx([0.7, 0.1], rel=2 * torch.finfo(dtype).eps)
+    assert x[0].item() >= 0.7 and x[1].item() >= 0.1
 
 
 def test_many_values_are_refused():

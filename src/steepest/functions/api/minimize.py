@@ -1,13 +1,16 @@
 """``minimize`` and ``maximize``."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
 from steepest.descent.directions import Direction
 from steepest.descent.rates import Rate
+from steepest.descent.verdict import Status
 from steepest.functions.api.result import Optimum
 from steepest.functions.api.solve import solve
-from steepest.functions.derivatives.libraries import delivered
+from steepest.functions.derivatives.libraries import delivered, warn_of_differences
+from steepest.functions.problem.layout import listed
 from steepest.functions.problem.task import Task
 
 
@@ -88,4 +91,10 @@ def optimize(
     task = Task.of(
         fun, earlier.x if earlier else x0, args, jac, bounds, maximize, options.pop("constraints", None)
     )
-    return delivered(solve(task, None, earlier, **options), task.layout)
+    result = solve(task, None, earlier, **options)
+    if result.status is Status.WRONG_GRADIENT and task.traceable and not task.constraints:
+        # It came from PyTorch or JAX, and part of the function is outside their graph.
+        warn_of_differences("fun", f"The gradient for {listed(result.variables)} did not match its values.")
+        first, result = result, solve(replace(task, traceable=False), None, earlier, **options)
+        result.nfev += first.nfev
+    return delivered(result, task)

@@ -70,4 +70,4 @@ def least_squares(
     result = LeastSquares.of(problem)
     if len(result.fun) < (free := np.count_nonzero(lower < upper)):
         result.message += f" There are more variables ({free}) than residuals ({len(result.fun)})."
-    return delivered(result, layout)
+    return delivered(result, task)

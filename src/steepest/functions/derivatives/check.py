@@ -7,7 +7,7 @@ import numpy as np
 
 from steepest.descent.line import Point, Vector
 from steepest.descent.verdict import Verdict
-from steepest.functions.derivatives.noise import EPSILON, mixture
+from steepest.functions.derivatives.noise import mixture
 from steepest.functions.derivatives.resolution import Resolution
 from steepest.functions.problem.messages import Messages
 
@@ -55,6 +55,7 @@ def disagreement(resolution: Resolution, point: Point, move: Vector) -> float | 
     Curvature can hide a disagreement from a long move, so ever shorter ones are tried.
     """
     claimed, longer = float(point.gradient @ move), None
+    noise = max(resolution.measured, resolution.objective.task.precision * abs(point.value))
     for k in range(TRIES + 1):
         if k == TRIES and longer is None:
             break
@@ -63,7 +64,7 @@ def disagreement(resolution: Resolution, point: Point, move: Vector) -> float | 
         down = (point.value - resolution.objective.probe(point.w - share * move)) / share
         change, blur = (
             (up + down) / 2,
-            30 * max(resolution.measured, EPSILON * abs(point.value)) / share + FORGIVEN * abs(claimed),
+            30 * noise / share + FORGIVEN * abs(claimed),
         )
         if not blur < (error := abs(change - claimed)) < math.inf:
             break

@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from steepest.descent.line import Vector
 from steepest.functions.problem.calls import Call
 from steepest.functions.problem.constraints import Constraint
-from steepest.functions.problem.layout import Layout
 from steepest.functions.problem.task import Task
 from steepest.functions.problem.trees import TreeLayout, adapter
 
 # A Jacobian with more entries than this (400 MB) is left to differences, which can find that it is sparse.
 MOST_ENTRIES = 50_000_000
+MANTISSA_BITS = sys.float_info.mant_dig
 
 
 @dataclass
@@ -51,6 +50,8 @@ def differentiated(task: Task, residuals: bool = False, dense: bool = True) -> T
     if exact and not residuals:
         fun, jac = exact, True
     task = replace(task, fun=fun, jac=jac, args=(), traceable=False)
+    if not fun.derivatives.double:
+        task = replace(task, precision=float(np.finfo(np.float32).eps))
     # In double precision a difference of two gradients is as good as a product, at a third of the cost.
     if exact and not residuals and not exact.derivatives.double:
         try:
@@ -112,20 +113,18 @@ def adapt(
                 continue
             if method:
                 return fun, Adapted(derivatives, method)
-            if failure:
-                warn_of_differences(name, failure, derivatives, task.start, wanted)
+            # The run refuses a function that should have one value and has several, in better words.
+            if failure and (wanted == "jacobian" or np.size(derivatives.value(task.start)) == 1):
+                warn_of_differences(name, f"{type(failure).__name__}: {failure}".splitlines()[0])
             return fun, None
     raise AssertionError("The last try returns or raises.")
 
 
-def warn_of_differences(name: str, failure: Exception, derivatives: Any, w: Vector, wanted: Any) -> None:
-    if wanted == "value_and_gradient" and np.size(derivatives.value(w)) != 1:
-        return  # The run refuses such a function, in better words.
-    cause = f"{type(failure).__name__}: {str(failure).strip().splitlines()[0] if str(failure) else ''}"
+def warn_of_differences(name: str, cause: str) -> None:
     warnings.warn(
         f"{name} could not be differentiated, so differences are used, which take more calls. "
         f"Keep its values in the library's own arrays, with no float(), .item() or NumPy. {cause}",
-        stacklevel=6,
+        stacklevel=2,
     )
 
 
@@ -135,8 +134,16 @@ def given(jac: Callable[..., Any], fun: Adapted, args: tuple[Any, ...]) -> Adapt
     return Adapted(type(like)(jac, args, like.layout, like.double), "value")
 
 
-def delivered(result: Any, layout: Layout) -> Any:
+def delivered(result: Any, task: Task) -> Any:
     """The result, with a module or its parameters set to ``x`` if they were the start."""
-    if isinstance(layout, TreeLayout):
-        result.x = adapter(layout.library).deliver(layout, result.w)
+    layout, w = task.layout, result.w
+    if not isinstance(layout, TreeLayout):
+        return result
+    # Rounding to the start's precision must not cross a bound.
+    for doubling in range(MANTISSA_BITS if task.bounded else 0):
+        rounded = layout.flatten(layout.present(w))
+        if not (excess := rounded - rounded.clip(task.lower, task.upper)).any():
+            break
+        w = (w - excess * 2.0**doubling).clip(task.lower, task.upper)
+    result.x = adapter(layout.library).deliver(layout, w)
     return result

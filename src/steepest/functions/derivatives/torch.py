@@ -97,18 +97,18 @@ class Derivatives:
     def variables(self, w: Vector, traced: bool) -> Iterator[list[Tensor]]:
         """Tensors that hold ``w``. A module's parameters are lent, and get their own values back."""
         layout, lent, tensors = self.layout, [], []
-        try:
-            for part, slot in zip(layout.parts(w), layout.slots, strict=True):
-                tensor = like(part, slot, self.double)
-                if isinstance(p := slot.example, nn.Parameter):
-                    lent.append((p, p.data))
-                    p.data, tensor = tensor, p
-                tensors.append(tensor if tensor is p else tensor.requires_grad_(traced))
-            with torch.set_grad_enabled(traced or bool(lent)):
+        with torch.inference_mode(False), torch.enable_grad():
+            try:
+                for part, slot in zip(layout.parts(w), layout.slots, strict=True):
+                    tensor = like(part, slot, self.double)
+                    if isinstance(p := slot.example, nn.Parameter):
+                        lent.append((p, p.data))
+                        p.data, tensor = tensor, p
+                    tensors.append(tensor if tensor is p else tensor.requires_grad_(traced))
                 yield tensors
-        finally:
-            for p, data in lent:
-                p.data = data
+            finally:
+                for p, data in lent:
+                    p.data = data
 
     def run(self, tensors: list[Tensor]) -> Any:
         return self.fun(*self.args) if self.is_closure else self.fun(self.layout.build(tensors), *self.args)

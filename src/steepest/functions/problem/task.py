@@ -1,6 +1,7 @@
 """What the user asked for: a function, its variables, a start and bounds."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -38,6 +39,8 @@ class Task:
     constraints: tuple[Constraint, ...] = ()
     adapted: bool = False
     """Whether any functions of PyTorch's or JAX's have been turned into NumPy's."""
+    precision: float = sys.float_info.epsilon
+    """The rounding of the function's arithmetic, as far as it is known."""
     hessian_product: Callable[[Vector, Vector], Vector] | None = None
     """Of a flat point and a flat move, where a difference of two gradients would be too coarse."""
     first: list[tuple[Vector, Any]] = field(default_factory=list)
