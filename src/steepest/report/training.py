@@ -33,7 +33,9 @@ def training_report(optimizer: "Optimizer", words: Words) -> Report:
         words("train_title"),
         words("train_subject", count=len(optimizer.rates)),
         verdict.success,
-        *(words(f"train_{part}_{verdict.status}") for part in ("verdict", "finding", "advice")),  # type: ignore[call-arg]
+        words(f"train_verdict_{verdict.status}"),
+        words(f"train_finding_{verdict.status}"),
+        words(f"train_advice_{verdict.status}"),
         {words(name): f"{count:,}" for name, count in counts.items()},
         verdict.message,
     )

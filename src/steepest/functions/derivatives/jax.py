@@ -64,7 +64,7 @@ def compiled(function: Callable[..., Any], *vectors: Any) -> Callable[..., Any]:
     run = COMPILED[key] = COMPILED.pop(key, None) or lowered.compile()
     if len(COMPILED) > MOST_KEPT:
         COMPILED.popitem(last=False)
-    return lambda *vectors: structure.unflatten(run(data, *vectors))
+    return lambda *vectors: jax.tree.unflatten(structure, run(data, *vectors))
 
 
 class Derivatives:
@@ -75,7 +75,7 @@ class Derivatives:
         self.types = None
         if isinstance(layout, TreeLayout) and not double:
             self.types = [own_type(slot) for slot in layout.slots]
-        self.wide = double or bool(self.types and jax.config.jax_enable_x64)
+        self.wide = double or jnp.result_type(float) == np.float64
         self.programs: dict[str, Callable[..., Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +17,8 @@ from steepest.functions.problem.trees import Keyed, Slot, TreeLayout
 BATCH = 64
 
 
-class Holder(NamedTuple):
+@dataclass
+class Holder:
     """Stands for a module, which holds its parameters itself."""
 
     module: nn.Module
@@ -26,7 +28,8 @@ class Holder(NamedTuple):
         return self.module
 
 
-class Fields(NamedTuple):
+@dataclass
+class Fields:
     kind: Any
 
     def __call__(self, values: list[Any]) -> Any:

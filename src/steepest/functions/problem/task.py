@@ -104,7 +104,7 @@ class Task:
 
     def __getstate__(self) -> dict[str, Any]:
         # A Python function often cannot be pickled, and its data does not belong in a stored result.
-        state = vars(self) | {"hessian_product": None, "first": []}
+        state: dict[str, Any] = vars(self) | {"hessian_product": None, "first": []}
         state |= {"constraints": tuple(map(without_code, self.constraints))}
         return state | ({} if self.formula else {"fun": forgotten, "jac": None, "args": ()})
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -29,7 +30,8 @@ class Constant(NamedTuple):
     value: Any
 
 
-class Keyed(NamedTuple):
+@dataclass
+class Keyed:
     keys: list[Any]
 
     def __call__(self, values: list[Any]) -> dict[Any, Any]:
