@@ -43,7 +43,7 @@ class Catchments:
         if not (steps and self.known):
             return None
         places = np.matmul(self.roots, (point.w - self.centres)[..., None])[..., 0]
-        rises = (places * places).sum(axis=1) / 2
+        rises = np.vecdot(places, places) / 2
         for k in (abs(point.value - self.values - rises) <= MISFIT * rises).nonzero()[0].tolist():
             if self.slopes_agree(self.known[k], point, places[k]):
                 self.joined = self.known[k]

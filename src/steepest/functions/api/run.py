@@ -17,6 +17,7 @@ from steepest.descent.watch import Watch, together
 from steepest.functions.api.path import Path
 from steepest.functions.api.result import Optimum
 from steepest.functions.api.settings import Settings
+from steepest.functions.derivatives.extremes import largest
 from steepest.functions.derivatives.resolution import DEFAULT_TOL, Resolution
 from steepest.functions.methods.bfgs import FactoredBFGS
 from steepest.functions.methods.bounds import boxed
@@ -149,7 +150,7 @@ class Run:
         )
         objective.differences = model.differences
         self.examiner = examiner = Examiner(model, start, movable=settings.learning_rate is None)
-        if not math.isfinite(start.gradient.sum()):
+        if not math.isfinite(largest(abs(start.gradient))):
             return Outcome(start, Messages(task, start).edge(np.flatnonzero(~np.isfinite(start.gradient))))
         named = None if self.auto else choose(settings.method, settings.learning_rate, settings.tol)
         rule, step = (boxed(named[0], objective), named[1]) if named else (None, None)

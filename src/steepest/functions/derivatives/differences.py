@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Point, Vector
+from steepest.functions.derivatives.extremes import largest
 from steepest.functions.derivatives.noise import EPSILON, mixture
 from steepest.functions.derivatives.probes import SHORTEST, Probe, both_sides, stretch
 from steepest.functions.derivatives.resolution import Resolution
@@ -46,7 +47,7 @@ class Axes:
         return self.axes / sizes
 
     def moves(self, steps: Vector, chosen: Any) -> Iterable[Vector]:
-        for k in np.flatnonzero(chosen).tolist():
+        for k in chosen.nonzero()[0].tolist():
             move = np.zeros(len(steps))
             move[k] = steps[k] * self.axes[k]
             yield move
@@ -88,9 +89,9 @@ class Axes:
             if objective.bounded:
                 steps[self.leaving(w, steps)] *= -1
             ups[free] = objective.probes(w + move for move in self.moves(steps, free)) - point.value
-            if ups.max() < math.inf:
+            if largest(ups) < math.inf:
                 if self.closing:
-                    self.latest = point, np.array([*self.moves(steps, steps != 0)]), ups, step * step
+                    self.latest = point, np.asarray(self.moves(steps, steps != 0)), ups, step * step
                 # A curvature of 1 adds half the step to a forward difference.
                 return self.combine((ups / steps - steps / 2) * free)
         ups[free], downs[free] = both_sides(objective, point, self.moves(steps, free))
@@ -132,9 +133,9 @@ def first_lengths(resolution: Resolution, start: Point) -> Vector:
     high = max(1e-2 * value, 1e2 * low) if value else math.inf
     slopes, lengths = np.zeros(len(usual)), usual / math.sqrt(value or 1.0)
     for i, found in zip(
-        np.flatnonzero(free), variable_probes(resolution, start, free, low, high), strict=True
+        free.nonzero()[0].tolist(), variable_probes(resolution, start, free, low, high), strict=True
     ):
-        step, bend, change = found.move[i], abs(found.bend), abs(found.slope)
+        step, bend, change = float(found.move[i]), abs(found.bend), abs(found.slope)
         if max(visible, 100 * EPSILON * change) < bend < math.inf:
             lengths[i] = step / math.sqrt(bend)
             if start.w[i] == 0 or step > usual[i] / 100:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from steepest.descent.conjugate import Iterate, conjugate_gradients
 from steepest.descent.line import Point, Vector
+from steepest.functions.derivatives.extremes import largest
 from steepest.functions.derivatives.resolution import Resolution
 
 # A product moves the variables by up to this share of their scales: the first if the gradient is exact and
@@ -54,7 +55,7 @@ class Products:
     def times(self, u: Vector) -> Vector:
         move = self.factor.lift(u)
         # One variable far below its size must not shrink the moves of the rest to nothing.
-        step = max(self.share / abs(move / self.scale).max(), self.least / math.sqrt(u.dot(u)))
+        step = max(self.share / largest(abs(move / self.scale)), self.least / math.sqrt(u.dot(u)))
         self.latest = self.factor.pull(self.objective.response(self.point, step * move)) / step
         return self.latest
 

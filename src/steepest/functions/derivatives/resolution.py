@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from steepest.descent.line import Point, Vector
+from steepest.functions.derivatives.extremes import smallest
 from steepest.functions.derivatives.noise import EPSILON, SAMPLES, mixture, scatter
 from steepest.functions.problem.objective import Objective
 
@@ -84,9 +85,11 @@ class Resolution:
     def follow(self, point: Point, lengths: Vector) -> None:
         """Move to a new point, at which each variable can go by its length for a rise of ½."""
         shares = self.scale(point.w, lengths) / lengths
-        least = float(shares.min(where=shares > 0, initial=math.inf))
+        least = float(smallest(shares))
+        if not least > 0:
+            least = float(shares.min(where=shares > 0, initial=math.inf))
         floor = min(least * least / 2, abs(self.first - point.value) or math.inf)
-        if point.value and not point.w.any():
+        if point.value and not np.count_nonzero(point.w):
             # The origin has no scale, but for that of f.
             floor = min(floor, abs(point.value))
         if least < math.inf and floor < math.inf:

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from steepest.descent.directions import Direction
 from steepest.descent.line import Line, Point, Vector
-from steepest.descent.quasi_newton import Secant, bfgs_turn
+from steepest.descent.quasi_newton import bfgs_turn
 from steepest.functions.derivatives.differences import Axes, first_lengths
+from steepest.functions.derivatives.extremes import largest, smallest
 from steepest.functions.derivatives.noise import mixture
 from steepest.functions.derivatives.resolution import Resolution
 from steepest.functions.methods.line_search import CappedSearch
@@ -31,7 +33,7 @@ CLOSING = 1e-2
 CAREFUL_CAP = 0.05
 
 
-class FactoredBFGS(Axes, Secant):
+class FactoredBFGS(Axes, Direction):
     """``v = −ZᵀZg``, where the rows of ``Z`` are the axes.
 
     A variable on a bound has the axis of its own index to itself, so that it can stay there or leave
@@ -45,6 +47,9 @@ class FactoredBFGS(Axes, Secant):
         self.steering = steering
         """Whether this chooses the directions, or only follows a method that the user named."""
         self.rule, self.step = self, CappedSearch(resolution)
+        self.last: Point | None = None
+        self.heading: Vector | None = None
+        """The last direction's coordinates, for as long as the axes stay as they were."""
         self.updates = 0
         self.held = self.fixed
         """The fixed variables, and those that a bound holds."""
@@ -71,14 +76,14 @@ class FactoredBFGS(Axes, Secant):
         return np.hypot.reduce(self.axes)
 
     def spans(self, sizes: Vector) -> Vector:
-        return (abs(self.axes) / sizes).max(axis=1)
+        return np.maximum.reduce(abs(self.axes) / sizes, 1)
 
     def moves(self, steps: Vector, chosen: Any) -> Iterable[Vector]:
         return (steps[:, None] * self.axes)[chosen]
 
     def leaving(self, w: Vector, steps: Vector) -> Any:
         points = w + steps[:, None] * self.axes
-        return (points != self.objective.project(points)).any(axis=1)
+        return np.logical_or.reduce(points != self.objective.project(points), 1)
 
     def diagonal(self, steps: Vector) -> Vector:
         return (steps * mixture(len(steps)) * ~self.held) @ self.axes
@@ -88,6 +93,7 @@ class FactoredBFGS(Axes, Secant):
 
     def rescale(self, factors: Vector) -> None:
         self.axes *= factors[:, None]
+        self.heading = None
 
     def gain(self, line: Line) -> float:
         """How much lower than the line's start the minimum seems to be."""
@@ -99,24 +105,34 @@ class FactoredBFGS(Axes, Secant):
         return float(slopes.dot(slopes)) / 2
 
     def arrive(self, point: Point) -> None:
-        super().arrive(point)
-        self.hold(point)
+        objective, last, self.last = self.objective, self.last, point
+        on_bounds = ((point.w <= objective.lower) | (point.w >= objective.upper)).nonzero()[0] if objective.bounded else ()
+        if last is not None:
+            s, y, taken = point.w - last.w, point.gradient - last.gradient, self.step.taken
+            if taken and taken.point is point and self.heading is not None and all(self.held[i] for i in on_bounds):
+                self.update(s, y, taken.step * self.heading)
+            else:
+                self.update(s, y, solve(self.axes.T, s))
+        self.hold(point, on_bounds)
 
-    def hold(self, point: Point) -> None:
-        objective = self.objective
-        if objective.bounded:
-            for i in ((point.w <= objective.lower) | (point.w >= objective.upper)).nonzero()[0]:
+    def hold(self, point: Point, on_bounds: Any = None) -> None:
+        objective, self.held = self.objective, self.fixed
+        if on_bounds is None:
+            on_bounds = np.flatnonzero((point.w <= objective.lower) | (point.w >= objective.upper))
+        if len(on_bounds):
+            for i in on_bounds:
                 self.separate(i)
             self.held = self.fixed | objective.blocked(point.w, point.gradient)
 
-    def learn(self, s: Vector, y: Vector) -> None:
-        along, change = solve(self.axes.T, s), self.axes.dot(y)
+    def update(self, s: Vector, y: Vector, along: Vector) -> None:
+        """BFGS's update for a step, its change of gradient, and the step's coordinates along the axes."""
+        change = self.axes.dot(y)
         if self.objective.bounded:
             along[self.held] = change[self.held] = 0.0
         sy, yy = float(along.dot(change)), float(change.dot(change))
         if not (0 < sy < math.inf and 0 < yy < math.inf):
             return
-        # BFGS soon corrects axes that are too long, but not those that are too short (Al-Baali, 1998).
+        # BFGS soon corrects axes that are too long, but not those that are too short.
         self.updates += 1
         if sy > yy and self.updates <= SCALING_STEPS + len(s):
             factor = math.sqrt(min(sy / yy, MOST_GROWTH))
@@ -133,13 +149,14 @@ class FactoredBFGS(Axes, Secant):
         return slopes
 
     def direction(self, gradient: Vector) -> Vector:
-        direction = (-self.slopes(gradient)).dot(self.axes)
-        while self.objective.bounded and self.last:
+        while True:
+            self.heading = -self.slopes(gradient)
+            direction = self.heading.dot(self.axes)
+            if not (self.objective.bounded and self.last):
+                return direction
             ahead = self.last.w + NEAR_BOUND * direction
-            if not sum(self.separate(i) for i in (ahead != self.objective.project(ahead)).nonzero()[0]):
-                break
-            direction = (-self.slopes(gradient)).dot(self.axes)
-        return direction
+            if not sum(map(self.separate, (ahead != self.objective.project(ahead)).nonzero()[0])):
+                return direction
 
     def separate(self, i: int | np.integer) -> bool:
         """Give variable ``i`` an axis to itself, keeping the metric of the rest. False if it had one."""
@@ -182,10 +199,10 @@ class FactoredBFGS(Axes, Secant):
 def well_sized(resolution: Resolution, start: Point) -> bool:
     """Whether moves of the variables' own sizes would change ``f`` alike, and by something like its value."""
     effects = abs(start.gradient) * resolution.usual
-    greatest, value = effects.max(), abs(start.value)
+    greatest, value = largest(effects), abs(start.value)
     if value and not 1e-4 * value < greatest < 1e4 * value:
         return False
-    return bool(effects.min(where=effects > 0, initial=math.inf) > 1e-6 * greatest)
+    return not np.count_nonzero(effects[effects < 1e-6 * greatest])
 
 
 def first_axes(resolution: Resolution, start: Point) -> Vector | None:
@@ -202,7 +219,7 @@ def first_axes(resolution: Resolution, start: Point) -> Vector | None:
     ).dot(moves)
     # Where f is straight, a step should change the variable by about its size.
     bends = np.maximum(abs(hessian.diagonal()), FIRST_STEP * abs(start.gradient) * steps)
-    if not (bends.min() > 0 and math.isfinite(hessian.sum())):
+    if not (smallest(bends) > 0 and math.isfinite(hessian.sum())):
         return None
     scales = bends**-0.5
     if all(free):

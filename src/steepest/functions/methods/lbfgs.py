@@ -11,6 +11,7 @@ from steepest.descent.line import Line, Point, Vector
 from steepest.descent.quasi_newton import LBFGS
 from steepest.functions.derivatives.banded import BandFactor, bandwidth
 from steepest.functions.derivatives.differences import Axes, first_lengths
+from steepest.functions.derivatives.extremes import largest, smallest
 from steepest.functions.derivatives.noise import EPSILON, mixture
 from steepest.functions.derivatives.products import SHORT, Diagonal
 from steepest.functions.derivatives.resolution import Resolution
@@ -240,6 +241,6 @@ def typical(values: Vector) -> float:
 def uneven(ratios: Vector) -> bool:
     """Whether ratios of lengths differ by more than the chance of random probes explains."""
     middle = typical(ratios)
-    if ratios.max() > 30 * middle or ratios.min() < middle / 10:
+    if largest(ratios) > 30 * middle or smallest(ratios) < middle / 10:
         return True
     return bool(np.count_nonzero((ratios > 2.5 * middle) | (ratios < middle / 2.5)) > len(ratios) / 20)

@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
+
 from steepest.descent.line import Line, Point, Vector
 from steepest.descent.steps import GROWTH, MAX_TRIALS, SUFFICIENT_DROP, Move, Step, best_share
+from steepest.functions.derivatives.extremes import largest
 from steepest.functions.derivatives.resolution import Resolution
 
 # The first trial of a step moves no variable by more than this share of its size.
@@ -23,8 +26,7 @@ class CappedSearch(Step):
     """Tries the full step, unless that is both long and much longer than the last."""
 
     def __init__(
-        self,
-        resolution: Resolution,
+        self, resolution: Resolution
     ) -> None:
         self.resolution, self.cap = resolution, CAP
         self.last: Vector | None = None
@@ -32,6 +34,7 @@ class CappedSearch(Step):
         """Whether the first trial is still capped. That takes several passes over the variables."""
         self.blind = False
         """Whether the direction's length means nothing, so that the first trial should go to the cap."""
+        self.taken: Move | None = None
         self.shortfalls = 0
         self.drops = math.inf, math.inf
 
@@ -43,11 +46,8 @@ class CappedSearch(Step):
         if move is None:
             return None
         share = best_share(line, move)
-        self.shortfalls = (
-            self.shortfalls + 1
-            if share > SHORT and move.point.value - line.start.value < -STEEP * abs(move.point.value)
-            else 0
-        )
+        steep = line.start.value - move.point.value > STEEP * abs(move.point.value)
+        self.shortfalls = self.shortfalls + 1 if share > SHORT and steep else 0
         dear = not self.resolution.objective.exact
         if too_long > 10 * move.step and (
             share > GROWTH or self.shortfalls >= STREAK or (dear and share > 1 + REFINE)
@@ -59,17 +59,17 @@ class CappedSearch(Step):
         suspect = before < LATE * abs(move.point.value) and (SURPRISE * before < drop or first < 1)
         if suspect and self.resolution.drowned(move.point, drop):
             return None
-        self.drops = self.drops[1], drop
+        self.drops, self.taken = (self.drops[1], drop), move
         return move
 
     def first_trial(self, line: Line) -> float:
         w, resolution = line.start.w, self.resolution
         last, self.last = self.last, w
         size = resolution.size(w)
-        reach = float((abs(line.direction) / size).max())
+        reach = float(largest(abs(line.direction) / size))
         if reach <= self.cap and not (self.blind and reach):
             return 1.0
-        limit = self.cap if last is None else max(self.cap, 2 * float((abs(w - last) / size).max()))
+        limit = self.cap if last is None else max(self.cap, 2 * float(largest(abs(w - last) / size)))
         # A variable may start far below its size, where a capped step would show no gain.
         legible = 1e-10 * abs(line.start.value) / -line.slope
         step = max(limit / reach, legible)
@@ -81,7 +81,7 @@ class CappedSearch(Step):
         noise = max(math.ulp(value), self.resolution.noise / 10)
         for trial in range(MAX_TRIALS):
             move = Move(step, line.at(step))
-            if move.point.value - value <= SUFFICIENT_DROP * line.predicted(*move) < 0:
+            if move.point.value - value <= SUFFICIENT_DROP * line.predicted(step, move.point) < 0:
                 return move, too_long
             if (gain := -step * line.slope) < noise:
                 break
@@ -112,10 +112,8 @@ class CappedSearch(Step):
 def lower(line: Line, move: Move, factor: float) -> Move:
     """The lower of a move and its multiple."""
     step = move.step * factor
-    if (
-        line.start.problem.bounded
-        and (line.start.problem.project(line.start.w + step * line.direction) == move.point.w).all()
-    ):
+    problem = line.start.problem
+    if problem.bounded and not np.count_nonzero(problem.project(line.start.w + step * line.direction) - move.point.w):
         return move
     point: Point = line.at(step)
     return Move(step, point) if point.value < move.point.value else move

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Line, Point, Vector
+from steepest.functions.derivatives.extremes import largest, smallest
 from steepest.functions.derivatives.noise import mixture
 from steepest.functions.derivatives.probes import KINK, NEAR, SHORTEST, Probe, keeps, probe, probes, stretch
 from steepest.functions.derivatives.resolution import CLEAR
@@ -28,12 +29,12 @@ NEWTON_STEPS = 6
 def is_bowl(site: Site, model: FactoredBFGS) -> bool:
     """Whether the site's lowest point, once this is done, is the bottom of a bowl. Refits the axes."""
     inward = site.hold()
-    if not (free := ~site.held).any():
+    if not np.count_nonzero(free := ~site.held):
         return fits(site, site.point, model.axes[free], np.zeros(0), site.resolution.height, inward)
     for _ in range(FITS):
         moves, slopes, hessian = measure(site, model, free)
         bends = hessian.diagonal()
-        if not (bends.min() > 0 and math.isfinite(hessian.sum())):
+        if not (smallest(bends) > 0 and math.isfinite(hessian.sum())):
             return False
         scales = bends**-0.5
         curvatures, turn = np.linalg.eigh(hessian * scales * scales[:, None])
@@ -64,7 +65,7 @@ def measure(site: Site, model: FactoredBFGS, free: Any) -> tuple[Vector, Vector,
         hessian = moves.dot(np.array([objective.response(point, move) for move in moves]).T)
         return moves, moves.dot(point.gradient), (hessian + hessian.T) / 2
     low, (last, forward, ups, made_for) = height / 30, model.latest or (None, moves, moves, 0.0)
-    if last is not None and last.w is point.w and not forward[free][:, ~free].any():
+    if last is not None and last.w is point.w and not np.count_nonzero(forward[free][:, ~free]):
         # The last gradient has paid for one side.
         downs = objective.probes(point.w - forward[free]) - point.value
         first, low = (
@@ -144,7 +145,7 @@ def fits(
     lifted = 0.0 if inward is None else float(point.gradient.dot(inward))
     # The way that f still falls is the most suspect, so each mix has a full share of it.
     downhill, across = -slopes / (math.sqrt(slopes.dot(slopes)) or 1.0), -abs(mixture(count))
-    if downhill.any():
+    if np.count_nonzero(downhill):
         across *= np.copysign(1.0, -downhill)
         across[::2] *= -1
         across -= across.dot(downhill) * downhill
@@ -171,6 +172,6 @@ def fits(
             return False
         if objective.exact and count:
             response = there.gradient - point.gradient if there else objective.response(point, move)
-            if not abs(axes.dot(response) - mix).max() < MISFIT * unit:
+            if not largest(abs(axes.dot(response) - mix)) < MISFIT * unit:
                 return False
     return True

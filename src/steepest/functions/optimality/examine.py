@@ -52,8 +52,8 @@ class Examiner:
         model = self.model
         if self.resolution.stale(point):
             model.measure_noise(point)
-        self.resolution.follow(point, model.lengths())
-        site = Site(self.resolution, point, model.lengths(), self.movable)
+        self.resolution.follow(point, lengths := model.lengths())
+        site = Site(self.resolution, point, lengths, self.movable)
         if isinstance(model, ScaledLBFGS):
             return self.many(site, model)
         if self.doubtful:

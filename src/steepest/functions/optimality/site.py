@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from steepest.descent.line import Point, Vector
+from steepest.functions.derivatives.extremes import largest
 from steepest.functions.derivatives.resolution import Resolution
 
 # A point is far from the site if a variable has moved by this share of its scale.
@@ -40,7 +41,7 @@ class Site:
 
     def reach(self, move: Vector) -> float:
         """The greatest share of its scale by which a variable moves."""
-        return (abs(move) / self.scale).max()
+        return largest(abs(move) / self.scale)
 
     def offer(self, point: Point) -> None:
         """Far away, ``f`` may have more rounding than here, so a gain there must stand out from that."""

@@ -42,7 +42,7 @@ class Messages:
                 "other values do as well. Fix or remove a variable to get a single answer."
             )
             return Verdict(Status.FLAT, message + limit, names)
-        held = np.flatnonzero(((w <= task.lower) | (w >= task.upper)) & (task.lower < task.upper))
+        held = ((w <= task.lower) != (w >= task.upper)).nonzero()[0]
         if len(held):
             message = (
                 f"Reached a {self.goal} on a bound, {self.f()}, with {self.at(w, held)}. "
@@ -137,6 +137,6 @@ class Messages:
         """What follows the message of any verdict."""
         task = self.task
         text = f" So far {self.f()}." if status in (Status.OUT_OF_BUDGET, Status.STOPPED) else ""
-        if task.bounded and len(fixed := np.flatnonzero(task.lower == task.upper)):
+        if len(fixed := (task.lower == task.upper).nonzero()[0]):
             text += f" Equal bounds fix {self.at(self.end.w, fixed)}."
         return text + getattr(task.fun, "remark", "") if task.formula else text
