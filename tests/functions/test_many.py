@@ -136,3 +136,15 @@ def test_truncated_newton_takes_over_where_lbfgs_crawls():
     A = turn * np.logspace(0, 6, COUNT) @ turn.T
     result = minimize(lambda x: ((x - 1) @ (slopes := A @ (x - 1)) / 2, slopes), ZEROS, jac=True)
     assert result.success and result.x == approx(1, abs=1e-4) and result.nit < 1000
+
+
+def test_variables_may_end_a_hair_from_their_bound():
+    costs = np.linspace(0, 32, 30)
+    result = minimize(
+        lambda x: special.xlogy(x, x).sum() + costs @ x,
+        np.full(30, 0.5),
+        jac=lambda x: np.log(x + 1e-300) + 1 + costs,
+        bounds=(0, None),
+        max_evals=20_000,
+    )
+    assert result.success and result.fun == approx(-np.exp(-1 - costs).sum(), rel=1e-8)

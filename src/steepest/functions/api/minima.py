@@ -15,6 +15,7 @@ from steepest.functions.api.result import Optimum
 from steepest.functions.api.run import Run
 from steepest.functions.api.settings import Settings
 from steepest.functions.api.solve import solve
+from steepest.functions.derivatives.libraries import differentiated
 from steepest.functions.methods.descend import MOST_DENSE
 from steepest.functions.problem.calls import in_parallel
 from steepest.functions.problem.layout import listed
@@ -117,7 +118,7 @@ def runs(
         )
         ends = in_parallel(workers, job, [*points])
         return [replace(end, task=task.starting_at(w)) for end, w in zip(ends, points, strict=True)], {}
-    results: list[Optimum] = []
+    task, results = differentiated(task), list[Optimum]()
     joined: dict[int, list[Vector]] = {}
     catchments = Catchments(len(task.start)) if len(task.start) <= MOST_DENSE else None
     for w in points:

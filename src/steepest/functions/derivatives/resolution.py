@@ -48,6 +48,10 @@ class Resolution:
         self.asked = self.tol
         self.first = start.value
         self.usual = np.maximum(abs(start.w), start.w == 0 if usual is None else usual)
+        self.terms = 0.0
+        """How much ``f`` would change if the variables moved by their scales."""
+        self.toward_origin = False
+        """Whether a named method is closing in on 0, where only the start can give the variables a scale."""
         self.floor = 0.0
         """The gain that would change no variable by the share ``tol``. It matters where ``f`` is near 0."""
         self.vanishing_from: Vector | None = None
@@ -78,14 +82,14 @@ class Resolution:
     def scale(self, w: Vector, lengths: Vector) -> Vector:
         """As ``size``, but no more than the variables' present effects on ``f`` bear out."""
         effects = w / lengths
-        if not 0 < (total := math.sqrt(effects.dot(effects))) < math.inf:
+        if self.toward_origin or not 0 < (total := math.sqrt(effects.dot(effects))) < math.inf:
             return self.size(w)
         return np.maximum(abs(w), np.minimum(self.usual, total * lengths))
 
     def follow(self, point: Point, lengths: Vector) -> None:
         """Move to a new point, at which each variable can go by its length for a rise of ½."""
         shares = self.scale(point.w, lengths) / lengths
-        least = float(smallest(shares))
+        least, self.terms = float(smallest(shares)), float(shares.dot(shares))
         if not least > 0:
             least = float(shares.min(where=shares > 0, initial=math.inf))
         floor = min(least * least / 2, abs(self.first - point.value) or math.inf)
@@ -94,6 +98,8 @@ class Resolution:
             floor = min(floor, abs(point.value))
         if least < math.inf and floor < math.inf:
             self.floor = self.tol**2 * floor
+        elif point.value:
+            self.floor = min(self.floor, self.tol**2 * abs(point.value))
         self.settle(point)
 
     def settle(self, point: Point) -> None:
@@ -104,9 +110,14 @@ class Resolution:
         """The floor that the default tolerance would give, if ``tol`` is looser."""
         self.noise = noise = max(measured, EPSILON * value, 1e-8 * floor, TINY)
         clarity = min(max(math.sqrt(value / noise), LEAST_HEIGHT), MOST_HEIGHT)
-        if (drop := abs(self.first - point.value)) > LEAST_HEIGHT * noise:
-            # A large constant in f says nothing of how far f is quadratic.
-            clarity = min(clarity, max(10 * math.sqrt(drop / noise), CLEAR * LEAST_HEIGHT))
+        drop = abs(self.first - point.value)
+        if variation := drop if drop > LEAST_HEIGHT * noise else self.terms:
+            # A large constant in f says nothing of how far f is quadratic. Unmeasured noise needs a margin.
+            clear = math.sqrt(variation / noise)
+            clarity = min(
+                clarity,
+                max(clear, LEAST_HEIGHT) if self.measured_at else max(10 * clear, CLEAR * LEAST_HEIGHT),
+            )
         self.tolerance = max(noise * min(clarity / CLEAR, 1e4), floor)
         """A gain too small to count."""
         self.height = max(noise * clarity, CLEAR * floor)

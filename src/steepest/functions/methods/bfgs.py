@@ -106,10 +106,15 @@ class FactoredBFGS(Axes, Direction):
 
     def arrive(self, point: Point) -> None:
         objective, last, self.last = self.objective, self.last, point
-        on_bounds = ((point.w <= objective.lower) | (point.w >= objective.upper)).nonzero()[0] if objective.bounded else ()
+        on_bounds = objective.on_bounds(point.w).nonzero()[0] if objective.bounded else ()
         if last is not None:
             s, y, taken = point.w - last.w, point.gradient - last.gradient, self.step.taken
-            if taken and taken.point is point and self.heading is not None and all(self.held[i] for i in on_bounds):
+            if (
+                taken
+                and taken.point is point
+                and self.heading is not None
+                and all(self.held[i] for i in on_bounds)
+            ):
                 self.update(s, y, taken.step * self.heading)
             else:
                 self.update(s, y, solve(self.axes.T, s))
@@ -118,7 +123,7 @@ class FactoredBFGS(Axes, Direction):
     def hold(self, point: Point, on_bounds: Any = None) -> None:
         objective, self.held = self.objective, self.fixed
         if on_bounds is None:
-            on_bounds = np.flatnonzero((point.w <= objective.lower) | (point.w >= objective.upper))
+            on_bounds = objective.on_bounds(point.w).nonzero()[0]
         if len(on_bounds):
             for i in on_bounds:
                 self.separate(i)

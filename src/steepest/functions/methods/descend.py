@@ -72,7 +72,7 @@ class Termination(loop.Judge, Step):
         self.failed = False
         """Whether the descent ended for want of a step that gains, and not because the model expects none."""
         self.origin: Point | None = None
-        self.origin_tried = not model.steering
+        self.origin_tried = False
 
     def check(self, line: Line) -> Verdict | None:
         here, resolution = line.start, self.resolution
@@ -98,7 +98,7 @@ class Termination(loop.Judge, Step):
         if not gain > max(early, resolution.tolerance, resolution.floor, resolution.tight_floor * slack):
             return AT_REST
         if not self.origin_tried and drop:
-            self.try_origin(here, gain, here.w / lengths)
+            self.try_origin(here, gain, here.w / lengths, drop)
         return None
 
     def vanished(self, here: Point) -> Verdict | None:
@@ -112,17 +112,20 @@ class Termination(loop.Judge, Step):
         growing = np.flatnonzero(abs(here.w) > 1.1 * resolution.size(resolution.vanishing_from))
         return Messages(self.objective.task, here).levels_off(growing) if len(growing) else None
 
-    def try_origin(self, here: Point, gain: float, effects: Vector) -> None:
-        """Variables that all shrink toward 0 never settle to a share of themselves, so 0 itself is tried."""
-        if (
-            effects.dot(effects) < 1e3 * len(effects) * gain
-            and (abs(here.w) < 0.01 * self.resolution.usual).all()
-        ):
-            self.origin_tried = True
-            origin = self.objective.evaluate(self.objective.project(np.zeros(len(effects))))
-            if origin.value < here.value:
-                self.origin = origin
-                np.minimum(self.resolution.usual, 1.0, out=self.resolution.usual)
+    def try_origin(self, here: Point, gain: float, effects: Vector, drop: float) -> None:
+        """Variables that shrink toward 0 never settle to a share of themselves, so 0 itself is tried."""
+        resolution = self.resolution
+        vanishing = (effects**2 < 1e3 * len(effects) * gain) & (abs(here.w) < 0.01 * resolution.usual)
+        # If only some do, the rest give them a scale, unless f has ceased to depend on those.
+        if not (vanishing.all() or (vanishing.any() and gain < resolution.tol**5 * drop)):
+            return
+        self.origin_tried = True
+        origin = self.objective.evaluate(self.objective.project(here.w * ~vanishing))
+        if origin.value < here.value and self.model.steering:
+            self.origin = origin
+            resolution.usual[vanishing] = np.minimum(resolution.usual[vanishing], 1.0)
+        elif origin.value < here.value:
+            resolution.toward_origin = True
 
     def take(self, line: Line) -> Move | Verdict | None:
         if self.origin:

@@ -74,6 +74,9 @@ class ScaledLBFGS(Axes, Direction):
         return self.current.direction(gradient)
 
     def reset(self) -> None:
+        if isinstance(self.current, TruncatedNewton):
+            self.forget_step()
+            self.quasi_newton.arrive(self.current.last)
         self.current = self.quasi_newton
         self.current.reset()
 

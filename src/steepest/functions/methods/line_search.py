@@ -25,9 +25,7 @@ SURPRISE, LATE = 30.0, 1e-5
 class CappedSearch(Step):
     """Tries the full step, unless that is both long and much longer than the last."""
 
-    def __init__(
-        self, resolution: Resolution
-    ) -> None:
+    def __init__(self, resolution: Resolution) -> None:
         self.resolution, self.cap = resolution, CAP
         self.last: Vector | None = None
         self.capped = True
@@ -113,7 +111,9 @@ def lower(line: Line, move: Move, factor: float) -> Move:
     """The lower of a move and its multiple."""
     step = move.step * factor
     problem = line.start.problem
-    if problem.bounded and not np.count_nonzero(problem.project(line.start.w + step * line.direction) - move.point.w):
+    if problem.bounded and not np.count_nonzero(
+        problem.project(line.start.w + step * line.direction) - move.point.w
+    ):
         return move
     point: Point = line.at(step)
     return Move(step, point) if point.value < move.point.value else move

@@ -22,6 +22,8 @@ from steepest.functions.optimality.site import FAR, Site
 MISFIT = 0.5
 # Below this curvature in a mix of the axes, the fit has lost too many digits to be judged, and is repeated.
 WELL_FITTED = 1e-2
+# Probes under this many times the noise give only a rough fit.
+COARSE = 3e4
 FITS = 3
 NEWTON_STEPS = 6
 
@@ -98,9 +100,12 @@ def settles(site: Site, axes: Vector, slopes: Vector, inward: Vector | None) -> 
             gain <= 3 * max(left, resolution.floor) and site.reach(line.direction) < max(FAR, resolution.tol)
         ):
             break
+        if site.reach(line.direction) > 1:
+            # So long a step may be noise in a level direction, which only the thorough test can tell.
+            return False
         after = line.at(1.0)
         if not (site.movable and gain / 2 < point.value - after.value < 2 * gain):
-            site.search(line.direction / max(1.0, site.reach(line.direction)))
+            site.search(line.direction)
             return False
         site.offer(point := after)
         if not site.refit(site.lengths, point):
@@ -141,7 +146,7 @@ def fits(
 ) -> bool:
     """Whether ``f`` is as the quadratic says, in mixes of all the axes and beyond their probes."""
     objective, count, unit = site.objective, len(axes), math.sqrt(height)
-    loud = site.resolution.loud
+    loud = site.resolution.loud or height < COARSE * site.resolution.noise
     lifted = 0.0 if inward is None else float(point.gradient.dot(inward))
     # The way that f still falls is the most suspect, so each mix has a full share of it.
     downhill, across = -slopes / (math.sqrt(slopes.dot(slopes)) or 1.0), -abs(mixture(count))
@@ -166,9 +171,9 @@ def fits(
         there = objective.evaluate(w) if objective.inside(w) else None
         value = there.value if there else objective.probe(w)
         expected = lifted + float(mix.dot(slopes + mix / 2))
-        if not abs(value - point.value - expected) < MISFIT * height + (0.4 if loud else 1e-3) * abs(
-            expected
-        ):
+        if not abs(value - point.value - expected) < MISFIT * height + (
+            0.8 / max(count, 2) if loud else 1e-3
+        ) * abs(expected):
             return False
         if objective.exact and count:
             response = there.gradient - point.gradient if there else objective.response(point, move)

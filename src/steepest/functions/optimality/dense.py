@@ -16,6 +16,8 @@ from steepest.functions.optimality.site import Site
 ROUNDS = 8
 # A third of a probe keeps 1/9 of a parabola's second difference, 1/3 of a kink's and 1/81 of a quartic's.
 QUADRATIC, KINKED = (0.075, 0.15), 0.22
+# Three times a probe has 9 times a parabola's second difference, about 3 times a kink's, and a jump's own.
+KINK_GROWTH, JUMP_GROWTH = 5.5, 1.5
 
 
 @dataclass
@@ -32,8 +34,8 @@ class Basis:
     soft: list[Probe] = field(default_factory=list)
     """Along these ``f`` is level, or no parabola."""
     kinked: bool = False
-    jumped: bool = False
-    """Whether ``f`` leapt past the height that a probe was to have, however short the probe."""
+    jump: float = 0.0
+    """By how much ``f`` leapt past the height that a probe was to have, if it did."""
 
 
 def decompose(
@@ -70,11 +72,15 @@ def sort(site: Site, basis: Basis, whole: Probe, height: float, mergeable: bool)
         kept, cubic = third.bend / whole.bend, whole.slope - 3 * third.slope
         if QUADRATIC[0] < kept < QUADRATIC[1] and abs(cubic) < 0.05 * whole.bend:
             return Probe(whole.move, whole.up - 9 / 8 * cubic, whole.down + 9 / 8 * cubic)
-        if kept <= KINKED and site.reach(whole.move) < 1e-3:
-            # A kink beside the point lies outside the shorter probe.
-            kept = 0.0 if probe(site.objective, site.point, 3 * whole.move).bend > 5.5 * whole.bend else 1.0
-        basis.kinked |= kept > KINKED
-        basis.jumped |= 1e3 * height < whole.bend and site.reach(whole.move) < 1e-9
+        # Beyond a bound the values are extrapolated, and their shape means little.
+        inside = all(site.objective.inside(site.point.w + way * whole.move) for way in (3, -3))
+        if inside and site.reach(whole.move) < 1e-3:
+            # A kink or a jump beside the point lies outside the shorter probe, but inside a longer one.
+            longer = probe(site.objective, site.point, 3 * whole.move).bend / whole.bend
+            basis.kinked |= longer < KINK_GROWTH
+            if whole.bend > 10 * height and (longer < JUMP_GROWTH or site.reach(whole.move) < 1e-9):
+                basis.jump = max(basis.jump, whole.bend)
+        basis.kinked |= inside and kept > KINKED
     basis.soft.append(whole)
     return None
 

@@ -12,6 +12,7 @@ from steepest.functions.methods.bfgs import FactoredBFGS
 from steepest.functions.methods.descend import MOST_DENSE, LocalModel
 from steepest.functions.methods.lbfgs import ScaledLBFGS
 from steepest.functions.optimality.bowl import is_bowl
+from steepest.functions.optimality.jumps import descend_over_jumps
 from steepest.functions.optimality.ladder import Findings, verdict_on
 from steepest.functions.optimality.matrix_free import ProductTest
 from steepest.functions.optimality.site import Site
@@ -44,7 +45,7 @@ class Examiner:
         self.doubtful = False
         """Whether the last point was no plain bowl, so that the quick test would be wasted."""
         self.stranded = False
-        self.misses = self.thorough_looks = 0
+        self.misses = self.thorough_looks = self.smoothings = 0
         self.measured: Vector | None = None
         """The axes of the Hessian that was last measured, over the directions that it determines."""
 
@@ -59,6 +60,7 @@ class Examiner:
         if self.doubtful:
             return self.thorough(site, model)
         resolution = self.resolution
+        axes = model.axes.copy()
         if is_bowl(site, model):
             self.measured = model.axes[~site.held]
             return self.conclude(
@@ -70,6 +72,9 @@ class Examiner:
                 ),
             )
         self.misses += 1
+        if not site.beaten:
+            # A fit that failed may have axes of any length where f is level, and a descent would wander.
+            model.axes = axes
         if site.lowest.value < point.value - 1e3 * resolution.height and self.misses % PATIENCE:
             return Outcome(site.lowest)
         if verdict := self.check(point):
@@ -118,7 +123,15 @@ class Examiner:
             model.axes = axes
         elif not (basis.kinked and site.beaten):
             model.axes = np.diag(np.minimum(basis.steps, site.scale) / self.resolution.height**0.5)
-        if site.beaten:
+        # A jump above this is a cliff, such as a penalty, and no roughness on the way down.
+        if 0 < basis.jump < (self.resolution.first - site.point.value) / CLEAR and self.smoothings < PATIENCE:
+            self.smoothings += 1
+            beyond = descend_over_jumps(self.resolution, site.lowest, basis.jump)
+            if beyond.value < site.lowest.value:
+                model.start_afresh(beyond)
+                self.doubtful = False
+                return Outcome(beyond)
+        if site.beaten and not (basis.jump and self.thorough_looks > PATIENCE):
             return Outcome(site.lowest)
         outcome = self.conclude(site, findings)
         if (

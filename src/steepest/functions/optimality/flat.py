@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
@@ -25,11 +26,15 @@ WALK, STRIDE = 0.2, 16.0
 TAKES_PART = 1e-3
 # A variable that has grown by this factor on its way onto level ground was running off.
 GROWN = 1e3
+# A floor is level to this share of the rise that the way to it had.
+ROUGHLY = 1e-7
 # The two walls of a minimum are within this factor of each other in distance.
 LOPSIDED = 30.0
 # Random mixes of the directions; a saddle such as xy falls along half of them.
 # Once one has risen there may well be another that falls, so the search goes on for longer.
 RESTARTS, MOST_RESTARTS = 4, 30
+# The first mixes are also made longer or shorter, by a hundred up to this many times.
+RESCALINGS = 20
 
 
 class Shape(Enum):
@@ -77,13 +82,7 @@ class Exploration:
             sides.append(
                 profile.side(way * np.unique(np.minimum(distances, FARTHEST / size)), site.resolution.height)
             )
-        if (
-            (shape := self.shape(profile, sides)) is Shape.SHELF
-            and self.ran_off(profile.heading)
-            and not any(side.blocked for side in sides)
-        ):
-            # Seen from so far out, any rise on the way back is abrupt.
-            shape = Shape.TAIL
+        shape = self.shape(profile, sides)
         self.named[shape].add(i)
         self.stranded |= shape is not Shape.CUPPED and site.point.w[i] != site.objective.task.start[i]
         return shape
@@ -98,7 +97,9 @@ class Exploration:
         shares = abs(move) / (reach * site.scale)
         leader = int((self.growth * (shares > 0.1) if self.ran_off(move / reach) else shares).argmax())
         corrector = corrector and corrector.holding(leader, move)
-        profile = Profile(site, move / reach, corrector)
+        # Where f is 0 to within the probes' height, a floor need not be found to its last digits.
+        exact_fit = abs(site.point.value) < site.resolution.height and not self.ran_off(move / reach)
+        profile = Profile(site, move / reach, corrector, ROUGHLY if exact_fit and corrector else 0.0)
         wall, sides = site.resolution.height, []
         for way in 1, -1:
             sides.append(profile.side(self.strides(profile, way, reach, far), wall))
@@ -116,18 +117,21 @@ class Exploration:
             ):
                 sides[k] = Side(onward.level or sides[k].level, onward.risen)
         shape = self.shape(profile, sides)
-        if shape is Shape.SHELF and self.ran_off(profile.heading) and not any(side.blocked for side in sides):
-            shape = Shape.TAIL
         ends = [profile.floors.get(side.level, site.point).w - site.point.w for side in sides]
         shares = abs(ends[0] - ends[1] if np.any(ends) else move) / self.steps
         moving = shares > TAKES_PART * shares.max()
-        if shape is Shape.TAIL and (running := moving & (self.growth > GROWN)).any():
+        if shape is Shape.TAIL and (running := self.grown(move)).any():
             moving = running
         self.named[shape].update(np.flatnonzero(moving).tolist())
         return shape
 
+    def grown(self, heading: Vector) -> Any:
+        """The variables that move much along a heading, and are far larger than they were at the start."""
+        shares = abs(heading) / self.site.scale
+        return (self.growth > GROWN) & (shares > shares.max() / 10)
+
     def ran_off(self, heading: Vector) -> bool:
-        return bool((self.growth * (abs(heading) > self.site.scale / 10)).max() > GROWN)
+        return self.leads_back(heading) or self.leads_back(-heading)
 
     def walk_back(self) -> None:
         """Variables that have grown far may lie on a tail that only their joint growth follows."""
@@ -169,10 +173,13 @@ class Exploration:
             near, far = sorted(risen, key=lambda side: abs(side.risen))
             # A rise so much farther off than the other is no wall of the same minimum.
             if abs(far.level) > LOPSIDED * abs(near.risen):
-                return Shape.SHELF if profile.abrupt(near) else Shape.TAIL
+                return self.edge(profile, near)
         if not risen:
             # Level ground far out proves nothing, unless it could be followed back.
-            if self.ran_off(profile.heading) and any(side.lost for side in sides):
+            if any(
+                side.lost and self.leads_back(way * profile.heading)
+                for way, side in zip((1, -1), sides, strict=True)
+            ):
                 return Shape.TAIL
             return Shape.LEVEL if any(side.level or side.blocked for side in sides) else Shape.UNKNOWN
         if len(risen) == 1:
@@ -181,22 +188,58 @@ class Exploration:
                 return Shape.SHELF if abs(other.level) >= DISTANCES[0] else Shape.CUPPED
             if not other.level:
                 return Shape.UNKNOWN
-            return Shape.SHELF if profile.abrupt(risen[0]) else Shape.TAIL
+            return self.edge(profile, risen[0])
+        if (
+            profile.corrector
+            and profile.corrector.axes is not None
+            and min(abs(side.level) for side in sides) >= WALK
+        ):
+            # A shallow parabola would have been stiff, so these walls are where the floor was lost.
+            return Shape.TAIL if self.ran_off(profile.heading) else Shape.LEVEL
         widest = max(sides, key=lambda side: abs(side.level))
+        if abs(widest.level) < DISTANCES[0] or not profile.abrupt(widest, dead_zone=True):
+            return Shape.CUPPED
+        return Shape.TAIL if self.ran_off(profile.heading) else Shape.SHELF
+
+    def edge(self, profile: Profile, side: Side) -> Shape:
+        """For a profile that rises on this side only. From far out, any rise on the way back is abrupt."""
         return (
             Shape.SHELF
-            if abs(widest.level) >= DISTANCES[0] and profile.abrupt(widest, dead_zone=True)
-            else Shape.CUPPED
+            if not self.leads_back(side.risen * profile.heading) and profile.abrupt(side)
+            else Shape.TAIL
         )
 
-    def restart(self, moves: Sequence[Vector], distances: Sequence[float], one_way: bool = False) -> None:
+    def leads_back(self, heading: Vector) -> bool:
+        """Whether some variables have run off, and all of those shrink along this heading."""
+        return bool((grown := self.grown(heading)).any() and (heading * self.site.point.w)[grown].max() < 0)
+
+    def find_scale(self, move: Vector) -> None:
+        """Visit where ``f`` first changes along a move, whose length may be wrong by any factor."""
+        site = self.site
+        height, change = site.resolution.height, site.visit(move).value - site.point.value
+        factor = 0.01 if change > height else 100.0
+        for _ in range(RESCALINGS):
+            if site.beaten or (abs(change) > height) != (factor < 1):
+                return
+            change = site.visit(move := factor * move).value - site.point.value
+
+    def restart(
+        self,
+        moves: Sequence[Vector],
+        distances: Sequence[float],
+        one_way: bool = False,
+        most: int = MOST_RESTARTS,
+    ) -> None:
         """Descend from random mixes of the moves, for a way down that none of them shows alone."""
         site, rose = self.site, False
-        for draw in range(MOST_RESTARTS if len(moves) > 1 else 1):
+        for draw in range(most if len(moves) > 1 else 1):
             if site.beaten or (draw == RESTARTS and not rose):
                 return
             weights = mixture(len(moves), draw)
             heading = (abs(weights) ** (1 + 3 * draw) if one_way else weights) @ np.array(moves)
+            if draw < RESTARTS:
+                self.find_scale(heading * distances[0])
+                self.find_scale(heading * distances[1])
             for distance in distances:
                 change = Profile(site, heading, self.corrector).change(distance, thorough=True)
                 rose |= (

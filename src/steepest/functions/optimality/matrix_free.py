@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Vector
+from steepest.functions.derivatives.banded import MOST_ENTRIES
 from steepest.functions.derivatives.noise import mixture
 from steepest.functions.derivatives.probes import KINK, keeps, probe, stretch
 from steepest.functions.derivatives.products import NULL, Diagonal, Factor, Products
 from steepest.functions.derivatives.resolution import CLEAR
 from steepest.functions.methods.lbfgs import ScaledLBFGS
+from steepest.functions.optimality.corners import MOST_VARIABLES, leave_corner
 from steepest.functions.optimality.flat import WALK, Exploration, Shape
 from steepest.functions.optimality.ladder import Findings
 from steepest.functions.optimality.profile import Corrector
@@ -68,6 +70,7 @@ class ProductTest:
     def __call__(self, site: Site) -> Findings | None:
         """None leaves the point to a full Hessian. The findings count only if the site is not beaten."""
         self.site, model, resolution = site, self.model, site.resolution
+        objective, point = site.objective, site.point
         inward, site.unsettled = site.hold(), CENTRED * resolution.height
         held = site.held
         spectrum, weak = self.spectrum, np.zeros(0, dtype=int)
@@ -87,8 +90,16 @@ class ProductTest:
             bowl = site.beaten or (not self.misled and self.fits(spectrum, inward))
         self.plain = spectrum.inverse < math.inf and bowl
         if not self.plain:
-            if self.strict and spectrum.inverse < math.inf:
+            cornered = np.flatnonzero(objective.on_bounds(point.w) & ~held)
+            if self.strict and (spectrum.inverse < math.inf or len(cornered)):
                 return None
+            if objective.exact and 0 < len(cornered) <= min(MOST_VARIABLES, MOST_ENTRIES // len(held)):
+                moves = np.zeros((len(cornered), len(held)))
+                steps = (
+                    np.where(point.w <= objective.lower, 1, -1) * site.lengths * math.sqrt(resolution.height)
+                )
+                moves[range(len(cornered)), cornered] = steps[cornered]
+                leave_corner(site, moves, moves[:0])
             shape = self.explore(exploration, spectrum.softest * ~held, lengths)
             if self.strict and shape is not Shape.LEVEL and not site.beaten:
                 return None

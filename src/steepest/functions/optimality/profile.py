@@ -51,7 +51,7 @@ class Corrector(loop.Judge):
         self.site, self.metric, self.steps = site, metric, steps
         self.axes: Vector | None = None
         self.section: Section | None = None
-        self.moved = False
+        self.moved, self.forgiven = False, 0.0
 
     @classmethod
     def along(cls, site: Site, axes: Vector) -> "Corrector":
@@ -72,7 +72,9 @@ class Corrector(loop.Judge):
         # A floor that is clearly not level need not be found exactly.
         enough = max(self.site.resolution.tolerance / 4, 1e-6 * abs(above) if self.moved else 0.0)
         self.moved = True
-        return None if -line.slope > enough else Verdict(Status.MINIMUM, "")
+        return (
+            None if -line.slope > enough and not 0 < above <= self.forgiven else Verdict(Status.MINIMUM, "")
+        )
 
     def stuck(self, line: Line) -> Verdict:
         """No step gains. That is the floor only if little was expected."""
@@ -82,8 +84,9 @@ class Corrector(loop.Judge):
             "",
         )
 
-    def __call__(self, start: Point) -> tuple[Point, bool]:
-        """The floor, and whether it was reached."""
+    def __call__(self, start: Point, forgiven: float = 0.0) -> tuple[Point, bool]:
+        """The floor, and whether it was reached. A rise under ``forgiven`` is as good as none."""
+        self.forgiven = forgiven
         objective, self.moved = self.site.objective, False
         if self.section:
             start = Point(self.section, start.w, start.value)
@@ -112,14 +115,20 @@ class Side(NamedTuple):
 class Profile:
     """A distance of 1 along the heading moves some variable by its scale."""
 
-    def __init__(self, site: Site, heading: Vector, corrector: Corrector | None = None) -> None:
+    def __init__(
+        self, site: Site, heading: Vector, corrector: Corrector | None = None, roughly: float = 0.0
+    ) -> None:
         self.site, self.heading, self.corrector = site, heading, corrector
         self.level = max(site.resolution.visible, 3 * site.resolution.tolerance)
         """A change under this is none."""
+        self.roughly = roughly
+        """A floor that has no more than this share of the rise that it was guessed with is level too."""
         self.floors = {0.0: site.point}
         self.distances = [0.0]
         self.lost = False
         """Whether the last floor was not reached."""
+        self.touches = False
+        """Whether it has met another bound."""
         self.straight = True
         """Whether it lay where the floors before it pointed."""
 
@@ -127,16 +136,21 @@ class Profile:
         """If ``thorough``, a lower floor is looked for even where the guess at it is level."""
         site, objective = self.site, self.site.objective
         floor = objective.evaluate(objective.project(self.guess(distance)))
-        self.lost, guessed = False, floor.value
+        self.lost, guessed, forgiven = False, floor.value, 0.0
         if self.corrector and guessed < math.inf and (thorough or guessed > site.point.value + self.level):
-            floor, reached = self.corrector(floor)
+            forgiven = self.roughly * (guessed - site.point.value)
+            floor, reached = self.corrector(floor, forgiven)
             self.lost = not reached
         self.straight = not guessed - floor.value > site.resolution.height
         site.offer(floor)
         if self.corrector and floor.value < math.inf and not (self.lost or distance in self.floors):
             self.floors[distance] = floor
             insort(self.distances, distance)
-        return floor.value - site.point.value
+        self.touches = objective.bounded and np.count_nonzero(
+            objective.on_bounds(floor.w)
+        ) > np.count_nonzero(objective.on_bounds(site.point.w))
+        change = floor.value - site.point.value
+        return 0.0 if 0 < change <= forgiven else change
 
     def guess(self, distance: float) -> Vector:
         """On the line through the two nearest floors."""
@@ -152,10 +166,10 @@ class Profile:
         site, level, risen, lowest = self.site, 0.0, 0.0, 0.0
         for distance in distances:
             change = self.change(distance)
-            if self.lost or (site.beaten and change >= lowest):
+            if (self.lost and not self.touches) or (site.beaten and change >= lowest):
                 break
             lowest = min(lowest, change)
-            if change <= self.level and self.blocked(distance):
+            if self.blocked(distance) if change <= self.level else self.touches and self.corrector:
                 return Side(level, 0.0, blocked=True)
             if (
                 change < -self.level

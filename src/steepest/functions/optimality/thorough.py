@@ -10,8 +10,9 @@ from steepest.functions.derivatives.noise import EPSILON, mixture
 from steepest.functions.derivatives.probes import NEAR, Probe
 from steepest.functions.derivatives.resolution import CLEAR, FARTHEST
 from steepest.functions.optimality.bowl import fits
+from steepest.functions.optimality.corners import leave_corner
 from steepest.functions.optimality.dense import Basis, decompose
-from steepest.functions.optimality.flat import Exploration, Shape
+from steepest.functions.optimality.flat import RESTARTS, Exploration, Shape
 from steepest.functions.optimality.ladder import Findings
 from steepest.functions.optimality.nonsmooth import Kinks
 from steepest.functions.optimality.profile import Corrector
@@ -25,7 +26,7 @@ FITS = 5
 def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
     """The findings count only if the site is not beaten. If ``patient``, kinks are followed in any case."""
     resolution, objective, point = site.resolution, site.objective, site.point
-    free = (objective.lower < point.w) & (point.w < objective.upper)
+    free = ~beside_bounds(site)
     basis = fitted_basis(site, free)
     height = basis.height
     while True:
@@ -48,7 +49,9 @@ def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
         site.beaten &= abs(point.w[walled]).min() > 1 / FARTHEST
         return Findings(walled=sorted(set(walled))), basis
     if site.beaten and not (patient and basis.kinked):
-        return Findings(), basis
+        return Findings(rough=basis.jump), basis
+    if basis.jump:
+        return Findings(rough=basis.jump), basis
     corrector = None
     if len(stiff := basis.stiff) and not basis.kinked:
         corrector = Corrector.along(site, stiff)
@@ -57,7 +60,7 @@ def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
     if basis.kinked:
         findings = exploration.findings(resolution.height)
         return (findings if findings.sloping else follow_kinks(site, idle, findings)), basis
-    explore_bounds(exploration, ~free & (objective.lower < objective.upper))
+    explore_bounds(exploration, ~free & (objective.lower < objective.upper), stiff)
     explore_valleys(
         exploration, [one for one in basis.soft if not set(np.flatnonzero(one.move)) <= set(idle)]
     )
@@ -68,9 +71,21 @@ def examine_thoroughly(site: Site, patient: bool) -> tuple[Findings, Basis]:
         len(exploration.named[Shape.LEVEL] & set(idle)) == free.sum() > 0
         and not point.value < resolution.first
     )
-    if not smooth or (basis.soft and (basis.jumped or illegible(site, basis))):
+    if not smooth or (basis.soft and illegible(site, basis)):
         findings.rough = resolution.noise
     return findings, basis
+
+
+def beside_bounds(site: Site) -> Any:
+    """The variables on a bound, or so near one that a probe has no room on that side."""
+    objective, w = site.objective, site.point.w
+    gaps = np.where(w - objective.lower < objective.upper - w, objective.lower, objective.upper) - w
+    beside = gaps == 0
+    for i in np.flatnonzero(~beside & (abs(gaps) < 1e-4 * site.resolution.size(w))).tolist():
+        beside[i] = (
+            site.visit(gaps * (np.arange(len(w)) == i)).value < site.point.value + 10 * site.resolution.height
+        )
+    return beside
 
 
 def fitted_basis(site: Site, free: Any) -> Basis:
@@ -82,7 +97,10 @@ def fitted_basis(site: Site, free: Any) -> Basis:
         site.refit(measured_lengths(site, basis, height))
         resolution.floor = min(resolution.floor, floor)
         resolution.settle(site.point)
-        if not (basis.kinked and was_noise(site, basis)) and height / 300 < resolution.height:
+        if (
+            not (basis.kinked and not basis.jump and was_noise(site, basis))
+            and height / 300 < resolution.height
+        ):
             break
     return basis
 
@@ -117,6 +135,8 @@ def illegible(site: Site, basis: Basis) -> bool:
     """Whether the noise is too loud for the lack of a clear slope to mean anything."""
     resolution, point = site.resolution, site.point
     terms = resolution.height * float(np.sum((site.scale / basis.steps) ** 2))
+    if resolution.height > 1e-2 * terms and resolution.height > 1e-3 * (resolution.first - point.value) > 0:
+        return True
     if (
         resolution.noise > max(1e-6 * abs(point.value), 1e-12 * terms)
         and resolution.measured >= resolution.noise
@@ -150,7 +170,7 @@ def explore_variables(exploration: Exploration, basis: Basis) -> list[int]:
     return idle
 
 
-def explore_bounds(exploration: Exploration, held: Any) -> None:
+def explore_bounds(exploration: Exploration, held: Any, stiff: Vector) -> None:
     """Step each variable off its bound, which may be a crest; then together, those that are held weakly."""
     site, weak = exploration.site, []
     resolution, objective, w = site.resolution, site.objective, site.point.w
@@ -160,7 +180,7 @@ def explore_bounds(exploration: Exploration, held: Any) -> None:
         linear = 3 * resolution.height / abs(site.point.gradient[i])
         step, way = (
             max(min(linear, 1e-4 * sizes[i]), 4 * EPSILON * abs(w[i])),
-            1 if w[i] <= objective.lower[i] else -1,
+            1 if w[i] - objective.lower[i] < objective.upper[i] - w[i] else -1,
         )
         while not site.beaten:
             move[i] = way * min(step, width)
@@ -175,6 +195,7 @@ def explore_bounds(exploration: Exploration, held: Any) -> None:
         if not linear / 3 < step < 3 * linear or site.visit(move / 3).value - site.point.value < change / 5:
             weak.append(move * min(3.0, sizes[i] / abs(move[i])))
     if weak:
+        leave_corner(site, np.array(weak) / 3, stiff)
         exploration.restart(weak, (1.0, 0.03), one_way=True)
     return None
 
@@ -185,17 +206,23 @@ def explore_valleys(exploration: Exploration, soft: list[Probe]) -> None:
     if site.beaten or not soft:
         return
     reaches = np.array([site.reach(one.move) for one in soft])
-    moves = [one.move * min(1.0, NEAR / reach) for one, reach in zip(soft, reaches, strict=True)]
-    if len(soft) > 1:
-        mix = Exploration(site, exploration.corrector, exploration.steps)
-        if mix.walk(mixture(len(soft)) @ np.array(moves)) is Shape.LEVEL:
-            exploration.named[Shape.LEVEL] |= mix.named[Shape.LEVEL]
-            return
+    if len(soft) == 1:
+        exploration.walk(soft[0].move)
+        return
+    # Square to each other, or one long direction could make up most of every mix.
+    square = (
+        np.linalg.qr(np.array([soft[k].move / site.scale for k in np.argsort(-reaches)]).T)[0].T * site.scale
+    )
+    moves = [move * (NEAR / site.reach(move)) for move in square]
+    mix = Exploration(site, exploration.corrector, exploration.steps)
+    shape = mix.walk(mixture(len(soft)) @ np.array(moves) * min(reaches.min() / NEAR, 1.0))
+    if shape is Shape.LEVEL:
+        exploration.named[shape] |= mix.named[shape]
+        return
     for k in np.argsort(-reaches)[:WALKS].tolist():
         if not site.beaten:
             exploration.walk(soft[k].move)
-    if len(soft) > 1:
-        exploration.restart(moves, (3.0, -3.0))
+    exploration.restart(moves, (0.3, -0.3, 3.0, -3.0), most=2 * RESTARTS)
 
 
 def follow_kinks(site: Site, idle: list[int], findings: Findings) -> Findings:

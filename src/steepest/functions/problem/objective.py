@@ -95,6 +95,9 @@ class Objective(Problem):
     def inside(self, w: Vector) -> bool:
         return not (self.bounded and np.count_nonzero((w < self.lower) | (w > self.upper)))
 
+    def on_bounds(self, w: Vector) -> Any:
+        return (w <= self.lower) | (w >= self.upper)
+
     def blocked(self, w: Vector, gradient: Vector) -> Any:
         """Which variables lie on a bound that stops them going downhill."""
         return ((w <= self.lower) & (gradient >= 0)) | ((w >= self.upper) & (gradient <= 0))
