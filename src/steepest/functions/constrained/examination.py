@@ -13,6 +13,7 @@ from steepest.functions.constrained.program import Iterate
 from steepest.functions.constrained.reduced import Reduced
 from steepest.functions.constrained.restoration import lower_violation
 from steepest.functions.constrained.sqp import SQP, settle
+from steepest.functions.methods.descend import VANISHING
 
 # Where the constraints do not meet cleanly, the method starts again from these shares of a scale away.
 PERTURBATIONS = 1e-2, 1e-1, 1.0
@@ -99,6 +100,8 @@ def is_constant(reduced: Reduced) -> bool:
     """Whether every feasible point tried was as good as any other, and not just because ``f`` underflows."""
     point = reduced.lowest
     if reduced.highest - point.value > point.rounding or (reduced.walled and not reduced.moved):
+        return False
+    if 0 < point.value < VANISHING * reduced.highest:
         return False
     with np.errstate(under="raise"):
         return point.problem.objective.value(point.w) < np.inf
