@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch import nn
 
-from steepest.torch import Optimizer
+from steepest.torch import Optimizer, eigenbasis, rates, update
 
 
 def descend(parameters, f, steps, **options):
@@ -218,6 +218,20 @@ def test_the_state_is_at_most_twice_adamws(sizes):
     optimizer.step(loss=1.0)
     held = sum(t.nbytes for state in optimizer.state.values() for t in state.values() if torch.is_tensor(t))
     assert held <= 2 * (2 * sum(w.nbytes for w in weights))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
+def test_a_large_layer_takes_the_same_steps_in_blocks(monkeypatch, dtype):
+    monkeypatch.setattr(eigenbasis, "LARGE_MODEL", 0)
+    monkeypatch.setattr(rates, "GAIN_SPEED", 0.0)  # In blocks it is a step behind.
+    ends = []
+    for block in (10**9, 700):
+        monkeypatch.setattr(update, "CPU_BLOCK", block)
+        torch.manual_seed(0)
+        w = nn.Parameter(torch.zeros(45, 10, 3, 3, dtype=dtype))
+        descend([w], lambda w=w: (w * (torch.randn(w.shape) + 1)).sum(), 10)
+        ends.append(w.detach().double())
+    assert (ends[0] - ends[1]).norm() < 0.02 * ends[0].norm() and ends[0].mean() < 0
 
 
 def test_training_goes_on_past_the_total_with_a_warning(task):

@@ -72,16 +72,17 @@ def _rates(optimizer: "Optimizer", words: Words) -> Section:
     names, rates = np.array(names)[moved].tolist(), np.where(rates > 0, rates, math.nan)[moved]
     labels, across = draw.labels(names), _steps(optimizer, words)
     if len(names) <= MOST_LINES:
-        colours = draw.PALETTE[:6]
+        colours = draw.PALETTE  # In pairs, since a bias follows its matrix and often has its rate.
         traces = [
-            draw.line(history.ends, row, colours[k % 6], label, width=2, dash=DASHES[k // 6])
+            draw.line(history.ends, row, colours[k // 2], label, width=2, dash=DASHES[k % 2])
             for k, (label, row) in enumerate(zip(labels, rates, strict=True))
         ]
         up, height = draw.axis(words("train_rate"), **draw.log_scale(rates)), 460
     else:
+        one_line = [label.replace("<br>", "") for label in labels]
         bar = {"title": {"text": f"log₁₀ {words('train_rate')}", "side": "right"}}
         look = {"type": "heatmap", "colorscale": "Viridis", "colorbar": bar}
-        traces = [look | {"x": history.ends, "y": labels, "z": np.log10(rates).round(2)}]
+        traces = [look | {"x": history.ends, "y": one_line, "z": np.log10(rates).round(2)}]
         up = draw.axis("", type="category", autorange="reversed", tickfont={"size": 10})
         height = min(120 + ROW_HEIGHT * len(names), MOST_HEIGHT)
     layout = draw.layout(across, up)

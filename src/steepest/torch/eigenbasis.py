@@ -94,6 +94,7 @@ class Eigenbasis:
 
     def __init__(self, state: dict[str, Any], dtype: torch.dtype) -> None:
         self.state = state
+        self.parts: dict[int, Tensor] = {}
         self.rotations = {
             axis: Rotation(state[f"{side}_rotation"].to(dtype))
             for axis, side in enumerate(SIDES)
@@ -123,20 +124,27 @@ class Eigenbasis:
             G = rotation.apply(G, axis, back, spare=back or turned > 0)
         return G
 
-    def follow(self, rotated: Tensor) -> None:
-        """Learn from this step's gradient."""
+    def follow(self, rotated: Tensor, whole: bool = True) -> None:
+        """Learn from this step's gradient, or from some of its rows. It is ``whole`` with the last."""
         state, step = self.state, self.state["step"]
         if self.rotations and step % state["sketch_every"] == 0:
-            self.observe(rotated)
-            if (age := step - state["renewed"]) >= min(max(RENEWAL * step, SOONEST), LATEST):
+            self.observe(rotated, whole)
+            age = step - state["renewed"]
+            if whole and age >= min(max(RENEWAL * step, SOONEST), LATEST):
                 self.renew(age)
                 state["renewed"] = step
 
-    def observe(self, rotated: Tensor) -> None:
+    def observe(self, rotated: Tensor, whole: bool = True) -> None:
         """Add to the sketches, which are the leading columns of the covariances in the present bases."""
         for axis in self.rotations:
             sketch, G = self.state[f"{SIDES[axis]}_sketch"], rotated.T if axis else rotated
-            sketch.add_(G.mm(G[: sketch.shape[1]].T))
+            part = G.mm(G[: sketch.shape[1]].T)
+            if axis in self.parts:
+                part.add_(self.parts.pop(axis))
+            if whole:
+                sketch.add_(part)
+            else:  # Many small parts would be lost in the sketch's few digits.
+                self.parts[axis] = part
 
     def renew(self, steps: int) -> None:
         """One step of subspace iteration, after this many of training."""

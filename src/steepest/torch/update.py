@@ -21,7 +21,7 @@ FIRST_STEPS, OUTLIER = 3, 1000.0
 # Entries below this share of the gradient's usual size are rounding errors, and are not scaled up.
 DAMPING = 1e-6
 # Tensors go through each operation together, up to this many weights: a CPU's cache, or a little of a GPU.
-CPU_BATCH, DEVICE_BATCH = 2**16, 2**26
+CPU_BLOCK, DEVICE_BLOCK = 2**17, 2**26
 
 
 class Layer(NamedTuple):
@@ -90,11 +90,16 @@ def needs_start(state: dict[str, Any], length: float) -> bool:
 def update(layers: Sequence[Layer], lengths: Sequence[float], share: float) -> None:
     """Step each layer, given its gradient's length, at this ``share`` of the schedule."""
     layers = [clipped(layer, length) for layer, length in zip(layers, lengths, strict=True)]
-    for batch in batches([layer for layer in layers if "last_seen" not in layer.state]):
-        update_dense(batch, share)
+    together = []
     for layer in layers:
         if "last_seen" in layer.state:
             update_sparse(layer, share)
+        elif is_long(layer):
+            update_in_blocks(layer, share)
+        else:
+            together.append(layer)
+    for batch in batches(together):
+        update_dense(batch, share)
 
 
 def weight_of_newest(memory: float, step: int) -> float:
@@ -122,7 +127,7 @@ def batches(layers: Sequence[Layer]) -> Iterator[list[Layer]]:
         gradient = layer.gradient
         size += gradient.numel()
         last, kind = kind, (gradient.device, gradient.dtype, layer.state["step"])
-        if batch and (kind != last or size > (CPU_BATCH if gradient.is_cpu else DEVICE_BATCH)):
+        if batch and (kind != last or size > (CPU_BLOCK if gradient.is_cpu else DEVICE_BLOCK)):
             yield batch
             batch, size = [], gradient.numel()
         batch.append(layer)
@@ -135,15 +140,18 @@ def damping(layer: Layer) -> float:
     return max(DAMPING * usual, math.sqrt(torch.finfo(layer.gradient.dtype).tiny))
 
 
-def update_dense(layers: Sequence[Layer], share: float) -> None:
-    """Adam's step, taken in each layer's eigenbasis."""
-    step, dtype = layers[0].state["step"], layers[0].gradient.dtype
-    momenta, squares = ([layer.state[name] for layer in layers] for name in ("momentum", "squares"))
-    bases = [Eigenbasis(layer.state, dtype) for layer in layers]
-    gradients = [
-        basis.rotate(layer.gradient.reshape_as(momentum))
-        for basis, layer, momentum in zip(bases, layers, momenta, strict=True)
-    ]
+def adam(
+    layers: Sequence[Layer],
+    gradients: list[Tensor],
+    momenta: list[Tensor],
+    squares: list[Tensor],
+    share: float,
+) -> tuple[Sequence[Tensor], list[list[float]]]:
+    """Adam's directions for rotated gradients, and the products by which the gains adapt.
+
+    The directions are in units of ``LOOK_AHEAD``, which saves a pass over the weights.
+    """
+    step = layers[0].state["step"]
     torch._foreach_mul_(squares, 1 - (newest := weight_of_newest(MEMORY, step)))
     torch._foreach_addcmul_(squares, gradients, gradients, newest)
     scales = torch._foreach_sqrt(squares)
@@ -154,17 +162,49 @@ def update_dense(layers: Sequence[Layer], share: float) -> None:
         if "gains" in layer.state:
             rates.adapt_entries(layer.state["gains"], direction, momentum / scale, share)
     torch._foreach_lerp_(momenta, gradients, weight_of_newest(rates.MOMENTUM, step))
-    # Now in units of LOOK_AHEAD, which saves a pass over the weights.
     torch._foreach_addcdiv_(directions, momenta, scales, (1 - LOOK_AHEAD) / LOOK_AHEAD)
-    for layer, basis, G, direction, agreement in zip(
-        layers, bases, gradients, directions, agreements, strict=True
-    ):
+    return directions, agreements
+
+
+def update_dense(layers: Sequence[Layer], share: float) -> None:
+    momenta, squares = ([layer.state[name] for layer in layers] for name in ("momentum", "squares"))
+    bases = [Eigenbasis(layer.state, layer.gradient.dtype) for layer in layers]
+    gradients = [
+        basis.rotate(layer.gradient.reshape_as(momentum))
+        for basis, layer, momentum in zip(bases, layers, momenta, strict=True)
+    ]
+    found = adam(layers, gradients, momenta, squares, share)
+    for layer, basis, G, direction, agreement in zip(layers, bases, gradients, *found, strict=True):
         rate, decay = choose(layer, agreement, share)
         if "gains" in layer.state:
             direction.mul_(layer.state["gains"])
         direction = basis.rotate(direction, back=True)
         move(layer.weights, layer.state.get("remainder"), direction, rate * LOOK_AHEAD, 1 - decay)
         basis.follow(G)
+
+
+def is_long(layer: Layer) -> bool:
+    """Whether it outgrows a CPU's cache, and has rows that can be stepped apart."""
+    weights = layer.weights
+    large = weights.numel() >= 2 * CPU_BLOCK and weights.ndim > 1 and weights.is_cpu
+    return large and "rows_rotation" not in layer.state
+
+
+def update_in_blocks(layer: Layer, share: float) -> None:
+    """The same step, a few rows at a time. The gain is then a step behind."""
+    weights, gradient, state, *_ = layer
+    basis, (count, length) = Eigenbasis(state, gradient.dtype), matrix_shape(weights)
+    rate, decay = choose(layer, state.get("agreement", (0.0, 0.0)), share)
+    total, height = [0.0, 0.0], max(CPU_BLOCK // length, 1)
+    for first in range(0, count, height):
+        rows = slice(first, first + height)
+        G = basis.rotate(gradient[rows].flatten(1))
+        (direction,), (dots,) = adam([layer], [G], [state["momentum"][rows]], [state["squares"][rows]], share)
+        total = [total[0] + dots[0], total[1] + dots[1]]
+        remainder = state["remainder"][rows] if "remainder" in state else None
+        move(weights[rows], remainder, basis.rotate(direction, back=True), rate * LOOK_AHEAD, 1 - decay)
+        basis.follow(G, whole=rows.stop >= count)
+    state["agreement"] = total
 
 
 def update_sparse(layer: Layer, share: float) -> None:
