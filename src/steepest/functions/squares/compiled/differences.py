@@ -6,7 +6,7 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import EPSILON
-from steepest.functions.squares.compiled.algebra import LEAST_SLOPE, VECTORS, clear, dot
+from steepest.functions.squares.compiled.algebra import LEAST_SLOPE, VECTORS, add, clear, dot, put
 from steepest.functions.squares.compiled.state import LOUD, Fit, Stage, helper, set_value
 
 # A difference is taken again if its step was this many times off the one that its result calls for.
@@ -20,6 +20,8 @@ MOST_BLUR = 2e-3
 # Residuals are taken to bend before one parameter has changed them by this many times a typical term. A step
 # is trusted to change them by the second number.
 SCALE, SPAN = 30.0, 1.5
+# For that, the residuals themselves count as a term of this share of their size.
+FAR_SHARE = 0.1
 # A parameter's scale is never so short that a change over it would stand out from the noise by less.
 LEAST_CLARITY = 1e6
 
@@ -41,13 +43,15 @@ def rescale(s: Any, p: Any, count: int, terms: Vector) -> None:
     s.loud = s.noise > LOUD * min(np.sqrt(first), s.magnitude)
     set_value(s, s.value, count)
     # The size of a parameter far from zero, such as a date, says nothing of its scale. Its effect does.
-    typical = terms[(len(p) - 1) // 2] + distance
+    middle = terms[(len(p) - 1) // 2]
+    # A curve that is far below its data still bends within its own size.
+    typical, trusted = middle + distance, middle + distance * (FAR_SHARE if middle > 1e-6 * distance else 1.0)
     least = min(LEAST_CLARITY * s.noise, 0.01 * s.magnitude)
     for q in p:
         if q.slope and 0 < least < np.inf:
             own = q.size * q.slope if q.size else typical
             q.scale = max(min(own, SCALE * typical), least) / q.slope
-            q.span = max(min(own, SPAN * typical), least) / q.slope
+            q.span = max(min(own, SPAN * trusted), least) / q.slope
         if q.bend:
             # Noise can pass for bending.
             q.scale = max(q.bend, 0.1 * q.span) if s.noise_share else q.bend
@@ -142,11 +146,25 @@ def next_difference(fit: Fit) -> Stage:
         return Stage.NEXT_DIFFERENCE
     if dropped:
         rescale(s, p, len(fit.r), fit.work[VECTORS, 0])
-    for q in p:
+    for j in range(len(p)):
+        q = p[j]
+        if q.inferred:
+            infer_slope(p, j, fit.jacobian, fit.miss)
         if q.slope and not q.size:
             q.size = q.scale
     s.fresh = True
     return s.after_jacobian
+
+
+@helper
+def infer_slope(p: Any, column: int, jacobian: Vector, along_step: Vector) -> None:
+    """From the slope along the last step, and those of the other parameters."""
+    q, slopes = p[column], jacobian[column]
+    put(slopes, 1 / q.step, along_step)
+    for j in range(len(p)):
+        if j != column:
+            add(slopes, -p[j].step / q.step, jacobian[j])
+    q.inferred, q.slope = False, np.sqrt(dot(slopes, slopes))
 
 
 @helper

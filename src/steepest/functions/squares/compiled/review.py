@@ -1,6 +1,6 @@
 """Judges a step by its outcome, and decides what the next one needs.
 
-Between differences the Jacobian is carried along by Broyden's update. A step that disappoints is corrected
+Between differences the Jacobian is carried along by Broyden's update. A step that fails is corrected
 by solving again for the linear parameters, or else for the curve in the valley. Where large residuals slow
 the descent, the rest of the Hessian is learnt.
 """
@@ -29,22 +29,25 @@ POOR, GOOD = 0.25, 0.75
 # The last step is one over which the Jacobian changes by less than this share, so it still serves for errors.
 LAST_MISS = 3e-5
 # Broyden's update serves while steps gain more than this share of what remains.
-BROYDEN_GAIN = 0.1
-# A step that misses its linear promise by this share is slowed by the second-order term.
-SLOW = 0.03
+BROYDEN_GAIN = 0.03
+# A step that misses its linear promise by the first share is slowed by the second-order term. One that gains
+# the second share of what remains is better without it.
+SLOW, FAST = 0.03, 0.2
 # This many refused steps in a row, down to this share of the spans, put the Jacobian in doubt.
 FAILURES, SHORT = 3, 1e-3
 # A short step that misses by this many times what bending could explain shows noise, or a wrong Jacobian.
 ROUGH = 10.0
 # A step that fails while it promises under this share is not worth a closer look.
 NEGLIGIBLE = 1e-7
+# A slope is worked out from a step if that leaves the Jacobian's error under this share.
+INFERRED_ERROR = 5e-5
 # A parameter that has shrunk to this share of its size may be heading for zero.
 VANISHING = 1e-6
 
 
 @helper
 def read_step(fit: Fit, reached: Vector) -> Stage:
-    """Move to the step's end for now, and correct it if it is poor."""
+    """Move to the step's end for now, and correct it if that is no lower."""
     s, p, miss, step = fit.s, fit.p, fit.miss, fit.work[VECTORS, 0]
     clear(miss)
     for j in range(len(p)):
@@ -65,7 +68,7 @@ def read_step(fit: Fit, reached: Vector) -> Stage:
     for q in p:
         bending_at_most += ROUGH * s.reach * abs(q.step) * q.slope
     s.rough = s.reach < 10 * SHORT and s.missed > POOR and dot(miss, miss) > bending_at_most**2 > 0
-    if not (s.fresh and s.before - POOR * s.promise < s.value < np.inf and s.reach > SHORT):
+    if not (s.fresh and s.before <= s.value < np.inf and s.reach > SHORT):
         return Stage.SNAP_TO_ZERO
     for j in range(len(p)):
         p[j].due, s.projected = p[j].linear, s.projected or p[j].linear
@@ -157,6 +160,8 @@ def review_step(fit: Fit) -> Stage:
         return Stage.PLAN_PROBE
     if carried:
         broyden_update(p, fit.jacobian, fit.miss)
+    elif fresh and accepted and not (s.corrected or s.projected or s.central or s.given):
+        spare_a_difference(s, p, fit.jacobian, fit.miss)
     if fresh and not s.corrected:
         slow = abs(gained - s.linear_promise) > SLOW * s.linear_promise and not carried
         s.learning = accepted and not s.projected and (slow or (s.curved and not carried))
@@ -165,7 +170,7 @@ def review_step(fit: Fit) -> Stage:
         if s.learning:
             for j in range(len(p)):
                 p[j].old_gradient = dot(fit.jacobian[j], fit.r)
-    s.curved = s.curved and not gained > 2 * BROYDEN_GAIN * s.value
+    s.curved = s.curved and not gained > FAST * s.value
     s.disappointed = not ratio > GOOD
     if ratio > GOOD:
         s.radius = max(s.radius, 2 * s.reach)
@@ -180,7 +185,7 @@ def review_step(fit: Fit) -> Stage:
     if s.rough and not s.central:
         s.end = End.STUCK
         return Stage.DONE
-    s.radius = min(s.reach, s.radius) * (clip(1 / (2 - ratio), 0.2, 0.5) if ratio > -np.inf else 0.2)
+    s.radius = min(s.reach, s.radius) * (clip(1 / (2 - ratio), 0.3, 0.5) if ratio > -np.inf else 0.2)
     if accepted:
         s.radius = s.radius or FIRST_RADIUS
         return Stage.PLAN_STEP
@@ -190,6 +195,25 @@ def review_step(fit: Fit) -> Stage:
         return Stage.DONE
     s.after_linear = Stage.PLAN_STEP
     return Stage.FIND_LINEAR if s.reach > SHORT and not s.searched else Stage.PLAN_STEP
+
+
+@helper
+def spare_a_difference(s: Any, p: Any, jacobian: Vector, miss: Vector) -> None:
+    """The slope along a short step, at its end, is to second order twice its secant less the old slope.
+
+    That is left in ``miss``, and stands in for the difference of the parameter that had most part in the step.
+    """
+    most, error, clearest = 0, 4 * s.noise + s.reach * np.sqrt(dot(miss, miss)), 1.0
+    for j in range(len(p)):
+        most = j if abs(p[j].step) * p[j].slope > abs(p[most].step) * p[most].slope else most
+        error += 2 * abs(p[j].step) * p[j].blur
+        clearest = min(clearest, p[j].blur / p[j].slope) if p[j].slope and not p[j].linear else clearest
+    q = p[most]
+    if s.error * error / abs(q.step) < INFERRED_ERROR * clearest * q.slope and clearest < 1:
+        q.due, q.inferred, q.blur = False, True, error / abs(q.step)
+        put(miss, 2.0, miss)
+        for j in range(len(p)):
+            add(miss, p[j].step, jacobian[j])
 
 
 @helper

@@ -145,6 +145,7 @@ PARAMETER = fields(
         "due",  # Its slope is to be measured.
         "linear",  # It is one of a set in which the residuals are jointly linear.
         "held",  # The step leaves it alone.
+        "inferred",  # Its slope is to be worked out from the last step, without a call.
         "snapped",  # Zero has been tried.
         "named",  # The verdict names it.
     ],

@@ -23,14 +23,14 @@ from steepest.functions.squares.compiled.state import TOLERANCE, End, Fit, Stage
 SLACK = 1.3
 # A full step this many times the trust region is a sign of a poor start, and so is a Jacobian with this
 # error. Either is worth the search for linear parameters.
-FAR, BLURRED = 3.0, 1e-4
+FAR, BLURRED = 4.5, 1e-4
 
 
 @helper
 def plan_step(fit: Fit) -> Stage:
     s, p, work = fit.s, fit.p, fit.work
     for q in p:
-        if q.due:
+        if q.due or q.inferred:
             s.after_jacobian = Stage.PLAN_STEP
             return Stage.MEASURE_JACOBIAN
     rescale(s, p, len(fit.r), work[VECTORS, 0])
