@@ -102,7 +102,7 @@ def test_a_large_table_with_two_inputs_is_fitted(steepest):
 def test_no_success_exits_with_1_and_is_said_again_in_predicting(steepest):
     pl.DataFrame({"t": T, "y": 2 + T}).write_csv("decay.csv")
     run = steepest(*FIT, "--save", "curve.steepest", "--report", "page.html")
-    assert run.code == 1 and "plateau" in run.out and "std. error" not in run.out
+    assert run.code == 1 and "plateau" in run.out and "not determined" in run.out
     assert "no success" in steepest("predict", "curve.steepest", "decay.csv").err
     assert steepest("predict", "curve.steepest", "decay.csv", "--interval", "confidence").code == 2
 
@@ -141,3 +141,9 @@ def test_a_damaged_file_is_refused(steepest, damage):
             )
     run = steepest("predict", "damaged.steepest", "decay.csv")
     assert run.code == 2 and "damaged" in run.err
+
+
+def test_open_intervals_are_printed_and_saved(steepest):
+    options = "--curve", "a*b*exp(-t/tau) + c", "--derive", "ab=a*b", "--derive", "a", "--profile"
+    run = steepest(*FIT, *options, "--save", "curve.steepest")
+    assert run.code == 0 and "-inf to inf" in run.out and steepest("show", "curve.steepest").code == 0

@@ -17,8 +17,6 @@ from steepest.tables.reading.options import Layout
 
 # The options that a curve shares with other models.
 SHARED = {"file", "target", "weights", "max_iter", "save", "report", "language", "as_json", "memory"}
-# A start is looked for on about this many rows of a larger table.
-SEARCHED_ROWS = 2000
 
 
 def fit_curve(given: dict[str, Any], own: tuple[str, ...]) -> bool:
@@ -37,15 +35,6 @@ def fit_curve(given: dict[str, Any], own: tuple[str, ...]) -> bool:
     x, y = {name: columns[name] for name in formula.inputs}, columns[target]
     sigma = columns[errors[0]] ** (1 if given["sigma"] else -0.5) if errors else None
     with progress_bar("Fitting"):
-        if len(y) > 2 * SEARCHED_ROWS and set(formula.parameters) - {
-            *(options["p0"] or ()),
-            *(options["fixed"] or ()),
-        }:
-            few = np.sort(np.random.default_rng(0).choice(len(y), SEARCHED_ROWS, replace=False))
-            some = {name: column[few] for name, column in x.items()}
-            options["p0"] = curve_fit(
-                formula, some, y[few], sigma=sigma if sigma is None else sigma[few], **options
-            ).params
         fit = curve_fit(formula, x, y, sigma=sigma, absolute_sigma=bool(given["sigma"]), **options)
     model = CurveModel.of(
         fit, target, layout, "sigma" if given["sigma"] else "weights", errors, more_of(fit, given)
@@ -99,8 +88,6 @@ def check_names(formula: CurveFormula, target: str, table: Table) -> None:
     for name in formula.parameters:
         if column := find(name, table.layout["names"]):
             tell(f"{name} is fitted as a parameter. For the column {column!r}, write it just so.")
-    if remark := formula.formula.remark.strip():
-        tell(remark)
 
 
 def read_columns(table: Table, names: list[str], errors: list[str], weighted: bool) -> dict[str, Any]:

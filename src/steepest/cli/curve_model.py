@@ -42,7 +42,7 @@ def numbers_in(frame: pl.DataFrame, names: Sequence[str]) -> dict[str, Any]:
 
 @dataclass
 class CurveModel:
-    """``record`` is plain JSON. A fit that was no success has no ``uncertainty``."""
+    """``record`` is plain JSON. A fit that failed may have no ``uncertainty``."""
 
     formula: CurveFormula
     w: Any
@@ -71,10 +71,10 @@ class CurveModel:
             "message": fit.message,
             "variables": list(fit.variables),
             "causes": fit.causes,
-            "statistics": fit.statistics() if fit.success else {},
+            "statistics": fit.statistics() if fit.has_errors else {},
             "notes": shareable({"layout": layout}),
         }
-        return cls(formula, fit.w, fit.uncertainty if fit.success else None, record | more)
+        return cls(formula, fit.w, fit.uncertainty if fit.has_errors else None, record | more)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays, known = {"w": self.w}, self.uncertainty
@@ -92,7 +92,7 @@ class CurveModel:
             "its curve does not match its parameters",
         )
         known = None
-        if Status(header["status"]).success:
+        if Status(header["status"]).success or "root" in arrays:
             root, null, unknown, reach = (arrays[name] for name in ARRAYS)
             shapes = root.shape[1:], null.shape[1:], unknown.shape, reach.shape
             require(shapes == (w.shape,) * 4, "its errors do not match its parameters")
@@ -176,7 +176,7 @@ class CurvePredictor:
     def __post_init__(self) -> None:
         if self.exposure is not None:
             raise ValueError("--exposure is for Poisson, Gamma and Tweedie models.")
-        if self.interval and not self.model.uncertainty:
+        if self.interval and not Status(self.model.record["status"]).success:
             raise ValueError(f"There is no interval without a minimum. {self.model.record['message']}")
         # A new row strays as far as its own sigma or weight says.
         self.errors = self.model.record["errors"] if self.interval == "prediction" else None
@@ -212,7 +212,7 @@ class CurvePredictor:
         return {"prediction": band.value, "low": band.lower, "high": band.upper}
 
     def remarks(self) -> Iterator[str]:
-        if not self.model.uncertainty:
+        if not Status(self.model.record["status"]).success:
             yield f"This curve's fit was no success. {self.model.record['message']}"
         if self.empty:
             yield (

@@ -161,9 +161,7 @@ def test_points_with_nan_can_be_left_out():
 def test_as_many_points_as_parameters_leave_no_errors():
     fit = curve_fit(line, [0, 1], [1, 3])
     assert (
-        fit.status is Status.MINIMUM
-        and np.isnan(fit.stderr()).all()
-        and "no degrees of freedom" in fit.summary()
+        fit.status is Status.MINIMUM and np.isnan(fit.stderr()).all() and "noise is unknown" in fit.summary()
     )
 
 
@@ -191,3 +189,40 @@ def test_as_many_points_as_parameters_leave_no_errors():
 def test_bad_input_gets_its_cause(changed, message):
     with pytest.raises((ValueError, TypeError), match=message):
         curve_fit(**{"f": decay, "xdata": T, "ydata": Y} | changed)
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft_l1"])
+@pytest.mark.parametrize("f_scale", [0.1, 0.01])
+def test_robust_intervals_cover_even_if_most_points_count_as_outliers(loss, f_scale):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        fit = curve_fit(
+            decay, T, decay(T, 100, 2, 20) + rng.standard_normal(50), [100, 2, 20], loss=loss, f_scale=f_scale
+        )
+        covered.append(fit.success and fit.intervals()["tau"][0] < 2 < fit.intervals()["tau"][1])
+    assert np.mean(covered) >= 0.88 and "f_scale" in fit.message
+
+
+def test_a_loss_that_has_given_up_on_most_points_gives_no_errors():
+    fit = curve_fit(decay, T, Y, START, loss="cauchy", f_scale=1e-3)
+    assert np.isnan(fit.stderr()).all() and "there are no errors" in fit.message
+
+
+def test_the_profile_along_a_level_valley_ends_only_at_bounds():
+    fit = curve_fit("a*exp(-(t - t0)/tau) + c", T, Y, bounds={"a": (0, None)})
+    assert fit.profile(["a", "t0"]) == {"a": (0, np.inf), "t0": (-np.inf, np.inf)}
+
+
+@pytest.mark.parametrize("smoothed", [False, True])
+def test_many_points_are_approached_on_a_sample_only_if_the_model_allows(smoothed):
+    t, sizes = np.linspace(0, 3e-3, 30_000), []
+
+    def model(t, a, tau, c):
+        sizes.append(len(t))
+        return np.convolve(decay(t, a, tau, c), np.ones(9) / 9, "same") if smoothed else decay(t, a, tau, c)
+
+    y = model(t, 5, 1e-3, 1) + 0.1 * np.random.default_rng(0).standard_normal(len(t))
+    fit = curve_fit(model, t, y, [4, 2e-3, 0.5] if smoothed else None)
+    assert fit.nfev == len(sizes) - 1 and sizes.count(len(t)) < (40 if smoothed else 16)
+    assert sum(size < len(t) for size in sizes) == 1 or not smoothed
+    assert fit.x == pytest.approx(optimize.curve_fit(model, t, y, [5, 1e-3, 1])[0], rel=1e-6)

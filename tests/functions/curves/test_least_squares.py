@@ -98,7 +98,8 @@ def test_a_callback_sees_the_trace_and_can_stop_the_run():
     assert np.array_equal(seen, result.trace.x[1:]) and np.array_equal(seen[-1], result.x)
     assert (np.diff(result.trace.fun) < 0).all() and result.nit == len(seen)
     assert least_squares(residuals, START, callback=lambda x: True).status is Status.STOPPED
-    assert least_squares(residuals, START, max_iter=1).status is Status.OUT_OF_BUDGET
+    unfinished = least_squares(residuals, START, max_iter=1)
+    assert unfinished.status is Status.OUT_OF_BUDGET and unfinished.reduced_chi2 == unfinished.chi2 / 47
 
 
 def test_ctrl_c_returns_the_best_point():

@@ -55,7 +55,7 @@ def test_bad_curves_do_not_harm_the_rest():
     lost, stalled = Status.NOT_FINITE, Status.STALLED
     assert fits.status[:7].tolist() == [lost, lost, Status.FLAT, lost, stalled, lost, Status.MINIMUM]
     assert "Not fitted" in fits.verdict(0).message and "tau" in fits.verdict(4).variables
-    assert np.isnan(fits.stderr()[[0, 1, 3, 4, 5]]).all()
+    assert np.isnan(fits.stderr()[[0, 1, 3, 5]]).all()
     assert fits.stderr()[6] == pytest.approx(
         curve_fit(decay, T, spoilt[6], START, nan_policy="omit").stderr()
     )

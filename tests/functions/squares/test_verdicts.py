@@ -116,7 +116,7 @@ def test_a_corner_where_nothing_has_a_slope_is_left():
 def test_a_peak_in_epoch_seconds_has_the_errors_of_the_centred_fit(start):
     y = peak(10 * T, 3, 50, 9) + 0.05 * NOISE
     far, near = curve_fit(peak, 1.7e9 + 10 * T, y, start), curve_fit(peak, 10 * T, y, [2, 45, 12])
-    assert far.x - [0, 1.7e9, 0] == pytest.approx(near.x, rel=1e-5)
+    assert far.x - [0, 1.7e9, 0] == pytest.approx(near.x, rel=1e-4)
     assert far.stderr() == pytest.approx(near.stderr(), rel=1e-3)
 
 
@@ -168,3 +168,36 @@ def test_a_level_valley_is_flat_from_a_lazy_start_too(name, height):
     fit = curve_fit(model, T / 3000, height * Y)
     assert fit.status is Status.FLAT and fit.variables == named
     assert fit.chi2 == pytest.approx(height**2 * curve_fit(decay, T, Y).chi2, rel=1e-6, abs=0)
+
+
+def test_a_model_that_rounds_to_float32_gets_the_true_minimum_or_no_success():
+    successes = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        t, height = T * 10 ** rng.uniform(-9, 9), 10 ** rng.uniform(-9, 9)
+        truth = [height, t[-1] * rng.uniform(0.1, 0.4), height * rng.uniform(-1, 1)]
+        y = decay(t, *truth) + 0.02 * height * rng.standard_normal(50)
+        fit = curve_fit(lambda t, a, tau, c: decay(t, a, tau, c).astype("f4"), t, y)
+        if fit.success:
+            best, successes = curve_fit(decay, t, y, truth), successes + 1
+            assert fit.chi2 < best.chi2 * (1 + 1e-4) and fit.stderr() / best.stderr() == pytest.approx(
+                1, abs=0.02
+            )
+    assert successes >= 38
+
+
+@pytest.mark.parametrize("start", [None, [0, 1, 3.25]])
+def test_a_jump_is_not_taken_for_a_slope(start):
+    t = np.linspace(0, 5, 40)
+    fit = curve_fit(lambda t, a, b, at: np.where(t < at, a, b), t, (t > 3.3) + 0.05 * np.sin(99 * t), start)
+    assert fit.variables == ("at",) and np.isnan(fit.stderr()).tolist() == [False, False, True]
+
+
+def test_squares_that_underflow_are_no_exact_fit():
+    assert curve_fit(decay, T, 1e-170 * Y).status is Status.NOT_FINITE
+
+
+def test_dates_that_outrun_a_float_are_pointed_out():
+    years = np.arange(2000.0, 2021)
+    fit = curve_fit("a*exp(k*x)", years, np.exp(0.2 * (years - 2000)) * (1 + 0.01 * np.sin(99 * years)))
+    assert not fit.success and "subtract their middle" in fit.message

@@ -37,10 +37,12 @@ def profile_intervals(
     rise: float,
     rise_at: Callable[[Task], tuple[float, Vector]],
     names: Iterable[str] | str | None,
+    unlimited: Any = False,
 ) -> dict[str, tuple[float, float]]:
     """For each named variable, the interval over which the minimum over the others is within ``rise``.
 
     ``rise_at`` solves a task, and gives how far its minimum lies above that at ``w``, and where.
+    ``unlimited`` marks the variables that are known to reach their bounds.
     """
     chosen = [names] if isinstance(names, str) else names
     chosen = [task.names[j] for j in np.flatnonzero(task.lower < task.upper)] if chosen is None else [*chosen]
@@ -54,6 +56,9 @@ def profile_intervals(
     intervals = {}
     for name in chosen:
         j = task.names.index(name)
+        if np.broadcast_to(unlimited, len(w))[j]:
+            intervals[name] = (float(task.lower[j]), float(task.upper[j]))
+            continue
         first = errors[j] if errors[j] > 0 else 0.01 * (abs(w[j]) or 1.0)
         low, high = (interval_end(task, w, j, side * first, rise, rise_at) for side in (-1, 1))
         intervals[name] = (low, high)

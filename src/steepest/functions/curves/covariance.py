@@ -34,6 +34,8 @@ def measure_uncertainty(problem: Squares, solution: Solution, residuals: Vector)
     unknown = (room == 0) & (task.lower < task.upper)
     if batch.end.item() != End.MINIMUM:
         inert = np.diag(batch.free[0] & (p["slope"] == 0) & ~unknown)
+        # A parameter on a tail has a slope, yet nothing holds it.
+        inert |= np.diag(p["named"] & (batch.end.item() == End.PLATEAU))
         null = np.vstack([batch.null[0] / np.where(p["norm"] > 0, p["norm"], 1.0), inert])
     unknown |= p["named"] | undetermined(batch)[0] if len(null) or s["central"].item() else False
     rank = int(np.count_nonzero(root.any(axis=1)))

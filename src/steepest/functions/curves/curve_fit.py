@@ -1,6 +1,5 @@
 """``curve_fit``, and its result."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,71 +11,18 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.descent.verdict import Status
 from steepest.functions.curves.arguments import check_start, read_jac
-from steepest.functions.curves.data import Weights, check_finite, columns_of, read_x, read_y
-from steepest.functions.curves.guesses import Clues
+from steepest.functions.curves.curve import Curve
+from steepest.functions.curves.data import read_x
 from steepest.functions.curves.model import CurveFormula, Model
 from steepest.functions.curves.problem import Squares, read_settings
 from steepest.functions.curves.result import LeastSquares
 from steepest.functions.curves.uncertainty import Estimate
-from steepest.functions.problem.layout import as_array
-from steepest.functions.problem.task import Task, forgotten
+from steepest.functions.problem.task import Task
 from steepest.functions.squares.losses import Loss
-from steepest.functions.squares.starts import Guide, is_lazy
+from steepest.functions.squares.starts import is_lazy
 
-OMIT = "Pass nan_policy='omit' to leave such points out."
-
-
-class Curve:
-    """A model on its data. Calling it gives the residuals, ``(f(x, *w) − y) / sigma``."""
-
-    def __init__(self, f: Callable[..., Any], x: Any, y: Any, sigma: Any, omit: bool) -> None:
-        self.f, self.x, y = f, read_x(x), read_y(y, "ydata")
-        self.y, self.count = y.flatten(), y.size
-        self.kept: Any = None
-        """Which points are fitted, if not all."""
-        columns = columns_of(f, self.x, y.size)
-        # A sum is finite only if its terms are, and is quicker to check.
-        if not all(math.isfinite(column.dot(column)) for column in (self.y, *columns)):
-            if omit:
-                self.kept = ~np.isnan([self.y, *columns]).any(axis=0)
-            for name, column in ("ydata", self.y), *(("xdata", column) for column in columns):
-                check_finite(np.where(self.kept, column, 0.0) if omit else column, name, "" if omit else OMIT)
-            self.y = self.y if self.kept is None else self.y[self.kept]
-        self.weights = None if sigma is None else Weights(sigma, y.shape, self.kept)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | ({} if isinstance(self.f, CurveFormula) else {"f": forgotten})
-
-    def __call__(self, w: Vector) -> Vector:
-        values = self.f(self.x, *w)
-        if type(values) is not np.ndarray or values.shape != (self.count,):
-            values = self.read(values)
-        differences = (values if self.kept is None else values[self.kept]) - self.y
-        return differences if self.weights is None else self.weights(differences)
-
-    def read(self, answer: Any) -> Vector:
-        if (values := as_array(answer)) is None:
-            raise TypeError(f"f must return the curve's value at each point; got {answer!r:.60}.")
-        if values.size != self.count and values.ndim:
-            raise ValueError(
-                f"f gave values of the shape {values.shape} for xdata of the shape {np.shape(self.x)}, "
-                f"but ydata has {self.count} points."
-            )
-        return np.broadcast_to(values.ravel(), self.count)
-
-    def jacobian(self, jac: Callable[..., Any], w: Vector) -> Any:
-        matrix = jac(self.x, *w)
-        matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix, dtype=float)
-        if matrix.shape[:1] != (self.count,):
-            raise ValueError(f"jac gave the shape {matrix.shape}, and should give {(self.count, len(w))}.")
-        matrix = matrix if self.kept is None else matrix[self.kept]
-        return matrix if self.weights is None else self.weights(matrix)
-
-    def columns(self) -> list[Vector]:
-        return [
-            column if self.kept is None else column[self.kept]
-            for column in columns_of(self.f, self.x, self.count)
-        ]
+# Data this many times their range away from zero, such as dates, can outrun the digits of a float.
+OFF_CENTRE = 10.0
 
 
 @dataclass(kw_only=True, repr=False)
@@ -195,11 +141,19 @@ def curve_fit(
     check_enough(len(curve.y), np.count_nonzero(free))
     slopes = partial(curve.jacobian, jac) if callable(jac) else None
     task = Task(curve, slopes, (), model.layout, model.start, model.lower, model.upper, False, False)
-    clues = Clues(curve.columns, curve.y[None], curve.weights.sigma if curve.weights else 1.0)
-    guide = Guide(not model.guessed or is_lazy(model.start, free), clues.guesses, clues.leftover)
+    guide = curve.guide(not model.guessed or is_lazy(model.start, free), model.start)
     settings = read_settings(len(free), method, options)
     problem = Squares(task, np.asarray, settings, Loss.of(loss, f_scale), guide, jac_sparsity, absolute_sigma)
-    return CurveFit.of(problem, curve=curve, full_output=full_output)
+    fit = CurveFit.of(problem, curve=curve, full_output=full_output)
+    if isinstance(model.f, CurveFormula):
+        fit.message += model.f.formula.remark
+    if fit.status is Status.STALLED and any(
+        abs(x).min() > OFF_CENTRE * np.ptp(x) > 0 for x in curve.columns()
+    ):
+        fit.message += (
+            " The data lie far from x = 0, which ties parameters together: subtract their middle from x."
+        )
+    return fit
 
 
 def check_enough(points: int, parameters: Any) -> None:

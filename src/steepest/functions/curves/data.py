@@ -14,6 +14,8 @@ from steepest.functions.problem.layout import as_array
 
 def read_x(x: Any) -> Any:
     """As in SciPy, a list, a tuple or an array becomes one of floats, and anything else is left alone."""
+    if isinstance(x, np.ndarray) and x.dtype.kind == "M":
+        raise TypeError("x holds dates. Make them numbers, such as (x - x[0]) / np.timedelta64(1, 'D').")
     if isinstance(x, list | tuple | np.ndarray) and (array := as_array(x)) is not None:
         return array
     return x

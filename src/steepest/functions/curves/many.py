@@ -71,7 +71,7 @@ class CurveFits:
         return self.chi2 / np.where(self.dof > 0, self.dof, np.nan)
 
     def stderr(self) -> Vector:
-        """Standard errors: NaN without a success, and for a parameter on a bound or not determined."""
+        """Standard errors: NaN for a parameter on a bound or not determined, and for a fit that failed."""
         return self.errors
 
     def verdict(self, row: Any) -> Verdict:
@@ -107,7 +107,9 @@ class CurveFits:
         variance = 1.0 if absolute else (batch.value / np.where(dof > 0, dof, np.nan))[:, None]
         unknown = p["named"] | (batch.free & (p["held"] | (batch.w <= p["lower"]) | (batch.w >= p["upper"])))
         errors = np.where(
-            unknown | ~batch.succeeded[:, None], np.nan, length(batch.root, 1) * np.sqrt(variance)
+            unknown | ~(batch.succeeded | (batch.end == End.PLATEAU))[:, None],
+            np.nan,
+            length(batch.root, 1) * np.sqrt(variance),
         )
         self.x[places], self.errors[places], self.named[places] = batch.w, errors, p["named"]
         self.chi2[places], self.dof[places], self.ends[places] = batch.value, dof, batch.end

@@ -10,6 +10,7 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.descent.result import Result, Trace
+from steepest.descent.verdict import Status
 from steepest.functions.api.profile import critical_value, profile_intervals
 from steepest.functions.curves.covariance import measure_uncertainty
 from steepest.functions.curves.problem import Squares
@@ -18,6 +19,7 @@ from steepest.functions.curves.uncertainty import Estimate, Uncertainty
 from steepest.functions.problem.formula import Formula
 from steepest.functions.problem.layout import listed
 from steepest.functions.problem.task import Task
+from steepest.functions.squares.compiled.state import End
 from steepest.functions.squares.run import Solution
 
 
@@ -47,6 +49,9 @@ class LeastSquares(Result):
             solution=solution,
             **more,
         )
+        if problem.loss:
+            with np.errstate(all="ignore"):
+                fit.message += problem.loss.remark(residuals)
         fit.trace = fit.path if problem.settings.trace else None
         return fit
 
@@ -62,7 +67,7 @@ class LeastSquares(Result):
 
     def __getstate__(self) -> dict[str, Any]:
         # The state of the run holds the user's function, which often cannot be pickled.
-        kept = {"uncertainty": self.uncertainty} if self.success and self.solution.batch else {}
+        kept = {"uncertainty": self.uncertainty} if self.has_errors and self.solution.batch else {}
         solution = replace(self.solution, path=[], batch=None)
         return vars(self) | kept | {"path": self.path, "solution": solution}
 
@@ -105,8 +110,14 @@ class LeastSquares(Result):
         return float(abs(self.grad)[self.active_mask == 0].max(initial=0.0))
 
     @cached_property
+    def has_errors(self) -> bool:
+        """A parameter that runs off has no error, but leaves the others theirs."""
+        batch = self.solution.batch
+        return self.success or bool(batch and batch.end.item() == End.PLATEAU)
+
+    @cached_property
     def uncertainty(self) -> Uncertainty:
-        if not self.success:
+        if not self.has_errors:
             raise ValueError(f"There are no standard errors without a minimum. {self.message}")
         with np.errstate(all="ignore"):
             return measure_uncertainty(self.problem, self.solution, self.fun)
@@ -130,6 +141,8 @@ class LeastSquares(Result):
     @property
     def dof(self) -> int:
         """The residuals, less the directions that the fit determines."""
+        if not self.has_errors:
+            return len(self.fun) - int(np.sum(self.task.lower < self.task.upper))
         return len(self.fun) - int(np.count_nonzero(self.uncertainty.root.any(axis=1)))
 
     @property
@@ -151,9 +164,9 @@ class LeastSquares(Result):
         """Intervals that follow the sum of squares itself, and so need not be symmetric. This fits again."""
         known, loss = self.uncertainty, self.problem.loss
         if np.isnan(known.variance):
-            raise ValueError("There is no profile: the fit has no degrees of freedom to estimate the noise.")
+            raise ValueError(f"There is no profile without an estimate of the noise. {self.message}")
         # A robust loss curves less than the squares of its residuals would.
-        curvature = loss.terms(self.fun)[2].mean() if loss else 1.0
+        curvature = loss.curvatures(self.fun).mean() if loss else 1.0
         rise = known.variance * curvature * critical_value(level, known.freedom) ** 2
 
         def rise_at(task: Task) -> tuple[float, Vector]:
@@ -161,7 +174,9 @@ class LeastSquares(Result):
             return float(solution.r @ solution.r) - 2 * self.cost, solution.w
 
         errors = np.sqrt(self.cov.diagonal())
-        return profile_intervals(self.task, self.w, errors, rise, rise_at, names)
+        # Along a level valley only a bound stops a parameter, however far rounding lets a fit follow it.
+        level_valley = known.unknown & (self.active_mask == 0) & (self.status is Status.FLAT)
+        return profile_intervals(self.task, self.w, errors, rise, rise_at, names, level_valley)
 
     def derived(self, quantity: Callable[..., Any] | str, level: float = 0.95) -> Estimate:
         """A quantity computed from the parameters, with its standard error and its interval.
@@ -190,7 +205,7 @@ class LeastSquares(Result):
 
     def summary(self, level: float = 0.95) -> str:
         """The verdict, each parameter with its error and interval, the correlations and the reduced χ²."""
-        if not self.success:
+        if not self.has_errors:
             return summarize(self.message, self.task.names, self.w)
         names, statistics = self.task.names, self.statistics()
         return summarize(self.message, names, self.w, self.uncertainty, self.causes, statistics, level)

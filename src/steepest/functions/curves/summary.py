@@ -43,7 +43,7 @@ def summarize(
     lines[0] += f"  {'std. error':>12}  {100 * level:g}% interval"
     for j, cause in enumerate(causes):
         cause = cause or (
-            "not determined" if known.unknown[j] else "no degrees of freedom" if np.isnan(errors[j]) else ""
+            "not determined" if known.unknown[j] else "the noise is unknown" if np.isnan(errors[j]) else ""
         )
         lines[j + 1] += (
             f"  {'none':>12}  ({cause})" if cause else f"  {errors[j]:>12.5g}  {span(lower[j], upper[j])}"
@@ -71,6 +71,6 @@ def span(lower: float, upper: float) -> str:
     >>> span(1.23456789, 2.5), span(1700000000.12, 1700000000.56)
     ('1.2346 to 2.5', '1700000000.12 to 1700000000.56')
     """
-    ratio = max(abs(lower), abs(upper)) / (upper - lower) if upper > lower else 1.0
+    ratio = max(abs(lower), abs(upper)) / (upper - lower) if 0 < upper - lower < np.inf else 1.0
     digits = int(np.clip(np.log10(ratio) + 3, 5, 15))
     return f"{lower:.{digits}g} to {upper:.{digits}g}"

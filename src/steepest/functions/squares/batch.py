@@ -43,10 +43,15 @@ class Batch:
         k = len(rows)
         self.residuals, self.rows = residuals, rows
         self.s, parameters = np.zeros(k, PROBLEM), np.zeros((2, k, n), PARAMETER)
-        vectors, jacobians = np.empty((3, k, points)), np.empty((2, k, n, points))
+        # One piece, which the system can give in large pages. On long data, small ones take half the time.
+        memory = np.empty(((3 + 2 * n) * k + n, points))
+        vectors, jacobians = (
+            memory[: 3 * k].reshape(3, k, points),
+            memory[3 * k : -n].reshape(2, k, n, points),
+        )
         self.p, self.r, self.jacobian = parameters[0], vectors[0], jacobians[0]
         self.w, self.value, self.end = self.p["w"], self.s["value"], self.s["end"]
-        self.matrices, work = np.zeros((k, 4, n, n)), (np.empty((WORK, n, n)), np.empty((n, points)))
+        self.matrices, work = np.zeros((k, 4, n, n)), (np.empty((WORK, n, n)), memory[-n:])
         self.active, self.asked = np.arange(k), np.empty((k, n))
         self.arrays = (self.s, parameters, vectors, jacobians, self.matrices, *work, self.active, self.asked)
 
@@ -187,10 +192,9 @@ class Batch:
 
     @property
     def exact(self) -> Mask:
-        """Whether the residuals are within their noise, or nothing beside their terms and their start."""
+        """Whether the residuals are only rounding, or nothing beside their terms and their start."""
         size = np.minimum(self.s["magnitude"], np.sqrt(self.s["first"]))
-        noise = np.minimum(self.s["noise"], np.maximum(EPSILON * self.s["magnitude"], ROOT**0.5 * size))
-        return np.sqrt(self.value) <= np.maximum(EXACT * noise, ROOT * size)
+        return np.sqrt(self.value) <= np.maximum(EXACT * EPSILON * self.s["magnitude"], ROOT * size)
 
     @property
     def succeeded(self) -> Mask:

@@ -11,6 +11,7 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import EPSILON
 from steepest.functions.squares.batch import Batch, length
+from steepest.functions.squares.compiled.algebra import LEAST_SLOPE
 from steepest.functions.squares.compiled.review import NEGLIGIBLE
 from steepest.functions.squares.compiled.state import End
 from steepest.functions.squares.noise import measure_noise
@@ -28,11 +29,14 @@ def solve(batch: Batch, descend: Callable[[Batch], None] = Batch.descend) -> Non
     for _ in range(ROUNDS):
         descend(batch)
         if min(batch.end.tolist()) >= End.MINIMUM:
-            return
+            break
         batch.where(batch.end < End.MINIMUM, examine)
         if min(batch.end.tolist()) >= End.MINIMUM:
-            return
-    batch.where(batch.end == End.RUNNING, give_up)
+            break
+    else:
+        batch.where(batch.end == End.RUNNING, give_up)
+    if min(batch.value.tolist()) < LEAST_SLOPE**2:
+        batch.end[(batch.value < LEAST_SLOPE**2) & batch.r.any(axis=1) & batch.succeeded] = End.UNDERFLOW
 
 
 def give_up(batch: Batch) -> None:
@@ -43,6 +47,10 @@ def give_up(batch: Batch) -> None:
 
 def examine(batch: Batch) -> None:
     careful = batch.s["central"].copy()
+    # A parameter that is linear only up to a kink promises what no step delivers.
+    batch.p["linear"][
+        (batch.end == End.STUCK) & (batch.s["gain"] > 1e3 * batch.tolerance + 1e-3 * batch.value)
+    ] = False
     batch.where(~careful, take_care)
     batch.where(careful, examine_thoroughly)
 

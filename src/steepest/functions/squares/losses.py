@@ -62,11 +62,36 @@ class Loss:
         factor, slope, _ = self.terms(r)
         return slope / factor
 
+    def is_too_narrow(self, r: Vector) -> bool:
+        """Whether most residuals count as outliers."""
+        return bool(np.median(abs(r)) > self.scale)
+
+    def curvatures(self, r: Vector) -> Vector:
+        """``ψ'`` at each residual; NaN if a loss that gives up on outliers has given up on most points."""
+        curvature = self.terms(r)[2]
+        if not self.is_too_narrow(r):
+            return curvature
+        if curvature.min() < -1e-9:
+            return curvature * np.nan
+        # The few residuals that the fit has pulled to zero would set the mean, so ψ' is smoothed.
+        width = 2.5 * np.median(abs(r)) * len(r) ** -0.2
+        above, below = (self.terms(r + side)[1] * (r + side) for side in (width, -width))
+        return (above - below) / (2 * width)
+
     def variance(self, r: Vector, rank: int) -> float:
         """What multiplies ``(JᵀJ)⁻¹`` in Huber's covariance of an M-estimate, with his correction."""
-        _, slope, curvature = self.terms(r)
+        slope, curvature = self.terms(r)[1], self.curvatures(r)
         correction = 1 + rank / len(r) * curvature.var() / curvature.mean() ** 2
         return float(correction**2 * np.sum((slope * r) ** 2) / (len(r) - rank) / curvature.mean() ** 2)
+
+    def remark(self, r: Vector) -> str:
+        if not self.is_too_narrow(r):
+            return ""
+        return (
+            f" Most residuals are beyond f_scale = {self.scale:g}, so they count as outliers"
+            f"{', and there are no errors' * bool(np.isnan(self.curvatures(r)[0]))}. "
+            f"For the size of a usual one, use about {2 * np.median(abs(r)):.2g}."
+        )
 
 
 class Robust:

@@ -30,7 +30,12 @@ def measure_noise(batch: Batch) -> None:
 
 def sample_line(batch: Batch, share: float) -> None:
     s, p = batch.s, batch.p
-    way = np.minimum(share * p["span"] * abs(mixture(p.shape[1])), p["upper"] - p["lower"])
+    way = np.minimum(
+        share
+        * np.where(batch.w == 0, p["span"], np.minimum(p["span"], abs(batch.w)))
+        * abs(mixture(p.shape[1])),
+        p["upper"] - p["lower"],
+    )
     middle = batch.w.clip(p["lower"] + way / 2, p["upper"] - way / 2)
     points = (batch.inside(middle + place * way) for place in PLACES)
     samples = np.array([batch.r if (w == batch.w).all() else batch.at(w) for w in points])
@@ -44,3 +49,6 @@ def sample_line(batch: Batch, share: float) -> None:
     rough &= noise > np.maximum(10 * EPSILON * s["magnitude"], s["measured_noise"])
     s["measured_noise"][rough], s["noise_share"][rough] = noise[rough], (noise / s["magnitude"])[rough]
     s["noise"] = np.maximum(s["noise"], s["measured_noise"])
+    # What passed for bending was noise.
+    p["bend"][rough], batch.second[rough], s["examined"][rough] = 0.0, 0.0, np.inf
+    batch.where(rough, Batch.resume)

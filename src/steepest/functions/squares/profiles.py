@@ -36,6 +36,11 @@ def undetermined(batch: Batch) -> Mask:
     return (batch.free & (p["slope"] == 0)) | shown.any(axis=1)
 
 
+def is_blurred(batch: Batch) -> Mask:
+    """Whether noise hides too much of the sum of squares for a gentle slope to show."""
+    return (batch.tolerance > LEVEL * batch.value) & ~batch.exact
+
+
 def is_faint(batch: Batch) -> Mask:
     """The parameters whose slope all but vanishes, so that their scale is set by the noise."""
     return batch.p["slope"] * batch.p["scale"] < 10 * LEAST_CLARITY * EPSILON * batch.s["magnitude"][:, None]
@@ -63,7 +68,10 @@ def leap(batch: Batch) -> None:
 
 def judge_inert(batch: Batch) -> None:
     """A parameter with no effect here is on a plateau if it has one elsewhere, and otherwise is unused."""
-    faint = is_faint(batch) & (batch.p["bend"] + batch.p["slope"] > 0) & ~batch.p["linear"]
+    # A difference across a jump bends within its own step.
+    sharp = (batch.p["bend"] > 0) & (batch.p["bend"] < 5 * abs(batch.p["difference"]))
+    faint = (is_faint(batch) | sharp) & ~is_blurred(batch)[:, None]
+    faint &= (batch.p["bend"] + batch.p["slope"] > 0) & ~batch.p["linear"]
     for j in np.flatnonzero(faint.any(axis=0)):
         batch.where(faint[:, j], check_bend, faint & (np.arange(faint.shape[1]) == j))
     inert = (batch.p["slope"] == 0) & (batch.p["bend"] == 0) & batch.free
@@ -132,7 +140,10 @@ class Profile:
                 fit.value - batch.value[chosen],
                 CLEAR * np.fmax(self.tolerance[chosen], fit.tolerance),
             )
-            higher[chosen], converged[chosen] = ~(rise <= clear), fit.end == End.CONVERGED
+            higher[chosen], converged[chosen] = (
+                ~(rise <= clear),
+                fit.end == End.CONVERGED,
+            )
             blocked[chosen] = (pinned & (fit.w != values[chosen])).any(axis=1)
             self.lower[chosen] = lower = rise < -clear
             batch.move(np.flatnonzero(chosen)[lower], fit.w[lower], fit.r[lower])
@@ -145,29 +156,27 @@ def judge_by_profiles(batch: Batch) -> None:
     # How far each parameter can move, in its scales, for a unit change in the residuals.
     spread = np.fmax((length(batch.root, 1) + named * length(batch.null, 1) / p["blur"]) / p["scale"], 0.0)
     spread[(p["slope"] == 0) & (p["bend"] > 0) & batch.free] = np.inf
-    rise = firm_rise(batch.value, batch.s["rounding"], batch.s["noise_share"])
     # A kink or a ripple makes a scale short, but no parameter weak.
-    loose = (spread * np.minimum(p["scale"] / (0.1 * p["span"]), 1.0)) ** 2 * rise[:, None] > 1
+    extent = np.maximum(p["scale"], np.where(batch.s["noise_share"] > 0, 1.0, 0.1)[:, None] * p["span"])
+    loose = (spread * p["scale"] / extent) ** 2 * firm_rise(batch.value, batch.s["rounding"])[:, None] > 1
     weak = (named | loose) & (spread > 0)
     # Linear parameters have no curvature to hide, and too few residuals always leave a valley of roots.
     weak &= ~(batch.linear | batch.exact & (batch.r.shape[1] < batch.free.sum(axis=1)))[:, None]
-    # Noise hides a gentle slope from a profile as well.
-    weak &= named | ~(batch.exact | (batch.s["noise_share"] > 0))[:, None]
+    weak &= named | ~batch.exact[:, None]
     stuck = (batch.end == End.STUCK) & ~batch.exact
-    batch.end[:] = End.FLAT
+    # Where noise hides so much, a profile could not tell a slope from a level.
+    hidden = is_blurred(batch) & weak.any(axis=1)
+    batch.end[:], p["named"][hidden] = np.where(hidden, End.PLATEAU, End.FLAT), weak[hidden]
     weakest = [np.arange(weak.shape[1]) == j[:, None] for j in np.argsort(-spread, axis=1).T[:MOST]]
     for pinned in weakest:
         batch.where(batch.succeeded & (weak & pinned).any(axis=1), follow_valley, pinned)
     # If every parameter that was profiled is firm, so are those that would have moved with them.
     profiled = weak & np.any(weakest, axis=0)
-    firm = profiled.any(axis=1) & ~(profiled & p["named"]).any(axis=1)
+    firm = ~hidden & profiled.any(axis=1) & ~(profiled & p["named"]).any(axis=1)
     p["named"] = (named | p["named"]) & (~firm[:, None] | (spread == 0))
-    # Where noise hides so much, a slope passes for level.
-    blurred = (batch.tolerance > LEVEL * batch.value) & (profiled & p["named"]).any(axis=1) & ~batch.exact
-    batch.end[blurred & batch.succeeded] = End.PLATEAU
     batch.end[stuck & batch.succeeded] = End.ROUGH
     for pinned in weakest:
-        batch.where(batch.end == End.ROUGH, bracket, pinned, spread)
+        batch.where((batch.end == End.ROUGH) & ~is_blurred(batch), bracket, pinned, spread)
     batch.end[(batch.end == End.FLAT) & ~p["named"].any(axis=1)] = End.MINIMUM
     batch.where(batch.end == End.ROUGH, look_for_edge)
 
@@ -182,17 +191,21 @@ def follow_valley(batch: Batch, pinned: Mask) -> None:
     reach = np.where(
         abs(w) * p["slope"] > 1e-3 * batch.s["magnitude"][:, None], np.minimum(reach, 0.3 * abs(w)), reach
     )
-    (up, _, top), (down, _, bottom) = valley.at(w + reach, everyone), valley.at(w - reach, everyone)
-    firm = (up | top) & (down | bottom) & (up | down)
+    (up, above, top), (down, below, bottom) = valley.at(w + reach, everyone), valley.at(w - reach, everyone)
+    # A fit that is higher only because it got stuck proves nothing.
+    firm = (up | top) & (down | bottom) & (up | down) & (above & below | batch.exact)
     # A level valley may end within that reach, as a circle does.
     sloping = valley.at(w + reach / 30, up & ~firm)[0] | valley.at(w - reach / 30, down & ~firm)[0]
     level = ~(firm | sloping)
-    (outer, _, stopped), (inner, _, _) = valley.at(30 * w, level), valley.at(w / 30, level)
+    (outer, sure, stopped), (inner, _, _) = valley.at(30 * w, level), valley.at(w / 30, level)
     # A valley that a parameter has run off along is level only from here on.
-    outward: Any = level & ~(outer | stopped)
+    outward: Any = level & ~(outer & sure | stopped)
     growth = np.where(pinned & (start != 0), np.log(abs(w / start)), 0.0).sum(axis=1)
-    far = np.where(growth > 0, outward, level & ~inner) & (abs(growth) > np.log(RUN_OFF))
+    far: Any = np.where(growth > 0, outward, level & ~inner) & (abs(growth) > np.log(RUN_OFF))
     ran_off = (outward & inner) | valley.at(start, far)[0]
+    for share in 1e-4, 1e-8:
+        higher, converged, _ = valley.at(share * w, outward & ~ran_off)
+        ran_off |= higher & converged
     p["named"] = np.where(firm[:, None], p["named"] & ~pinned, p["named"] | pinned)
     batch.end[~firm & (sloping | ran_off | ~hidden) & ~batch.exact] = End.PLATEAU
     batch.where(valley.lower, leap)
@@ -201,12 +214,21 @@ def follow_valley(batch: Batch, pinned: Mask) -> None:
 def bracket(batch: Batch, pinned: Mask, spread: Vector) -> None:
     """Confirm a point at which no step works, as at a kink or where the Jacobian is singular.
 
-    It is a minimum if the other parameters converge with one pinned, and do no better just beside it.
+    It is a minimum if the other parameters converge with one pinned, and do clearly worse to both sides.
     """
     line, confirmed = Profile(batch, pinned), (pinned & (spread > 0)).any(axis=1)
     reach = batch.p["scale"] * np.minimum(spread * np.sqrt(CLEAR * batch.tolerance)[:, None], 1e-4)
-    for side in 0, 1, -1, 100, -100:
-        confirmed &= line.at(line.w + side * reach, confirmed)[1]
+    farthest = 0.3 * np.maximum(batch.p["scale"], 0.1 * batch.p["span"])
+    confirmed &= line.at(line.w, confirmed)[1]
+    for side in 1, -1:
+        risen = np.zeros(len(batch), dtype=bool)
+        for times in 1, 1e2, 1e4, 1e6, 1e8:
+            higher, converged, blocked = line.at(
+                line.w + side * np.minimum(times * reach, farthest), confirmed & ~risen
+            )
+            confirmed &= risen | converged
+            risen |= higher | blocked
+        confirmed &= risen
     batch.end[confirmed] = End.FLAT
     batch.where(line.lower, leap)
 

@@ -12,7 +12,7 @@ from steepest.descent.watch import Watch
 from steepest.functions.problem.task import Task
 from steepest.functions.problem.vector import VectorFunction
 from steepest.functions.squares.batch import Batch, Residuals
-from steepest.functions.squares.compiled.state import TOLERANCE
+from steepest.functions.squares.compiled.state import TOLERANCE, End
 from steepest.functions.squares.descent import GaussNewton
 from steepest.functions.squares.examination import solve
 from steepest.functions.squares.losses import Loss, Robust
@@ -117,10 +117,34 @@ class Run:
         return Solution(verdict, w, batch.r[0], batch.jacobian[0].T, self.descend.path_to(value), batch)
 
     def solve(self) -> None:
+        if (
+            self.guide
+            and self.guide.sample
+            and self.batch.residuals is self.single
+            and (sample := self.guide.sample(self.function))
+        ):
+            self.approach(*sample)
         if self.guide:
             solve_guided(self.batch, self.guide, self.descend)
         else:
             solve(self.batch, self.descend)
+
+    def approach(self, residuals: Residuals, guide: Guide) -> None:
+        """Go on from the fit to a sample, so that few steps need all the points."""
+        start = self.batch.w
+        few = self.begin(residuals, start[0], residuals(ONLY, start)[0])
+        few.s["given"] = False
+        solve_guided(few, guide)
+        if few.end.item() != End.MINIMUM:
+            return
+        r = self.single(ONLY, few.w)
+        if np.isfinite(value := r[0] @ r[0]) and not value > self.batch.value:
+            first, self.batch = self.batch, self.begin(self.single, few.w[0], r[0])
+            self.batch.p["start"] = first.w
+            self.descend.record(
+                0, Point(self.descend, self.task.start, first.value.item(), start[0] * np.nan)
+            )
+            self.guide = self.guide and self.guide._replace(lazy=False)
 
     def solve_robustly(self, loss: Loss) -> None:
         plain, w, r = self.batch.residuals, self.task.start, self.function.first

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.squares.batch import Batch, Mask, length
+from steepest.functions.squares.batch import Batch, Mask, Residuals, length
 from steepest.functions.squares.compiled.state import End
 from steepest.functions.squares.examination import solve
 
@@ -21,6 +21,8 @@ DRAWS, MOST_PARAMETERS, ROUNDS = 40, 6, 3
 PARENTS, STEPS = 8, 25
 # A fit that has not ended within this many steps may be running off, and another start is tried first.
 PATIENCE = 100
+# Linear parameters are looked for with differences that would serve a model that rounds to this.
+FLOAT32 = 1e-7
 # The numbers in the Jacobians of the draws that are scored at once, so that they stay in the cache.
 AT_ONCE = 2**17
 
@@ -34,6 +36,9 @@ class Guide(NamedTuple):
     """Values to try, given the problems' rows, a shape (problems, draws, parameters) and a generator."""
     leftover: Callable[[Batch], Mask] | None = None
     """Whether a fit's residuals may hold a pattern that a better fit would explain."""
+
+    sample: Callable[[Any], "tuple[Residuals, Guide] | None"] | None = None
+    """From the function for very many points, the residuals of a few and their guide, if it has such."""
 
     def doubts(self, batch: Batch, slow: Mask) -> Mask:
         """The problems that are worth another start."""
@@ -198,6 +203,7 @@ def linear_parameters(batch: Batch, points: Vector) -> Mask:
     found = np.zeros(points.shape, dtype=bool)
     for chosen in pieces(batch, points.shape[1]):
         look = fresh(batch, chosen[0], points[chosen])
+        look.s["measured_noise"], look.s["noise_share"] = np.inf, FLOAT32
         look.where(look.end == End.RUNNING, Batch.measure)
         look.where(look.end == End.RUNNING, Batch.find_linear)
         found[chosen] = look.p["linear"]

@@ -47,11 +47,14 @@ class FitMessages(Messages):
                 f"kinks, jumps or noise (about {noise:.0e}) here. Smooth them, tighten any solver inside the "
                 "function, or try another start."
             )
+        elif end == End.UNDERFLOW:
+            status = Status.NOT_FINITE
+            message = "The residuals are under 1e-150, so their squares are lost. Put them in smaller units."
         elif end == End.BAD_START:
             status = Status.NOT_FINITE
             message = (
                 f"Not finite at the start: {self.f()} at {self.at(self.end.w, everything)}. "
-                "Start where every residual is defined."
+                "Start where every residual is defined, and under 1e150."
             )
         else:
             status = Status.WRONG_GRADIENT
@@ -65,4 +68,4 @@ class FitMessages(Messages):
 # The status of each end, but for a minimum on a bound.
 STATUSES = np.full(len(End), Status.STALLED, dtype=object)
 STATUSES[[End.MINIMUM, End.FLAT, End.OUT_OF_STEPS]] = Status.MINIMUM, Status.FLAT, Status.OUT_OF_BUDGET
-STATUSES[[End.BAD_START, End.EDGE]] = Status.NOT_FINITE
+STATUSES[[End.BAD_START, End.EDGE, End.UNDERFLOW]] = Status.NOT_FINITE

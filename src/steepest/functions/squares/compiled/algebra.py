@@ -15,6 +15,8 @@ LEAST_SLOPE = 1e-150
 ILL_CONDITIONED = 1e7
 # With the second-order term, no direction is taken to curve less than this share of what JᵀJ says.
 LEAST_CURVATURE = 0.05
+# Long rows are multiplied in stretches of this many residuals, which stay in the cache.
+STRETCH = 1024
 # The n × n matrices in a fit's ``work``. ``VECTORS`` holds none, but serves as rows of length n.
 GRAM, TRIANGLE, MATRIX, LOWER, PRODUCT, UNUSED, VECTORS = range(7)
 WORK = VECTORS + 5
@@ -27,7 +29,31 @@ def dot(a: Vector, b: Vector) -> float:
     return total
 
 
-jitable(dot, _nrt=False)
+def secant(into: Vector, reached: Vector, r: Vector, inverse_step: float) -> float:
+    """Write the slopes from ``r`` to ``reached``, and return their length."""
+    squares = 0.0
+    for i in range(len(r)):
+        into[i] = slope = (reached[i] - r[i]) * inverse_step
+        squares += slope * slope
+    return np.sqrt(squares)
+
+
+def compare(miss: Vector, reached: Vector, r: Vector) -> tuple[float, float, float, float]:
+    """Turn ``miss`` from ``−Jv`` into what that misses ``reached − r`` by.
+
+    Returns ``|Jv|²``, ``−r·Jv``, ``|miss|²`` and ``|reached|²``.
+    """
+    expected = slope = missed = value = 0.0
+    for i in range(len(r)):
+        expected, slope = expected + miss[i] * miss[i], slope + r[i] * miss[i]
+        miss[i] = left = miss[i] + (reached[i] - r[i])
+        missed, value = missed + left * left, value + reached[i] * reached[i]
+    return expected, slope, missed, value
+
+
+# Their sums may be reordered, and so vectorise.
+for _sums in dot, secant, compare:
+    jitable(_sums, _nrt=False)
 
 
 @helper
@@ -52,10 +78,19 @@ def clear(a: Vector) -> None:
 def form_normal(p: Any, jacobian: Vector, r: Vector, work: Vector) -> None:
     """Form ``JᵀJ`` and ``Jᵀr``, and hold the parameters that have no effect or that a bound stops."""
     for i in range(len(p)):
-        for j in range(i + 1):
-            work[GRAM, i, j] = work[GRAM, j, i] = dot(jacobian[i], jacobian[j])
+        clear(work[GRAM, i])
+        p[i].gradient = 0.0
+    for first in range(0, len(r), STRETCH):
+        for i in range(len(p)):
+            row = jacobian[i, first : first + STRETCH]
+            p[i].gradient += dot(row, r[first : first + STRETCH])
+            for j in range(i + 1):
+                work[GRAM, j, i] = work[GRAM, i, j] = work[GRAM, i, j] + dot(
+                    row, jacobian[j, first : first + STRETCH]
+                )
+    for i in range(len(p)):
         q = p[i]
-        q.norm, q.gradient = np.sqrt(work[GRAM, i, i]), dot(jacobian[i], r)
+        q.norm = np.sqrt(work[GRAM, i, i])
         blocked = (q.w <= q.lower and q.gradient >= 0) or (q.w >= q.upper and q.gradient <= 0)
         q.held = blocked or not LEAST_SLOPE < q.norm < np.inf
     work[TRIANGLE, 0, 0] = np.nan

@@ -6,15 +6,15 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import EPSILON
-from steepest.functions.squares.compiled.algebra import LEAST_SLOPE, VECTORS, add, clear, dot, put
+from steepest.functions.squares.compiled.algebra import LEAST_SLOPE, VECTORS, add, clear, dot, put, secant
 from steepest.functions.squares.compiled.state import LOUD, Fit, Stage, helper, set_value
 
 # A difference is taken again if its step was this many times off the one that its result calls for.
 MISSED = 100.0
 # A step that changed nothing grows by at least this factor, and ever faster, up to this length.
 GROWTH, LONGEST, TRIES = 1e5, 1e100, 16
-# A linear parameter's slope is exact from any step, and one this many times its size shows in any units.
-LONG = 1e60
+# A linear parameter's slope is exact from any step, and one this many times its size shows in most units.
+LONG = 1e15
 # Most differences miss the jumps that measured noise consists of, so it blurs a slope by at most this share.
 MOST_BLUR = 2e-3
 # Residuals are taken to bend before one parameter has changed them by this many times a typical term. A step
@@ -96,6 +96,8 @@ def measure_jacobian(fit: Fit) -> Stage:
     s = fit.s
     if s.given:
         return Stage.READ_JACOBIAN
+    if s.central:
+        rescale(s, fit.p, len(fit.r), fit.work[VECTORS, 0])
     for j in range(len(fit.p)):
         q = fit.p[j]
         if q.lower == q.upper:
@@ -197,20 +199,11 @@ def retry(s: Any, q: Any, undefined: bool) -> bool:
 
 
 @helper
-def write_secant(into: Vector, reached: Vector, r: Vector, step: float) -> float:
-    """Write the slopes from ``r`` to ``reached``, and return their length."""
-    inverse = 1 / step
-    for i in range(len(r)):
-        into[i] = (reached[i] - r[i]) * inverse
-    return np.sqrt(dot(into, into))
-
-
-@helper
 def read_difference(fit: Fit, reached: Vector) -> Stage:
     s = fit.s
     q = fit.p[s.column]
     # The blur is set once the noise is known. Until then it marks a difference that has no value.
-    q.blur = slope = write_secant(fit.jacobian[s.column], reached, fit.r, q.difference)
+    q.blur = slope = secant(fit.jacobian[s.column], reached, fit.r, 1 / q.difference)
     q.slope = slope if LEAST_SLOPE < slope < np.inf else 0.0
     if s.central and not q.linear and slope < np.inf:
         inside = q.lower <= q.w - q.difference <= q.upper

@@ -6,8 +6,8 @@ They need no start and no trust region, and long steps give their slopes exactly
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.squares.compiled.algebra import add, dot, form_normal, put
-from steepest.functions.squares.compiled.differences import within_bounds, write_secant
+from steepest.functions.squares.compiled.algebra import add, dot, form_normal, put, secant
+from steepest.functions.squares.compiled.differences import within_bounds
 from steepest.functions.squares.compiled.state import Fit, Stage, helper
 from steepest.functions.squares.compiled.steps import adopt, ask_step, bounded_step
 
@@ -50,7 +50,7 @@ def next_long_step(fit: Fit) -> Stage:
 def read_long_step(fit: Fit, reached: Vector) -> Stage:
     s = fit.s
     q, slopes = fit.p[s.column], fit.jacobian[s.column]
-    write_secant(fit.miss, reached, fit.r_before, q.step)
+    secant(fit.miss, reached, fit.r_before, 1 / q.step)
     add(fit.miss, -1.0, slopes)
     blur = 4 * s.noise / abs(q.step)
     straight = np.sqrt(dot(fit.miss, fit.miss)) <= min(
@@ -61,7 +61,7 @@ def read_long_step(fit: Fit, reached: Vector) -> Stage:
         return Stage.NEXT_LONG_STEP
     if straight:
         if not s.given:
-            write_secant(slopes, reached, fit.r_before, q.step)
+            secant(slopes, reached, fit.r_before, 1 / q.step)
             q.blur = blur
         put(fit.r_before, 1.0, reached)
     q.linear, q.step, q.bend = straight, q.step * straight, q.bend * (not straight)

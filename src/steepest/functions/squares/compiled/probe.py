@@ -6,7 +6,7 @@ import numpy as np
 
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.noise import mixture
-from steepest.functions.squares.compiled.algebra import add, clear, dot
+from steepest.functions.squares.compiled.algebra import add, clear, compare, dot
 from steepest.functions.squares.compiled.state import EXACT, TOLERANCE, End, Fit, Stage, helper
 from steepest.functions.squares.compiled.steps import ask_step, full_step
 
@@ -23,9 +23,10 @@ WEIGHTS = mixture(97) / 0.75
 
 
 @helper
-def firm_rise(value: Any, rounding: Any, noise_share: Any) -> Any:
+def firm_rise(value: Any, rounding: Any) -> Any:
     """A parameter that can cross its whole scale for less may be on a tail that only levels off."""
-    return LOOSE * TOLERANCE * value + rounding * (1 + LOOSE * (noise_share == 0))
+    # Loud noise leaves no room for a margin.
+    return LOOSE * TOLERANCE * value + np.minimum(LOOSE * rounding, np.maximum(rounding, value / LOOSE))
 
 
 @helper
@@ -33,7 +34,7 @@ def plan_probe(fit: Fit) -> Stage:
     """Ask for a point in a mix of all directions, each as far as it takes to change the residuals alike."""
     s, p, n = fit.s, fit.p, len(fit.p)
     s.end = End.CONVERGED
-    exact = s.value <= (EXACT * s.noise) ** 2
+    exact = s.value <= (EXACT * s.noise) ** 2 and not s.noise_share
     if not (s.probing and s.error < (0.3 if s.noise_share else 0.01 if s.central else PROBE_MISS)) or s.loud:
         return Stage.DONE
     if (
@@ -49,11 +50,11 @@ def plan_probe(fit: Fit) -> Stage:
     for j in range(n):
         q, variance, step = p[j], 0.0, 0.0
         for i in range(n):
-            variance += (fit.root[i, j] / q.scale) ** 2
+            variance += (fit.root[i, j] / (max(q.scale, q.span) if s.noise_share else q.scale)) ** 2
             step += fit.root[i, j] * WEIGHTS[i % len(WEIGHTS)]
         q.step = step * distance / np.sqrt(n)
         if (q.lower < q.upper and not q.slope) or (
-            variance * firm_rise(s.value, s.rounding, s.noise_share) > 1 and not (q.linear or exact)
+            variance * firm_rise(s.value, s.rounding) > 1 and not (q.linear or exact)
         ):
             return Stage.DONE
     if exact and not s.given:
@@ -70,14 +71,12 @@ def read_probe(fit: Fit, reached: Vector) -> Stage:
     clear(miss)
     for j in range(len(fit.p)):
         add(miss, fit.p[j].w - fit.p[j].asked, fit.jacobian[j])
-    expected = dot(miss, miss)
-    for i in range(len(miss)):
-        miss[i] += reached[i] - fit.r[i]
-    accurate = s.central or dot(miss, miss) <= PROBE_MISS**2 * expected
-    mild = 2 * len(fit.p) * abs(dot(fit.r, miss)) <= MILD * expected
+    expected, _, missed, _ = compare(miss, reached, fit.r)
+    accurate, second = s.central or missed <= PROBE_MISS**2 * expected, abs(dot(fit.r, miss))
+    mild = 2 * len(fit.p) * second <= MILD * expected
     if accurate and (mild or s.value <= (EXACT * s.noise) ** 2):
         s.end = End.MINIMUM
-    elif abs(dot(fit.r, miss)) > expected and not s.central:
+    elif second > expected and not s.central:
         # So sharp a minimum may be a ripple of noise.
         s.end = End.STUCK
     return Stage.DONE

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.squares.compiled.algebra import VECTORS, add, clear, dot, put, solve
+from steepest.functions.squares.compiled.algebra import VECTORS, add, clear, compare, dot, put, solve
 from steepest.functions.squares.compiled.differences import rescale
 from steepest.functions.squares.compiled.state import (
     FIRST_RADIUS,
@@ -55,19 +55,18 @@ def read_step(fit: Fit, reached: Vector) -> Stage:
         fit.p_before[j] = p[j]
         p[j].w = p[j].asked
         add(miss, -step[j], fit.jacobian[j])
-    expected = dot(miss, miss)
-    s.promise = s.linear_promise = 2 * dot(fit.r, miss) - expected
+    expected, slope_along, missed, value = compare(miss, reached, fit.r)
+    s.promise = s.linear_promise = 2 * slope_along - expected
     if s.curved:
         s.promise -= bending(p, fit.second)
-    for i in range(len(miss)):
-        miss[i] += reached[i] - fit.r[i]
-        fit.r_before[i], fit.r[i] = fit.r[i], reached[i]
-    s.before, s.value, s.missed = s.value, dot(reached, reached), np.sqrt(dot(miss, miss) / expected)
+    put(fit.r_before, 1.0, fit.r)
+    put(fit.r, 1.0, reached)
+    s.before, s.value, s.missed = s.value, value, np.sqrt(missed / expected)
     s.trying, s.corrected, s.projected = True, False, False
     bending_at_most = 0.0
     for q in p:
         bending_at_most += ROUGH * s.reach * abs(q.step) * q.slope
-    s.rough = s.reach < 10 * SHORT and s.missed > POOR and dot(miss, miss) > bending_at_most**2 > 0
+    s.rough = s.reach < 10 * SHORT and s.missed > POOR and missed > bending_at_most**2 > 0
     if not (s.fresh and s.before <= s.value < np.inf and s.reach > SHORT):
         return Stage.SNAP_TO_ZERO
     for j in range(len(p)):
@@ -171,15 +170,16 @@ def review_step(fit: Fit) -> Stage:
             for j in range(len(p)):
                 p[j].old_gradient = dot(fit.jacobian[j], fit.r)
     s.curved = s.curved and not gained > FAST * s.value
-    s.disappointed = not ratio > GOOD
+    s.disappointed, s.jump = not ratio > GOOD, s.jump * (not gained > FAST * s.value)
     if ratio > GOOD:
         s.radius = max(s.radius, 2 * s.reach)
     if ratio > POOR or not fresh:
         return Stage.PLAN_STEP
     if s.rough and s.noise_share and not s.corrected:
-        # The step met a jump that the samples of noise did not.
-        s.measured_noise = max(s.measured_noise, np.sqrt(dot(fit.miss, fit.miss) / 2))
-        s.noise_share = max(s.noise_share, s.measured_noise / s.magnitude)
+        s.jump = max(s.jump, np.sqrt(dot(fit.miss, fit.miss) / 2))
+        set_value(s, s.value, len(fit.r))
+    if not accepted and s.noise_share and s.gain <= s.rounding:
+        return Stage.PLAN_PROBE
     if not accepted and s.gain < NEGLIGIBLE * s.value and s.error < 1e-3 and not s.central:
         return Stage.PLAN_PROBE
     if s.rough and not s.central:
@@ -201,7 +201,7 @@ def review_step(fit: Fit) -> Stage:
 def spare_a_difference(s: Any, p: Any, jacobian: Vector, miss: Vector) -> None:
     """The slope along a short step, at its end, is to second order twice its secant less the old slope.
 
-    That is left in ``miss``, and stands in for the difference of the parameter that had most part in the step.
+    That is left in ``miss``, and stands in for the difference of the parameter with most part in the step.
     """
     most, error, clearest = 0, 4 * s.noise + s.reach * np.sqrt(dot(miss, miss)), 1.0
     for j in range(len(p)):

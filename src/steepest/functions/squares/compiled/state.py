@@ -38,6 +38,7 @@ class End(IntEnum):
     EDGE = 9
     WRONG_JACOBIAN = 10
     OUT_OF_STEPS = 11
+    UNDERFLOW = 12
 
 
 class Stage(IntEnum):
@@ -81,6 +82,7 @@ PROBLEM = fields(
         "noise",  # The length of the residuals' error.
         "measured_noise",  # The same if it was measured to be above rounding,
         "noise_share",  # and as a share of the magnitude then.
+        "jump",  # Noise that a step has met, and that those samples did not.
         "rounding",  # The least change in the sum of squares that is not noise.
         "error",  # The Jacobian's error, as a share of it in the direction where that is largest.
         "radius",  # Of the trust region, in spans.
@@ -186,9 +188,8 @@ def helper(function: F) -> F:
 def set_value(s: Any, value: float, count: int) -> None:
     s.value = value
     # The roundings of the residuals are independent. A solver's errors are not.
-    s.rounding = 4 * (
-        s.noise * (s.noise + np.sqrt(value / (4 if s.noise_share else count))) + EPSILON * value
-    )
+    noise, independent = max(s.noise, s.jump), 4 if s.noise_share else count
+    s.rounding = 4 * (noise * (noise + np.sqrt(value / independent)) + EPSILON * value)
 
 
 @helper
