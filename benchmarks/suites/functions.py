@@ -119,7 +119,7 @@ def race(value, start, jac, share: float) -> dict:
 
 
 def large(only: str) -> Iterator[dict]:
-    for count, given in (1000, True), (1_000_000, True), (1000, False):
+    for count, given in (*((count, True) for count in (2, 10, 100, 1000, 10_000, 1_000_000)), (1000, False)):
         for build in scalable.LARGE:
             name = f"time, {count:,} variables, {'with' if given else 'no'} gradient, {build.__name__}"
             if re.search(only, name) and (build is not scalable.chain or (given and count == 1000)):
@@ -129,6 +129,22 @@ def large(only: str) -> Iterator[dict]:
                     "case": name,
                     **race(value, start, gradient if given else None, 1e-10 if given else 1e-6),
                 }
+
+
+def many_starts(only: str) -> Iterator[dict]:
+    def ripples(x):
+        return np.sum(x**2 / 4 + np.sin(3 * x))
+
+    for label, fun, count in (
+        ("Himmelblau", scalable.SMALL["Himmelblau"][0], 2),
+        ("ripples", ripples, 2),
+        ("ripples", ripples, 5),
+    ):
+        if re.search(only, name := f"time, 100 starts, {count} variables, {label}"):
+            box, starts = [(-4, 4)] * count, np.random.default_rng(0).uniform(-4, 4, (100, count))
+            ours = milliseconds(partial(steepest.find_minima, fun, box, starts=len(starts)))
+            theirs = milliseconds(lambda: [optimize.minimize(fun, x, bounds=box) for x in starts])  # noqa: B023
+            yield {"case": name, "ms": ours, "L-BFGS-B from each ms": theirs, "ratio": theirs / ours}
 
 
 def cold_start(only: str) -> Iterator[dict]:
@@ -145,4 +161,5 @@ def run(only: str) -> Iterator[dict]:
     yield from trust(only)
     yield from small(only)
     yield from large(only)
+    yield from many_starts(only)
     yield from cold_start(only)

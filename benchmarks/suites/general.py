@@ -1,6 +1,7 @@
 """Functions that the method was not written for: CUTEst from A to H, generated fits, and manifolds."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,7 +16,20 @@ from benchmarks.problems import cutest, generated, manifolds
 SECONDS_A_RUN = 8
 # A point is a minimum if exact derivatives, started there, gain under this share of the value or of SMALL.
 SHARE, SMALL = 1e-6, 1e-3
-SOLVERS = {"steepest": partial(steepest.minimize, max_time=SECONDS_A_RUN), "SciPy": optimize.minimize}
+
+
+def scipy(*problem, **options):
+    """SciPy's default, with as much time as we get."""
+    end = time.monotonic() + SECONDS_A_RUN
+
+    def watch(x):
+        if time.monotonic() > end:
+            raise StopIteration
+
+    return optimize.minimize(*problem, callback=watch, **options)
+
+
+SOLVERS = {"steepest": partial(steepest.minimize, max_time=SECONDS_A_RUN), "SciPy": scipy}
 
 
 class Outcome(NamedTuple):
@@ -55,7 +69,7 @@ def on_cutest(solver, problem: cutest.Problem, gradient: bool) -> Outcome:
     def is_right(x):
         return left_to_gain(problem, x) <= SHARE * max(abs(problem.fun(x)), SMALL)
 
-    if solver is optimize.minimize and len(problem.start) > 100:
+    if solver is scipy and len(problem.start) > 100:
         # The default, BFGS, takes time as the cube of the variables.
         solver = partial(solver, method="L-BFGS-B")
     jac = problem.jac if gradient else None
@@ -63,7 +77,7 @@ def on_cutest(solver, problem: cutest.Problem, gradient: bool) -> Outcome:
 
 
 def on_fit(solver, fit: generated.Fit, gradient: bool) -> Outcome:
-    return attempt(solver, fit.fun, fit.jac if gradient else None, fit.start, fit.solved)
+    return attempt(solver, fit.fun, fit.jac if gradient else None, fit.start, fit.is_local_minimum)
 
 
 def compare(name: str, run_one, problems: list, gradient: bool) -> dict:

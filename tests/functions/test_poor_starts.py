@@ -246,3 +246,12 @@ def test_level_ground_far_from_the_start_is_flat_only_if_it_stays_level():
     assert minimize("(x^2 + y^2 - 1e14)^2", [1, 2]).status is Status.FLAT
     assert minimize("(x*y - 6e12)^2", [1, 1]).status is Status.FLAT
     assert minimize("1 + x^2 + (x*y - 1)^2", [1, 1]).status is Status.STALLED
+
+
+@either
+def test_a_variable_far_from_zero_is_settled_to_its_last_digits(exact):
+    def slope(x):
+        return 2 * (x - 1.7e9) - 5 * np.sin(x)
+
+    result = minimize(lambda x: (x - 1.7e9) ** 2 + 5 * np.cos(x), 0, jac=exact and slope)
+    assert result.success and abs(slope(result.x)) < 0.01

@@ -125,11 +125,12 @@ def runs(
         if task.constraints or settings.method != "auto" or not catchments:
             result = solve(task, w, **options)
         else:
-            result = Run(task.starting_at(w), settings, watch=catchments).optimum()
-            if result.message.startswith(JOINED.message):
+            run = Run(task.starting_at(w), settings, watch=catchments)
+            end, verdict = run.finish()
+            if verdict == JOINED:
                 joined.setdefault(id(catchments.joined), []).append(w)
                 continue
-            catchments.add(result)
+            catchments.add(result := run.present(end, verdict))
         results.append(result)
         if result.message.startswith(INTERRUPTED.message):
             break

@@ -12,7 +12,7 @@ from steepest.descent.directions import Direction
 from steepest.descent.line import Line, Point, Vector
 from steepest.descent.methods import choose
 from steepest.descent.result import Result
-from steepest.descent.verdict import INTERRUPTED, Halt, Status
+from steepest.descent.verdict import INTERRUPTED, Halt, Status, Verdict
 from steepest.descent.watch import Watch, together
 from steepest.functions.api.path import Path
 from steepest.functions.api.result import Optimum
@@ -42,7 +42,6 @@ FEWEST_TRACED = 60
 PATH_KEPT = 20
 # With no Newton step to end on, a named method has to find the last digits itself.
 UNPOLISHED_TOL = 1e-8
-SUCCESSES = [status for status in Status if status.success]
 # The default limit on steps, or so many for each variable if that is more.
 MAX_ITER, STEPS_A_VARIABLE = 20_000, 20
 # Examinations that each find a lower point, before the run is given up.
@@ -79,6 +78,9 @@ class Run:
         self.examiner: Examiner | None = None
 
     def optimum(self) -> Optimum:
+        return self.present(*self.finish())
+
+    def finish(self) -> tuple[Point, Verdict]:
         task, settings, objective = self.task, self.settings, self.objective
         with np.errstate(all="ignore"):
             start = objective.begin(task.start)
@@ -94,6 +96,10 @@ class Run:
             if end.known is None and math.isfinite(end.value) and verdict.status is not Status.STOPPED:
                 with suppress(Halt):
                     end.gradient = objective.gradient(end)
+        return end, verdict
+
+    def present(self, end: Point, verdict: Verdict) -> Optimum:
+        task, settings, objective = self.task, self.settings, self.objective
         gradient = np.full(len(end.w), np.nan) if end.known is None else end.known
         result = Result(end.w, end.value, gradient, self.path.steps, *verdict, trace=self.path.trace())
         if not self.examiner:
@@ -133,7 +139,7 @@ class Run:
                 raise
         else:
             if second.point.value < first.point.value + (
-                margin if unconfirmed and second.status in SUCCESSES else -margin
+                margin if unconfirmed and second.verdict and second.verdict.status.success else -margin
             ):
                 return second
         self.path, self.examiner = kept

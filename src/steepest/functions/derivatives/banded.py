@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from steepest.descent.line import Point, Vector
+from steepest.functions.derivatives.noise import mixture
 from steepest.functions.problem.objective import Objective
 
 # The variables that are moved to find the band's width. A band too wide to fit between them is none.
 WITNESSES = 7
 # The most numbers in a band, unless it is as narrow as the memory of L-BFGS.
 MOST_ENTRIES, NARROW = 4_000_000, 10
+# The share of a product that a band may leave unexplained.
+MISFIT = 0.01
 # What is added to the unit diagonal, in turn, until the matrix is positive definite.
 SHIFTS = (0.0, 1e-8, 1e-5, 1e-3, 3e-2)
 
@@ -39,6 +42,15 @@ def bandwidth(objective: Objective, point: Point, moves: Vector) -> tuple[int, b
     ) == 2 * WITNESSES
 
 
+def explains(band: Vector, product: Vector, weights: Vector) -> bool:
+    """Whether the symmetric matrix with this lower band has about this product with the weights."""
+    rest = product - band[:, 0] * weights
+    for offset in range(1, band.shape[1]):
+        rest[offset:] -= band[:-offset, offset] * weights[:-offset]
+        rest[:-offset] -= band[:-offset, offset] * weights[offset:]
+    return bool(rest.dot(rest) < MISFIT**2 * product.dot(product))
+
+
 class BandFactor:
     """``Z`` with ``ZᵀZ ≈ H⁻¹``, from the Cholesky factor of a band. Held variables have no part in it."""
 
@@ -49,8 +61,13 @@ class BandFactor:
         self.factor, self.lengths, self.lapack = factor, lengths, lapack
 
     @classmethod
-    def measure(cls, objective: Objective, point: Point, moves: Vector, width: int) -> "BandFactor | None":
-        """Variables with a move of 0 are held. None if the Hessian is far from positive definite."""
+    def measure(
+        cls, objective: Objective, point: Point, moves: Vector, width: int, check: bool = False
+    ) -> "BandFactor | None":
+        """Variables with a move of 0 are held. None if the Hessian is far from positive definite.
+
+        With ``check``, also None if one more gradient shows entries outside the band.
+        """
         from scipy.linalg import lapack
 
         count, period = len(moves), 2 * width + 1
@@ -62,6 +79,10 @@ class BandFactor:
             changes[:count] = objective.response(point, move) * moves
             rows = band[first::period]
             rows[:] = changes[first : first + len(rows) * period].reshape(-1, period)[:, : width + 1]
+        if check and not explains(
+            band, objective.response(point, moves * (signs := np.sign(mixture(count)))) * moves, signs
+        ):
+            return None
         curved = band[:, 0] != 0
         scales = np.where(curved, abs(band[:, 0]) ** -0.5, 0.0)
         band *= scales[:, None]

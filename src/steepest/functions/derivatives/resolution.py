@@ -17,6 +17,8 @@ from steepest.functions.problem.objective import Objective
 DEFAULT_TOL = 1e-7
 # From this share of f, one Newton step reaches about the last digits.
 LEFT_TO_NEWTON = 1e-7
+# However well the variables have settled, a value on its way to 0 is taken this far, where it reads as 0.
+ZERO = 1e-12
 # Any farther out, a point is seldom in the bowl of its minimum, and examining it would be wasted.
 LOOSEST_TOL = 1e-2
 # Noise under this many roundings of f shrinks with f. Anything louder has to be measured again as f changes.
@@ -52,6 +54,8 @@ class Resolution:
         """How much ``f`` would change if the variables moved by their scales."""
         self.toward_origin = False
         """Whether a named method is closing in on 0, where only the start can give the variables a scale."""
+        self.ceiling = math.inf
+        """The most that the floor may be."""
         self.floor = 0.0
         """The gain that would change no variable by the share ``tol``. It matters where ``f`` is near 0."""
         self.vanishing_from: Vector | None = None
@@ -71,6 +75,24 @@ class Resolution:
     def forgiven(self) -> float:
         """The gain that a tolerance looser than the one in use would leave."""
         return self.floor * (self.asked / self.tol) ** 2 if self.asked > self.tol else 0.0
+
+    def withdraw_floor(self, point: Point) -> bool:
+        """Whether the floor excused a value that is not 0, as it can when the variables are far from 0.
+
+        If so it is lowered to suit that value, and the point needs another examination.
+        """
+        value = abs(point.value)
+        zero = max(
+            1e3 * ZERO,
+            (1e3 * EPSILON) ** 2 * self.terms,
+            self.visible if self.measured >= self.noise else 0.0,
+        )
+        if self.asked > DEFAULT_TOL or not zero < value < self.floor / LEFT_TO_NEWTON:
+            return False
+        self.ceiling = max(1e-3 * LEFT_TO_NEWTON * value, ZERO / CLEAR)
+        lowered, self.floor = self.ceiling < self.floor, min(self.floor, self.ceiling)
+        self.settle(point)
+        return lowered
 
     def left_to_newton(self, value: float) -> float:
         """The gain that a descent may leave to the Newton step of a dense examination."""
@@ -97,7 +119,7 @@ class Resolution:
             # The origin has no scale, but for that of f.
             floor = min(floor, abs(point.value))
         if least < math.inf and floor < math.inf:
-            self.floor = self.tol**2 * floor
+            self.floor = min(self.tol**2 * floor, self.ceiling)
         elif point.value:
             self.floor = min(self.floor, self.tol**2 * abs(point.value))
         self.settle(point)

@@ -25,7 +25,7 @@ FEWEST_FOR_LBFGS = 10
 # Steps in a row that gain less than the tolerance, before the descent is taken to be at rest.
 IDLE_STEPS = 5
 # What a descent may leave for the Newton step of a dense examination, in floors.
-FLOORS_LEFT = 1e4
+FLOORS_LEFT = 3e4
 # A variable that has grown by this factor when the steps run out may not be coming back.
 GROWN = 1e4
 # Variables that grow while f falls from the first of these to the second are on a tail. Beyond, the square

@@ -135,7 +135,13 @@ class ScaledLBFGS(Axes, Direction):
             self.restart()
 
     def measure_band(self, point: Point, free: Any) -> BandFactor | None:
-        return BandFactor.measure(self.objective, point, self.probe_moves(point) * free, self.width)
+        return BandFactor.measure(
+            self.objective,
+            point,
+            self.probe_moves(point) * free,
+            self.width,
+            check=self.width > 1 and not self.band,
+        )
 
     def restart(self) -> None:
         """Forget the steps, and begin again from the band if there is one, or else from the diagonal."""

@@ -13,7 +13,7 @@ from steepest.descent.line import Line, Point, Vector
 from steepest.functions.derivatives.extremes import largest, smallest
 from steepest.functions.derivatives.noise import mixture
 from steepest.functions.derivatives.probes import KINK, NEAR, SHORTEST, Probe, keeps, probe, probes, stretch
-from steepest.functions.derivatives.resolution import CLEAR
+from steepest.functions.derivatives.resolution import CLEAR, ZERO
 from steepest.functions.methods.bfgs import FactoredBFGS
 from steepest.functions.methods.descend import FLOORS_LEFT
 from steepest.functions.optimality.site import FAR, Site
@@ -130,15 +130,24 @@ def settles(site: Site, axes: Vector, slopes: Vector, inward: Vector | None) -> 
             site.offer(after)
             return False
         if after.value <= point.value + 4 * resolution.noise:
-            if max(1e-2 * resolution.floor, resolution.forgiven) < abs(after.value) < abs(point.value) / 10:
-                # Where f goes to 0, its value shows how much the step has left.
-                again = Line(after, -axes.dot(after.gradient).dot(axes)).at(1.0)
-                after = again if again.value < after.value else after
+            after = toward_zero(site, axes, point, after)
             if not objective.exact and after.known is None:
                 after.gradient = point.gradient * ~axes.any(axis=0)
             point = after
     site.lowest, site.beaten = point, False
     return True
+
+
+def toward_zero(site: Site, axes: Vector, before: Point, point: Point) -> Point:
+    """More Newton steps where ``f`` goes to 0, since its value then shows how much each has left."""
+    resolution = site.resolution
+    enough = max(min(resolution.floor / CLEAR, ZERO), resolution.forgiven)
+    for _ in range(NEWTON_STEPS):
+        if not enough < abs(point.value) < abs(before.value) / 10:
+            break
+        after = Line(point, -axes.dot(point.gradient).dot(axes)).at(1.0)
+        before, point = point, after if after.value < point.value else point
+    return point
 
 
 def fits(

@@ -152,7 +152,13 @@ class Examiner:
     def conclude(self, site: Site, findings: Findings) -> Outcome:
         self.stranded = findings.stranded
         end = site.lowest if self.movable else site.point
-        return Outcome(end, verdict_on(self.objective.task, end, findings))
+        verdict = verdict_on(self.objective.task, end, findings)
+        if verdict.status.success and self.model.steering and self.resolution.withdraw_floor(end):
+            # Its gradient may be the fitted quadratic's.
+            return Outcome(
+                Point(self.objective, end.w, end.value, end.known if self.objective.exact else None)
+            )
+        return Outcome(end, verdict)
 
 
 def examine(model: LocalModel, point: Point) -> Outcome:

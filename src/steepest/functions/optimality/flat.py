@@ -159,8 +159,10 @@ class Exploration:
         while distance * abs(profile.heading).max() < FARTHEST:
             if site.beaten:
                 distance *= 2
-            elif distance < 3 * reach or (far and profile.straight):
+            elif distance < 3 * reach:
                 distance *= STRIDE
+            elif far and profile.straight:
+                distance *= STRIDE**2
             else:
                 break
             yield way * distance

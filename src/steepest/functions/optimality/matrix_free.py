@@ -14,7 +14,7 @@ import numpy as np
 from steepest.descent.line import Vector
 from steepest.functions.derivatives.banded import MOST_ENTRIES
 from steepest.functions.derivatives.noise import mixture
-from steepest.functions.derivatives.probes import KINK, keeps, probe, stretch
+from steepest.functions.derivatives.probes import KINK, NEAR, keeps, probe, stretch
 from steepest.functions.derivatives.products import NULL, Diagonal, Factor, Products
 from steepest.functions.derivatives.resolution import CLEAR
 from steepest.functions.methods.lbfgs import ScaledLBFGS
@@ -37,6 +37,11 @@ WEAK = 1e6
 SCANS = 3
 # How often the sizes of weak variables may be raised, each time by up to 3,000.
 OUTGROWTHS = 8
+# A Hessian holds while no variable has moved by this share of its scale.
+UNMOVED = 1e-4
+# The share of its squared residual that a Newton solve may leave, beside level directions and soft ones.
+LEVEL_RESIDUAL, SOFT_RESIDUAL = 0.1, 1e-8
+NONE = np.zeros(0, dtype=int)
 
 
 @dataclass
@@ -54,6 +59,10 @@ class Spectrum:
     products: int
     finished: bool
 
+    @property
+    def definite(self) -> bool:
+        return self.inverse < math.inf
+
 
 class ProductTest:
     """Remembers a positive definite Hessian, which holds for as long as the point hardly moves."""
@@ -69,42 +78,37 @@ class ProductTest:
 
     def __call__(self, site: Site) -> Findings | None:
         """None leaves the point to a full Hessian. The findings count only if the site is not beaten."""
-        self.site, model, resolution = site, self.model, site.resolution
-        objective, point = site.objective, site.point
+        self.site, resolution = site, site.resolution
         inward, site.unsettled = site.hold(), CENTRED * resolution.height
-        held = site.held
-        spectrum, weak = self.spectrum, np.zeros(0, dtype=int)
-        if not (
-            spectrum
-            and site.reach(site.point.w - spectrum.w) < max(1e-4, 10 * resolution.tol)
-            and ((spectrum.factor.lengths == 0) == held).all()
-        ):
-            spectrum, weak = self.measure(held)
-        self.spectrum = spectrum if spectrum.inverse < math.inf and not len(weak) else None
-        if self.strict and (len(weak) or not spectrum.finished):
+        spectrum, weak = (
+            (self.spectrum, NONE)
+            if self.spectrum and self.still_holds(self.spectrum)
+            else self.measure(site.held)
+        )
+        cornered = site.objective.on_bounds(site.point.w) & ~site.held
+        self.plain = False
+        if self.strict and (len(weak) or not spectrum.finished or (cornered.any() and not spectrum.definite)):
             return None
-        factor, lengths = spectrum.factor, self.model.even_lengths() * ~held * (spectrum.factor.lengths != 0)
-        exploration = Exploration(site, self.corrector(lengths), model.lengths())
-        if spectrum.inverse < math.inf:
-            left = self.newton(factor, spectrum.inverse)
-            bowl = site.beaten or (not self.misled and self.fits(spectrum, inward))
-        self.plain = spectrum.inverse < math.inf and bowl
+        if cornered.any() and not spectrum.definite:
+            self.leave_bounds(cornered, spectrum)
+            if site.beaten:
+                return Findings()
+            site.held = site.held | cornered
+            spectrum, weak = self.measure(site.held)
+        self.spectrum = spectrum if spectrum.definite and not len(weak) else None
+        lengths = self.model.even_lengths() * (spectrum.factor.lengths != 0)
+        exploration = Exploration(site, self.corrector(lengths), self.model.lengths())
+        if spectrum.definite:
+            left = self.newton(spectrum.factor, spectrum.inverse)
+            self.plain = site.beaten or (not self.misled and self.fits(spectrum, inward))
         if not self.plain:
-            cornered = np.flatnonzero(objective.on_bounds(point.w) & ~held)
-            if self.strict and (spectrum.inverse < math.inf or len(cornered)):
+            if self.strict and spectrum.definite:
                 return None
-            if objective.exact and 0 < len(cornered) <= min(MOST_VARIABLES, MOST_ENTRIES // len(held)):
-                moves = np.zeros((len(cornered), len(held)))
-                steps = (
-                    np.where(point.w <= objective.lower, 1, -1) * site.lengths * math.sqrt(resolution.height)
-                )
-                moves[range(len(cornered)), cornered] = steps[cornered]
-                leave_corner(site, moves, moves[:0])
-            shape = self.explore(exploration, spectrum.softest * ~held, lengths)
-            if self.strict and shape is not Shape.LEVEL and not site.beaten:
+            level = self.explore(exploration, spectrum.softest, lengths) is Shape.LEVEL
+            if self.strict and not (level or site.beaten):
                 return None
-            left = self.newton(factor, math.inf, 1e-1 if shape is Shape.LEVEL else 1e-8)
-            if self.misled and self.strict:
+            left = self.newton(spectrum.factor, math.inf, LEVEL_RESIDUAL if level else SOFT_RESIDUAL)
+            if self.strict and self.misled:
                 return None
             if not site.beaten and (self.kinked(lengths) or (inward is not None and not self.lifts(inward))):
                 return Findings(rough=resolution.noise)
@@ -113,11 +117,28 @@ class ProductTest:
         findings = exploration.findings(
             max(resolution.tolerance, min(left, resolution.height), resolution.floor)
         )
-        if len(weak) == (~held).sum() > 0 and not site.point.value < resolution.first:
+        if len(weak) == len(site.held) - site.held.sum() > 0 and not site.point.value < resolution.first:
             findings.constant = not exploration.named[Shape.SHELF]
-        if not spectrum.finished:
-            findings.products = spectrum.products
+        findings.products = 0 if spectrum.finished else spectrum.products
         return findings
+
+    def still_holds(self, spectrum: Spectrum) -> bool:
+        site = self.site
+        near = site.reach(site.point.w - spectrum.w) < max(UNMOVED, 10 * site.resolution.tol)
+        return bool(near and ((spectrum.factor.lengths == 0) == site.held).all())
+
+    def leave_bounds(self, cornered: Any, spectrum: Spectrum) -> None:
+        """Look for a way down off the bounds that hold variables weakly."""
+        site, count = self.site, np.count_nonzero(cornered)
+        ways = np.where(site.point.w <= site.objective.lower, 1.0, -1.0) * cornered
+        if site.objective.exact and count <= min(MOST_VARIABLES, MOST_ENTRIES // len(ways)):
+            moves = np.zeros((count, len(ways)))
+            moves[:, cornered] = np.diag((ways * site.lengths)[cornered] * math.sqrt(site.resolution.height))
+            leave_corner(site, moves, moves[:0])
+        exploration, softest = Exploration(site, None, site.lengths), spectrum.softest
+        for move in softest, -softest, ways * site.scale * abs(mixture(len(ways))):
+            if not site.beaten:
+                exploration.find_scale(move * (NEAR / site.reach(move)))
 
     def measure(self, held: Any) -> tuple[Spectrum, Any]:
         """The spectrum over the variables that clearly affect ``f``, and the others, weakest first."""
@@ -125,8 +146,8 @@ class ProductTest:
         metric, spectrum = model.metric, None
         if model.steps_taken < LONG_RUN and site.objective.exact:
             spectrum = self.lanczos(self.factor(~held), LONG_RUN)
-            if spectrum.inverse < math.inf:
-                return spectrum, np.zeros(0, dtype=int)
+            if spectrum.definite:
+                return spectrum, NONE
         for _ in range(OUTGROWTHS):
             model.balance(site.point)
             site.refit(model.lengths())
@@ -143,7 +164,7 @@ class ProductTest:
         return spectrum, np.flatnonzero(weak)[np.argsort(effects[weak])]
 
     def factor(self, free: Any) -> Factor:
-        band = self.model.measure_band(self.site.point, free) if self.model.width else None
+        band = self.model.measure_band(self.site.point, free) if self.model.band else None
         return band or Diagonal(self.model.even_lengths() * free)
 
     def most_products(self) -> int:

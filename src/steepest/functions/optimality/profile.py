@@ -146,9 +146,8 @@ class Profile:
         if self.corrector and floor.value < math.inf and not (self.lost or distance in self.floors):
             self.floors[distance] = floor
             insort(self.distances, distance)
-        self.touches = objective.bounded and np.count_nonzero(
-            objective.on_bounds(floor.w)
-        ) > np.count_nonzero(objective.on_bounds(site.point.w))
+        if objective.bounded:
+            self.touches = bool((objective.on_bounds(floor.w) & ~objective.on_bounds(site.point.w)).any())
         change = floor.value - site.point.value
         return 0.0 if 0 < change <= forgiven else change
 
@@ -184,7 +183,7 @@ class Profile:
                 return Side(level or distance, risen)
             else:
                 risen = distance
-                if change > wall:
+                if change > wall or self.blocked(distance):
                     break
         return Side(level, risen, lost=self.lost)
 
