@@ -75,6 +75,8 @@ class Design:
         self.in_memory = isinstance(rows, Block)
         self.mixed = False
         """Whether its columns are computed from others, and so hold rounding where they should be zero."""
+        self.rank: Any = None
+        """Its rank-revealing factorisation, once that is known."""
         self.passes = 0
         self.memory: int | None = None
         """The bytes that threads may hold in matrices at once."""
@@ -90,7 +92,7 @@ class Design:
         other = copy(self)
         for name in "chunks", "gram", "moments":
             vars(other).pop(name, None)
-        other.rows = mapped(self.rows, change, *args)
+        other.rows, other.rank = mapped(self.rows, change, *args), None
         return other
 
     @property

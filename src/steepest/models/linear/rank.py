@@ -33,6 +33,15 @@ class Rank(NamedTuple):
 
 
 def reveal_rank(objective: Objective) -> Rank:
+    """With no penalty it is kept with the design, for the next of a sequence of fits."""
+    if objective.penalised:
+        return _reveal_rank(objective)
+    if objective.design.rank is None:
+        objective.design.rank = _reveal_rank(objective)
+    return objective.design.rank
+
+
+def _reveal_rank(objective: Objective) -> Rank:
     design, size = objective.design, objective.shape[0]
     gram = design.gram
     # Rounding in a long sum can hide a flat direction, so any that is nearly flat is put to the rows.

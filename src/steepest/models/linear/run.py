@@ -1,5 +1,6 @@
 """One run of the descent loop on a linear model, and what is kept of it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,6 +37,8 @@ class Run:
     values: list[float]
     snapshots: dict[int, Array]
     statistics: dict[str, Any] = field(default_factory=dict)
+    squared_slope: float = math.inf
+    """Of a quantile fit: the mean over the rows, at the dual point."""
     loss: Loss | None = None
     """With the parameters that the fit found, if it has any."""
 

@@ -59,7 +59,7 @@ class Model:
             ridge + LEAST_CURVATURE * view.whole.usual_curvature * self.spreads**2 + (self.spreads == 0)
         )
         self.explicit = not rough and (shared or len(ridge) <= MAX_MATRIX)
-        self.damping = 0.0
+        self.damping, self.floored = 0.0, view.floor > LEAST_FLOOR
         self.convexified = False
         """Whether the true Hessian curves downwards, so that its negative parts were left out."""
         self.factor: Cholesky | None = None

@@ -8,6 +8,7 @@ import numpy as np
 
 from steepest.descent.directions import Direction
 from steepest.descent.line import Point, Vector
+from steepest.models.linear.newton.hessians import FLOOR, floor_at
 from steepest.models.linear.newton.metric import BIG_STEP, SLOW
 from steepest.models.linear.proximal.model import Model
 from steepest.models.linear.proximal.problem import Kinked
@@ -38,6 +39,7 @@ class ProximalNewton(Direction):
         size, count = len(problem.spreads), self.view.design.count
         few = size <= FEW or (self.view.tiny and size < count)
         self.working = WorkingSet(problem, few or self.view.summarised)
+        self.view.set_floor(FLOOR)
         self.model: Any = None
         self.point: Any = None
         self.proposal: Proposal
@@ -67,7 +69,9 @@ class ProximalNewton(Direction):
         """Levenberg and Marquardt's rule: damp a model that overshot, and ease off while it does not."""
         # A class's curvature is about its loss. Other losses are brought to the same terms.
         whole = self.view.whole
-        curvature = value if whole.classes else value / (self.view.baseline or 1.0) * whole.usual_curvature
+        curvature = (
+            value if whole.classes else min(value / (self.view.baseline or 1.0), 1) * whole.usual_curvature
+        )
         if drop > GOOD * self.proposal.gain - VALUE_NOISE * value:
             self.damping *= (self.damping > LEAST_DAMPING * curvature) / DAMPING_FACTOR
         elif drop < POOR * self.proposal.gain:
@@ -85,7 +89,8 @@ class ProximalNewton(Direction):
         gain = self.propose()
         if gain <= goal:
             self.review()
-            fresh = not (self.age or self.model.damping or self.model.rough)
+            fresh = not (self.age or self.model.damping or self.model.rough or self.model.floored)
+            self.view.set_floor(0.0)
             if self.cover(math.sqrt(2 * max(gain, 0.0))) or not fresh:
                 self.model, self.damping, self.rough_steps = None, 0.0, 0
                 gain = self.propose()
@@ -128,6 +133,7 @@ class ProximalNewton(Direction):
         """Drop a model that the coming step will outdate, and narrow the passes to what still matters."""
         stale = gain > BIG_STEP * self.size or gain > SLOW * self.last_gain
         self.last_gain = gain
+        self.view.set_floor(floor_at(max(gain, 0.0) / (self.size or 1.0)))
         if self.model.rough:
             self.model, self.rough_steps = None, self.rough_steps - 1
             changes = np.count_nonzero((self.point.w == 0) != (self.proposal.target == 0))

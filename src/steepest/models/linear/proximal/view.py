@@ -63,7 +63,12 @@ class View:
         self.summarised = self.gram is not None and self.loss.quadratic
         """Whether the Gram matrix can stand in for the rows."""
         self.tiny = self.design.count * self.shape[0] * self.shape[1] <= TINY
-        self.floor = LEAST_FLOOR * (self.loss.convex and self.loss.drift == math.inf)
+        self.least_floor = self.floor = LEAST_FLOOR * (self.loss.convex and self.loss.drift == math.inf)
+
+    def set_floor(self, floor: float) -> None:
+        """On the curvatures from now on, for a loss that may lose all of its curvature in one step."""
+        if self.loss.drift == math.inf and (floor := max(floor, self.least_floor)) != self.floor:
+            self.floor, self.part.kept = floor, (None, None)
 
     def _gram_is_worthwhile(self) -> bool:
         design, quadratic = self.design, self.loss.quadratic

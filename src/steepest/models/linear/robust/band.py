@@ -43,7 +43,14 @@ class Band(NamedTuple):
     """So do the rows that any of these fits puts on the wrong side."""
 
 
-def finish(objective: Objective, band: Band, axes: Array | None) -> tuple[Point, float] | None:
+class Corner(NamedTuple):
+    point: Point
+    gap: float
+    squared_slope: float
+    """The mean over the rows, at the dual point."""
+
+
+def finish(objective: Objective, band: Band, axes: Array | None) -> Corner | None:
     """The program's minimum and its duality gap, once no row changes sides or the rounds run out.
 
     With no penalty, the move is a mixture of the ``axes``, along which the design is orthonormal.
@@ -53,9 +60,9 @@ def finish(objective: Objective, band: Band, axes: Array | None) -> tuple[Point,
         linear, parts = design.sum(_collect, band)
         if not parts or (solved := _solve(objective, band, linear / design.weight, parts, axes)) is None:
             break
-        w, gradient, gap = solved
-        crossed, value, slack = design.sum(_verify, band, w) / [1, design.weight, design.weight]
-        found = objective.position(w, value, gradient), gap + slack
+        w, gradient, gap, squares = solved
+        crossed, value, slack, others = design.sum(_verify, band, w) / [1, *[design.weight] * 3]
+        found = Corner(objective.position(w, value, gradient), gap + slack, squares + others)
         if not 0 < crossed <= GROWTH * sum(len(part[1]) for part in parts):
             break
         band = band._replace(others=(*band.others, w))
@@ -63,7 +70,7 @@ def finish(objective: Objective, band: Band, axes: Array | None) -> tuple[Point,
 
 
 def _solve(objective: Objective, band: Band, linear: Vector, parts: list[Any], axes: Array | None) -> Any:
-    """The coefficients, the mean loss's subgradient and the gap; None if the program fails."""
+    """The coefficients, the mean loss's subgradient, the gap and the squared slopes; None on failure."""
     chunks, *per_row = zip(*parts, strict=True)
     residuals, weights, slopes = (np.concatenate(each) for each in per_row)
     weights, quantile = weights / objective.design.weight, band.loss.quantile
@@ -83,7 +90,7 @@ def _solve(objective: Objective, band: Band, linear: Vector, parts: list[Any], a
         move = turn @ move
     w[index] += move
     gradient[index] += columns @ rows[3]
-    return None if gap < 0 else (w, gradient, gap)
+    return None if gap < 0 else (w, gradient, gap, rows[3] ** 2 @ (1 / weights))
 
 
 def _solve_with_kinks(objective: Objective, band: Band, linear: Vector, chunks: Any, rows: Array) -> Any:
@@ -118,7 +125,7 @@ def _solve_with_kinks(objective: Objective, band: Band, linear: Vector, chunks: 
             costs = np.abs(whole[zeros]) * wall[zeros]
             cheap = costs <= ZEROING * band.noise
             whole[zeros[cheap]] = 0.0
-            return whole, gradient, gap + costs[cheap].sum()
+            return whole, gradient, gap + costs[cheap].sum(), both[3, : len(weights)] ** 2 @ (1 / weights)
         chosen[entering[np.argsort(-excess[entering] / wall[entering])][: max(ADMITTED, len(index))]] = True
     return None
 
@@ -181,10 +188,13 @@ def _collect(chunk: Chunk, band: Band) -> tuple[Vector, list[Any]]:
 
 
 def _verify(chunk: Chunk, band: Band, w: Vector) -> Array:
-    """At ``w``: the rows that left their lines, the loss, and how far it is above those lines."""
+    """At ``w``: the rows that left their lines, the loss, its height above them, and their squared slopes."""
     scores = chunk.scores(np.column_stack([band.probes, band.w, *band.others, w]))
     errors, kept, turns = _partition(chunk, band, scores)
     slack = _slack(turns, errors[-1])
     slack[kept] = 0.0
     crossed = np.count_nonzero(chunk.weigh(slack > band.noise))
-    return np.array([crossed, pinball_sum(chunk, band.loss, errors[-1]), chunk.weigh(slack).sum()])
+    turns += 0.5 - band.loss.quantile
+    turns[kept] = 0.0
+    sums = pinball_sum(chunk, band.loss, errors[-1]), chunk.weigh(slack).sum(), turns.dot(chunk.weigh(turns))
+    return np.array([crossed, *sums])

@@ -18,6 +18,7 @@ from steepest.models.linear.judge import PROMISED, reached, short_of
 from steepest.models.linear.mean_loss import MeanLoss
 from steepest.models.linear.narrow import solve_narrow
 from steepest.models.linear.objective import Objective
+from steepest.models.linear.robust.band import MAX_COLUMNS
 from steepest.models.linear.robust.residuals import ROUNDING, Inner, residuals_at, robust_start
 from steepest.models.linear.run import Run, run_through
 from steepest.models.losses import Huber, Quantile
@@ -74,6 +75,7 @@ class Search:
         self.points: list[Point] = [objective.checked(objective.position(w, *sums[:2]))]
         self.stages: list[Stage] = []
         self.low, self.high, self.rough, self.gap = 0.0, math.inf, True, math.inf
+        self.wide = objective.design.count < 2 * objective.design.width <= 2 * MAX_COLUMNS
         self.median: Run | None = None
         self.bound = 0.0
         """The objective is nowhere below this."""
@@ -89,6 +91,9 @@ class Search:
                 if result.success
                 else short_of(2 * result.fun, gap)
             )
+        # With about as many columns as rows, most rows can often be fitted exactly.
+        if self.median is None and self.wide and self.at_zero(ROUNDING):
+            return reached(self.points[-1].value, self.gap, "duality gap")
         mean_loss = objective.mean_loss.under(replace(self.loss, scale=scale), self.baseline, self.w)
         self.last, self.found = (
             self.inner(mean_loss, objective.penalty, ROUGH_GAP if self.rough else None),
@@ -105,7 +110,7 @@ class Search:
         if exact and (abs(change) <= AGREED or self.high <= (1 + AGREED) * self.low):
             return reached(result.fun, self.gap, "Newton decrement")
         failed = not (self.rough or result.success)
-        tol, collapsing = PROMISED if failed else ROUNDING, exact and level and slope >= 0
+        tol, collapsing = PROMISED if failed else ROUNDING, level and slope >= 0
         if exact and slope >= 0:
             # By convexity, no smaller σ does better than the tangent here.
             self.bound = max(self.bound, result.fun - scale * slope)
@@ -135,6 +140,10 @@ class Search:
             )
         result = self.median.result
         value = factor * result.fun
+        # The loss is above each row's line by σ(1 − slope²) / 2, which here can only add to the total.
+        if result.success and factor**2 * self.median.squared_slope <= 1:
+            self.bound = max(self.bound, value - factor * float(self.median.statistics["gap"]))
+            tol = max(tol, PROMISED)
         if (gap := max(value - self.bound, 0.0)) > tol * (self.baseline + value):
             return False
         self.points.append(Point(objective, result.x, value, factor * result.jac))

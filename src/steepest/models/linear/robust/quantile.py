@@ -42,7 +42,7 @@ def solve_quantile(objective: Objective, settings: LinearSettings, start: Array 
     factor = reveal_rank(objective).factor if bare else None
     axes, noise = factor and factor.axes, ROUNDING * (baseline + abs(design.target_centre[0]) / 100)
     band = Band(replace(loss, width=width or 1.0), w, math.inf, noise, _probes(objective, axes))
-    count, gap, rough = design.count, math.inf, True
+    count, gap, squared_slope, rough = design.count, math.inf, math.inf, True
     for stage in range(MAX_STAGES if limit is None else max(limit, 1)):
         size = max(int(np.count_nonzero(w)) + 1, min(len(w), ADMITTED)) if objective.penalty.l1 else len(w)
         wanted, tied = max(ROWS_A_COEFFICIENT * size, LEAST_ROWS, LEAST_SHARE * design.count), False
@@ -66,9 +66,9 @@ def solve_quantile(objective: Objective, settings: LinearSettings, start: Array 
             tied = stage > 0 and count > last / math.sqrt(shrink)
         if band.share >= 1 or tied:
             found, rough = finish(objective, band, axes), False
-            if found is not None and found[1] <= PROMISED * found[0].value + noise:
-                points.append(found[0])
-                gap = found[1]
+            if found is not None and found.gap <= PROMISED * found.point.value + noise:
+                points.append(found.point)
+                gap, squared_slope = found.gap, found.squared_slope
                 break
         if gap <= PROMISED / 2 * points[-1].value + noise:
             break
@@ -76,7 +76,7 @@ def solve_quantile(objective: Objective, settings: LinearSettings, start: Array 
     success = gap <= PROMISED * value + noise
     verdict = reached(value, gap, "duality gap") if success else short_of(value, min(gap, value), limit)
     answer = run_through(points, verdict, settings.trace)
-    answer.statistics["gap"] = np.array(gap)
+    answer.statistics["gap"], answer.squared_slope = np.array(gap), squared_slope
     if factor is not None:
         report_flat(answer.result, objective, factor.flat)
         answer.statistics |= error_statistics(objective, factor, factor.flat)
