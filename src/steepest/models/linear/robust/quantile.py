@@ -21,8 +21,8 @@ from steepest.models.losses import Quantile
 from steepest.models.settings import LinearSettings
 
 MAX_STAGES = 40
-# The rows wanted near the answer: so many for each coefficient, and at least this many or this share.
-ROWS_A_COEFFICIENT, LEAST_ROWS, LEAST_SHARE = 16, 500, 1 / 128
+# The rows wanted near the answer: so many for each coefficient, and at least this many or n to the power ⅔.
+ROWS_A_COEFFICIENT, LEAST_ROWS = 16, 500
 # Up to this many times those, choosing among the rows costs more than it saves.
 ALL_ROWS = 3
 # The width shrinks by at most this factor from fit to fit, and by this between two counts of the rows in it.
@@ -45,7 +45,7 @@ def solve_quantile(objective: Objective, settings: LinearSettings, start: Array 
     count, gap, squared_slope, rough = design.count, math.inf, math.inf, True
     for stage in range(MAX_STAGES if limit is None else max(limit, 1)):
         size = max(int(np.count_nonzero(w)) + 1, min(len(w), ADMITTED)) if objective.penalty.l1 else len(w)
-        wanted, tied = max(ROWS_A_COEFFICIENT * size, LEAST_ROWS, LEAST_SHARE * design.count), False
+        wanted, tied = max(ROWS_A_COEFFICIENT * size, LEAST_ROWS, design.count ** (2 / 3)), False
         if stage or design.count > ALL_ROWS * wanted:
             shrink, last, width = (
                 min(max(count / wanted, 2.0), UNCOUNTED) if stage else 1.0,
