@@ -39,6 +39,8 @@ class Surface(NamedTuple):
 
 @dataclass(kw_only=True)
 class ConstrainedOptimum(Optimum):
+    """An `Optimum` with each constraint's slack and multiplier."""
+
     constraints: list[Row] = field(repr=False)
     bound_multipliers: Any = field(repr=False)
     """As ``multipliers``, for the bound that each variable is on, in the form of ``x``."""
