@@ -20,6 +20,8 @@ from benchmarks.problems import cutest
 from benchmarks.timing import best_time
 
 SECONDS_A_RUN = 8.0
+# With more rows, one step of SLSQP, which is also the judge, takes minutes.
+MOST_ROWS = 1000
 # The most that a solution may miss a constraint by, and the share of its value that may be left to gain.
 FEASIBLE = OPTIMAL = 1e-6
 
@@ -155,6 +157,7 @@ FORMS = "gradients", "no gradients", "gradients, rescaled", "no gradients, resca
 def collection(only: str) -> Iterator[dict]:
     wanted = {form: [s for s in SOLVERS if re.search(only, f"CUTEst, {form}: {s}")] for form in FORMS}
     cases = {p.name: Case.of(p) for p in cutest.problems("constrained")} if any(wanted.values()) else {}
+    cases = {name: case for name, case in cases.items() if 0 < len(case.ceiling) <= MOST_ROWS}
     for form, solvers in wanted.items():
         runs: dict[str, list[Outcome]] = {}
         for solver in solvers:

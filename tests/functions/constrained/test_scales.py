@@ -72,3 +72,13 @@ def test_the_greatest_entropy_from_zeros():
 
 def test_a_constraint_with_no_rows_asks_nothing():
     assert minimize("(x - 1)^2", constraints={"type": "eq", "fun": lambda x: []}).x == pytest.approx({"x": 1})
+
+
+def test_few_variables_may_miss_many_rows():
+    """A polygon of 5,000 sides round the unit circle, from far outside it."""
+    angles = np.linspace(0, 2 * np.pi, 5000, endpoint=False)
+    sides = LinearConstraint(np.column_stack([np.cos(angles), np.sin(angles)]), ub=1)
+    nearest = minimize(lambda w: (w[0] - 5) ** 2 + w[1] ** 2, [40.0, 30.0], constraints=sides)
+    assert nearest.success and nearest.fun == pytest.approx(16)
+    apart = [sides, LinearConstraint([1, 0], lb=2)]
+    assert minimize(np.sum, [40.0, 30.0], constraints=apart).status is Status.INFEASIBLE

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from steepest.descent.line import Vector
 from steepest.functions.constrained.matrices import MOST_DENSE, Matrix
@@ -19,6 +18,18 @@ RIDGE = 1e-11
 MEMORY = 5
 # The first step may show a curvature as low as this share of the guess, and be believed.
 FIRST_GUESS = 1e-2
+
+
+def inverse_factor(matrix: Vector) -> Vector:
+    """``Z`` with ``ZᵀZ`` the inverse of a positive definite matrix, or failing that, of its diagonal."""
+    lengths = abs(matrix.diagonal()) ** -0.5
+    even = matrix * lengths * lengths[:, None]
+    even.flat[:: len(lengths) + 1] += RIDGE
+    try:
+        # Not SciPy's, whose BLAS has threads of its own that fight NumPy's for the cores.
+        return np.linalg.inv(np.linalg.cholesky(even)) * lengths
+    except np.linalg.LinAlgError:
+        return np.diag(lengths)
 
 
 class Hessian:
@@ -74,15 +85,15 @@ class BFGS(Hessian):
     def learn(self, step: Vector, change: Vector, size: Vector) -> None:
         self.height = self.blend(self.height, step @ change / np.sum((step / size) ** 2))
         column = step[:, None] / (step @ change)
-        turn = self.identity - column * change
-        self.carried, self.learnt = turn @ self.carried, turn @ self.learnt @ turn.T + column * step
+        # Each is multiplied by I − s yᵀ / sᵀy, on one side or on both.
+        self.carried = self.carried - column * (change @ self.carried)
+        learnt = self.learnt - column * (change @ self.learnt)
+        self.learnt = learnt - (column * (learnt @ change)).T + column * step
         rest = self.carried * size
         inverse = rest @ rest.T / self.height + self.learnt
-        units = abs(inverse.diagonal()) ** -0.5
-        units = units * units[:, None]
-        factor, failed = lapack.dpotrf(inverse * units + RIDGE * self.identity, clean=True)
-        if not failed and np.isfinite(root := lapack.dtrtri(factor)[0]).all():
-            self.matrix = root @ root.T * units
+        root = inverse_factor(inverse)
+        if np.isfinite(root).all():
+            self.matrix = root.T @ root
             self.diagonal = self.matrix.diagonal()
 
     def solve(self, gradient: Vector, matrix: Matrix, lower: Vector, upper: Vector) -> Solution | None:

@@ -36,6 +36,13 @@ def diagonal(entries: Vector, is_sparse: bool) -> Matrix:
     return sparse.diags_array(entries, format="csr") if is_sparse else np.diag(entries)
 
 
+def unit_columns(count: int, rows: Any, is_sparse: bool) -> Matrix:
+    """A column for each of these rows, with a 1 in that row."""
+    if is_sparse:
+        return sparse.eye_array(count, format="csc")[:, rows]
+    return (np.arange(count)[:, None] == rows).astype(float)
+
+
 def scaled(matrix: Matrix, rows: Vector, columns: Vector) -> Matrix:
     if isinstance(matrix, np.ndarray):
         return matrix * columns * rows[:, None]

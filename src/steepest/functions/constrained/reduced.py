@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from steepest.descent.line import Vector
 from steepest.descent.verdict import Halt, Status
@@ -12,7 +11,7 @@ from steepest.functions.api.result import Optimum
 from steepest.functions.api.run import Run
 from steepest.functions.api.settings import Settings
 from steepest.functions.constrained.chart import Chart
-from steepest.functions.constrained.hessian import Hessian
+from steepest.functions.constrained.hessian import Hessian, inverse_factor
 from steepest.functions.constrained.program import Iterate
 from steepest.functions.problem.task import Task
 
@@ -141,9 +140,3 @@ class Reduced:
         self.chart.afresh = True
         for budget in self.program.objective.budget, self.program.rows.budget:
             budget.max_evals, budget.deadline = math.inf, None
-
-
-def inverse_factor(hessian: Vector) -> Vector:
-    lengths = abs(hessian.diagonal()) ** -0.5
-    factor, failed = lapack.dpotrf(hessian * lengths * lengths[:, None], lower=True, clean=True)
-    return np.diag(lengths) if failed else lapack.dtrtri(factor, lower=True)[0] * lengths

@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.descent.line import Vector
-from steepest.functions.constrained.matrices import as_matrix, diagonal, inverse, is_finite, scaled, stack
+from steepest.functions.constrained.matrices import (
+    MOST_DENSE,
+    diagonal,
+    inverse,
+    is_finite,
+    scaled,
+    stack,
+    unit_columns,
+)
 from steepest.functions.constrained.program import Iterate
 from steepest.functions.constrained.quadratic import solve_quadratic
 
@@ -37,15 +45,16 @@ def normal_step(point: Iterate, weights: Vector, damping: float, radius: float =
     Linear rows that hold are kept so. Each other row gets an elastic variable, which takes up its violation.
     """
     program, w = point.problem, point.w
-    rows, size, is_sparse = program.rows, program.size(w), program.is_sparse
+    rows, size = program.rows, program.size(w)
     met = point.violation <= point.tolerance
     hard = met & rows.linear(w, point.rows, size)
     below, above = rows.lower - point.rows, rows.upper - point.rows
     below[hard], above[hard] = np.minimum(below[hard], 0), np.maximum(above[hard], 0)
     unit, soft = np.linalg.norm(weights * point.violation) or 1.0, (~hard).nonzero()[0]
+    is_sparse = program.is_sparse or len(soft) > MOST_DENSE
     # A row that is far from holding has little slope for its weight, and the step is longer by as much.
     length = size * unit / ((weights * point.reach)[~met].max(initial=0.0) or 1.0)
-    elastic = as_matrix(diagonal(np.ones(len(weights)), True)[:, soft], is_sparse)
+    elastic = unit_columns(len(weights), soft, is_sparse)
     matrix = stack([scaled(point.jacobian, weights / unit, length), elastic], is_sparse, axis=1)
     far = np.full(len(soft), np.inf)
     lower = np.concatenate(
