@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, TypeAlias
@@ -168,7 +168,7 @@ class Encoder:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold."""
-        features = map(asdict, self.features)
+        features = ({name: getattr(f, name) for name in f.__match_args__} for f in self.features)
         return {
             "features": [f | {"levels": list(f["levels"])} if "levels" in f else f for f in features],
             "readings": {name: reading.to_dict() for name, reading in self.readings.items()},

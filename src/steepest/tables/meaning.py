@@ -56,13 +56,16 @@ class Reading:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, without the defaults."""
-        values = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) != f.default}
+        values = {name: value for name, value in vars(self).items() if value != DEFAULTS.get(name, value)}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Reading":
         values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
         return cls(**values)
+
+
+DEFAULTS = {field.name: field.default for field in fields(Reading)}
 
 
 def plain_numbers(cells: Iterable[str]) -> list[float]:

@@ -70,7 +70,8 @@ def drop_totals(
     for row, label in zip(rows[first:], labels[first:], strict=True):
         if _is_statistic(label) and not gone:
             raise _unclear(chunks, label)
-        novel = all(is_novel(name, cell) for name, cell in row.items() if is_word(_text(cell)))
+        odd = {name: cell for name, cell in row.items() if not isinstance(cell, int | float)}
+        novel = odd and all(is_novel(name, cell) for name, cell in odd.items() if is_word(_text(cell)))
         fits = label or (novel and count >= (SURE_ROWS if new else MIN_ROWS))
         gone = (
             gone + 1
