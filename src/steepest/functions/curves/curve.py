@@ -33,7 +33,7 @@ class Curve:
         """Which points are fitted, if not all."""
         columns = columns_of(f, self.x, y.size)
         # A sum is finite only if its terms are, and is quicker to check.
-        if not all(math.isfinite(column.dot(column)) for column in (self.y, *columns)):
+        if not all(math.isfinite(column.sum()) for column in (self.y, *columns)):
             if omit:
                 self.kept = ~np.isnan([self.y, *columns]).any(axis=0)
             for name, column in ("ydata", self.y), *(("xdata", column) for column in columns):

@@ -44,7 +44,7 @@ class LeastSquares(Result):
             nfev=budget.nfev,
             njev=budget.njev,
             fun=residuals,
-            cost=float(solution.r.dot(solution.r)) / 2,
+            cost=solution.value / 2,
             problem=problem,
             solution=solution,
             **more,
@@ -171,7 +171,7 @@ class LeastSquares(Result):
 
         def rise_at(task: Task) -> tuple[float, Vector]:
             solution = self.problem.again(task)
-            return float(solution.r @ solution.r) - 2 * self.cost, solution.w
+            return solution.value - 2 * self.cost, solution.w
 
         errors = np.sqrt(self.cov.diagonal())
         # Along a level valley only a bound stops a parameter, however far rounding lets a fit follow it.

@@ -61,6 +61,7 @@ class Solution:
     verdict: Verdict
     w: Vector
     r: Vector
+    value: float
     jacobian: Any
     path: list[tuple[Point, int]]
     batch: Batch | None = None
@@ -114,7 +115,9 @@ class Run:
             batch.end.item(), batch.p["named"][0], tolerance, s["noise"].item(), s["steps"].item()
         )
         verdict = verdict._replace(message=verdict.message + say.remarks(verdict.status))
-        return Solution(verdict, w, batch.r[0], batch.jacobian[0].T, self.descend.path_to(value), batch)
+        return Solution(
+            verdict, w, batch.r[0], value, batch.jacobian[0].T, self.descend.path_to(value), batch
+        )
 
     def solve(self) -> None:
         if (
@@ -137,9 +140,9 @@ class Run:
         solve_guided(few, guide)
         if few.end.item() != End.MINIMUM:
             return
-        r = self.single(ONLY, few.w)
-        if np.isfinite(value := r[0] @ r[0]) and not value > self.batch.value:
-            first, self.batch = self.batch, self.begin(self.single, few.w[0], r[0])
+        near = self.begin(self.single, few.w[0], self.single(ONLY, few.w)[0])
+        if np.isfinite(near.value) and not near.value > self.batch.value:
+            first, self.batch = self.batch, near
             self.batch.p["start"] = first.w
             self.descend.record(
                 0, Point(self.descend, self.task.start, first.value.item(), start[0] * np.nan)

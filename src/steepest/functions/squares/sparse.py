@@ -23,8 +23,10 @@ from steepest.functions.squares.pattern import Pattern
 from steepest.functions.squares.run import Run, Solution
 from steepest.functions.squares.verdicts import FitMessages
 
-# Conjugate gradients get this many products to reach this squared residual. If they fail, J is factored.
-PRODUCTS, SOLVED = 150, 1e-18
+# Conjugate gradients get this many products. If those do not do, J is factored.
+PRODUCTS = 400
+# The squared residual that they may leave in a step, and in what a verdict rests on.
+ROUGHLY, SOLVED = 1e-7, 1e-16
 # Damping, in units of the slopes: the least, the one that hides the errors of differences, and the most.
 LEAST_DAMPING, HIDING, MOST_DAMPING = 1e-24, 1e-13, 1e12
 # The weight of the residuals in the augmented system, which is best near J's least singular value.
@@ -83,7 +85,7 @@ class SparseRun(Problem, Direction, Step, Judge):
         self.noise, self.exact = noise, point.value <= (EXACT * noise) ** 2
         self.tolerance = TOLERANCE * point.value + 4 * noise * (noise + np.sqrt(point.value / len(point.r)))
 
-    def solver(self, damping: float, held: Any) -> Callable[[Vector], Vector]:
+    def solver(self, damping: float, held: Any, left: float = SOLVED) -> Callable[[Vector], Vector]:
         """Multiplication by ``(JᵀJ + damping·D²)⁻¹`` on the parameters that are not held."""
         units = np.where(held | (self.slopes == 0), 0.0, 1 / self.slopes)
         matrix = self.here.jacobian @ sparse.diags_array(units)
@@ -94,8 +96,9 @@ class SparseRun(Problem, Direction, Step, Judge):
             right, count = units * slope, matrix.shape[0]
             if not self.direct and right.any():
                 steps = conjugate_gradients(lambda v: transposed @ (matrix @ v) + diagonal * v, right)
+                enough = left * (right @ right)
                 for state in islice(steps, PRODUCTS):
-                    if state.size <= SOLVED * (right @ right):
+                    if state.size <= enough:
                         return units * state.solution
                 self.direct = True
             if not factors:
@@ -113,7 +116,7 @@ class SparseRun(Problem, Direction, Step, Judge):
         """``−(JᵀJ + λD²)⁻¹Jᵀr``, solved again without parameters that it would push through their bound."""
         w, held = self.here.w, self.held
         for _ in range(1 if self.exact else 4):
-            step = np.zeros(len(w)) if self.exact else -self.solver(self.damping, held)(gradient)
+            step = np.zeros(len(w)) if self.exact else -self.solver(self.damping, held, ROUGHLY)(gradient)
             if not (
                 pushed := ((w <= self.task.lower) & (step < 0)) | ((w >= self.task.upper) & (step > 0))
             ).any():
@@ -155,7 +158,7 @@ class SparseRun(Problem, Direction, Step, Judge):
 
     def examine(self, converged: bool) -> Verdict | None:
         here, free = self.here, self.task.lower < self.task.upper
-        solve, weights = self.solver(HIDING, self.held), mixture(len(here.w))
+        solve, weights = self.solver(HIDING, self.held, ROUGHLY), mixture(len(here.w))
         # What JᵀJ does not give back of a mix of all parameters lies in directions that it does not show.
         mix = np.where(self.held | (self.slopes == 0), 0.0, weights / self.slopes)
         lost = (
@@ -244,4 +247,4 @@ class SparseRun(Problem, Direction, Step, Judge):
             run.task, run.function.first = replace(task, start=here.w), here.plain
             dense = run.solution()
             return replace(dense, jacobian=sparse.csr_array(dense.jacobian))
-        return Solution(verdict, here.w, here.r, jacobian.tocsr(), run.descend.path)
+        return Solution(verdict, here.w, here.r, here.value, jacobian.tocsr(), run.descend.path)
