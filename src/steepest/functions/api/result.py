@@ -38,6 +38,8 @@ class Optimum(Result):
     """The axes of the Hessian that the examination measured, if it did."""
     as_run: Task | None = field(default=None, repr=False)
     """If not: the task, with the names that its function reads bound as they were."""
+    solver: Any = field(default=None, repr=False)
+    """Solves another task, as a profile needs."""
     starts: list[Any] = field(default_factory=list, repr=False)
     """From ``find_minima``: the starts that led here."""
 
@@ -143,8 +145,6 @@ class Optimum(Result):
         self, kind: str, points: int | None = None, *, names: Any = None, level: float = 0.95
     ) -> dict[str, tuple[float, float]]:
         """Intervals that follow ``f`` itself, and so need not be symmetric. See ``stderr``."""
-        from steepest.functions.api.solve import solve
-
         task, errors = self.task, self.errors(kind, points)
         if task.constraints:
             raise ValueError("Profile intervals respect bounds, but not general constraints. Use stderr.")
@@ -156,7 +156,7 @@ class Optimum(Result):
         def rise_at(pinned: Task) -> tuple[float, Vector]:
             if (pinned.lower == pinned.upper).all():
                 return task.sign * task.value(pinned.start) - least, pinned.start
-            end = solve(pinned)
+            end = self.solver(pinned)
             return task.sign * end.fun - least, end.w
 
         return profile_intervals(task, self.w, errors, rise, rise_at, names)

@@ -103,11 +103,12 @@ class Run:
         gradient = np.full(len(end.w), np.nan) if end.known is None else end.known
         result = Result(end.w, end.value, gradient, self.path.steps, *verdict, trace=self.path.trace())
         if not self.examiner:
-            return Optimum.of(task, settings, objective.budget, result, 0.0)
+            return Optimum.of(task, settings, objective.budget, result, 0.0, solver=run_again)
         model, resolution = self.examiner.model, self.examiner.resolution
         learnt: dict[str, Any] = {
             "metric": model.metric_so_far(),
             "usual": resolution.usual,
+            "solver": run_again,
             "measured": self.examiner.measured,
         }
         if self.examiner.measured is None and verdict.status.success and len(end.w) <= MAX_VARIABLES:
@@ -216,3 +217,7 @@ class Run:
         if until <= path.steps < self.max_iter and verdict.status is Status.OUT_OF_BUDGET:
             return False
         raise Halt(verdict)
+
+
+def run_again(task: Task) -> Optimum:
+    return Run(task, Settings()).optimum()
