@@ -79,9 +79,6 @@ def run_half(half: str, tables: list[Table]) -> Iterator[dict[str, Any]]:
 
 
 def run(only: str) -> Iterator[dict[str, Any]]:
-    if not hasattr(steepest, "NetworkRegressor"):
-        yield {"skipped": "this version has no NetworkRegressor"}
-        return
     with patch.dict(os.environ, OMP_NUM_THREADS="1"):
         for half, tables in halves().items():
             yield from run_half(half, [table for table in tables if re.search(only, f"{half} {table.name}")])

@@ -7,6 +7,8 @@ from .estimators.cross_validated import LassoCV as LassoCV
 from .estimators.cross_validated import LinearModelCV as LinearModelCV
 from .estimators.cross_validated import LogisticRegressionCV as LogisticRegressionCV
 from .estimators.cross_validated import RidgeCV as RidgeCV
+from .estimators.ensemble import NetworkClassifier as NetworkClassifier
+from .estimators.ensemble import NetworkRegressor as NetworkRegressor
 from .estimators.files import load as load
 from .estimators.files import save as save
 from .estimators.generalized import GammaRegressor as GammaRegressor

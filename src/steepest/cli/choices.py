@@ -22,7 +22,7 @@ from steepest.tables.names import find, match
 PENALTIES = {"l2": 0.0, "ridge": 0.0, "l1": 1.0, "lasso": 1.0, "elastic-net": 0.5, "elasticnet": 0.5}
 LOSSES = NAMED.keys() - {"squared"}
 LOSS_OPTIONS = {"power": "tweedie", "quantile": "quantile", "epsilon": "huber"}
-DEFAULT_LAYERS = (100,)
+TEXTBOOK_LAYERS = (100,)
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
 
@@ -34,12 +34,13 @@ class Choices:
         self.loss = _loss(given)
         self.classify = False if self.loss else {"linear": False, "logistic": True}.get(model)
         self.shrinkage = _shrinkage(model, given["penalty"], given["l1_ratio"])
-        self.layers = _layers(given["layers"]) if model == "network" or given["layers"] else None
+        self.network = model == "network" or bool(given["layers"])
+        self.layers = _layers(given) if self.network else None
         self.holdout = Holdout.parse(given["holdout"]) if given["holdout"] else None
-        if self.layers and model not in ("auto", "network", *LOSSES):
+        if self.network and model not in ("auto", "network", *LOSSES):
             raise ValueError(f"--layers is for --model network, not --model {model}.")
         for option in ("penalty", "robust", "counts", "scheduler"):
-            if self.layers and given[option]:
+            if self.network and given[option]:
                 raise ValueError(f"--{option} is for linear and logistic models, not networks.")
         if given["save"] and given["save"].suffix.lower() in TABLE_SUFFIXES:
             raise ValueError(
@@ -69,7 +70,7 @@ class Choices:
 
     def with_errors(self, fitted: Fitted) -> Fitted:
         """The record with the standard errors that were asked for, so that it can do without its rows."""
-        if self.layers:
+        if self.network:
             return fitted
         given = self.given
         return completed(fitted, given["robust"] or None, given["counts"] or None, bool(given["cluster"]))
@@ -140,9 +141,11 @@ def _strength(text: str) -> float:
     return strength
 
 
-def _layers(text: str | None) -> tuple[int, ...]:
-    if text is None:
-        return DEFAULT_LAYERS
+def _layers(given: dict[str, Any]) -> tuple[int, ...]:
+    """No layers stand for the network for tables, which chooses its own steps too."""
+    if (text := given["layers"]) is None:
+        own_steps = given["method"] in (None, "auto") and given["learning_rate"] is None
+        return () if own_steps else TEXTBOOK_LAYERS
     widths = [width.strip() for width in text.split(",")]
     if not all(width.isdecimal() and int(width) for width in widths):
         raise ValueError(f"--layers takes the hidden layers' widths, such as 64,64, not {text!r}.")

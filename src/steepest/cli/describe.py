@@ -58,6 +58,8 @@ def _headline(facts: dict[str, Any], fitted: Fitted) -> list[str]:
     kind = f"{loss or facts['model'].capitalize()} regression of"
     if facts["layers"]:
         kind = f"Network with hidden layers of {', '.join(map(str, facts['layers']))} for"
+    if "networks" in fitted.statistics:
+        kind = f"Mean of {fitted.statistics['networks']:.0f} networks for"
     classes = facts["classes"]
     what = "a number" if classes is None else f"{len(classes)} classes"
     what += f", by the {loss} loss" if loss and facts["layers"] else ""

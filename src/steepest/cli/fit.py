@@ -57,7 +57,7 @@ def fit(
     ] = None,
     l1_ratio: Annotated[float | None, _option("Model", "Elastic net's share of L1.", min=0, max=1)] = None,
     layers: Annotated[
-        str | None, _option("Model", "A network's hidden widths; by default 100.", "64,64")
+        str | None, _option("Model", "A plain network with these hidden widths.", "64,64")
     ] = None,
     robust: Annotated[bool, _flag("Model", "--robust", "Robust standard errors.")] = False,
     method: Annotated[str | None, _option("Model", "A textbook method, such as gradient.", "NAME")] = None,
@@ -127,13 +127,13 @@ def _run(given: dict[str, Any]) -> bool:
         splits.check_folds(labelled, target, given["cv"])
         with _test_rows(given, table, target, columns) as test:
             # A network draws a bar of its own, with its loss.
-            with progress_bar("Fitting", wanted=not recipe.layers):
+            with progress_bar("Fitting", wanted=not choices.network):
                 fitted = recipe.fit(labelled)
             study.record(fitted, table, labelled, target, roles)
             fitted = choices.with_errors(fitted)
             if not given["report"]:
                 fitted.rows = None
-            with progress_bar("Scoring", wanted=not recipe.layers) as bar:
+            with progress_bar("Scoring", wanted=not choices.network) as bar:
                 if test is None:
                     plan = splits.plan(labelled, target, choices.holdout, given["cv"], given["seed"], fitted)
                     held_out = study.score_splits(fitted, recipe, plan, bar)

@@ -49,7 +49,7 @@ class Estimator(BaseEstimator):
         self.result_ = fitted.result
         self.__dict__.pop("feature_names_in_", None)
         if fitted.encoder is None:
-            self.n_features_in_ = len(fitted.layers[0].weights)
+            self.n_features_in_ = fitted.inputs
         else:
             self.feature_names_in_ = np.array(fitted.encoder.columns, dtype=object)
             self.n_features_in_ = len(self.feature_names_in_)
@@ -110,7 +110,7 @@ class Estimator(BaseEstimator):
     def _encode(self, X: Any) -> Matrix:
         """New rows as the matrix that the record takes."""
         fitted = self._fitted
-        return inputs.encode(X, fitted.encoder, len(fitted.layers[0].weights), type(self).__name__)
+        return inputs.encode(X, fitted.encoder, fitted.inputs, type(self).__name__)
 
     def _apply(self, method: Callable[..., Any], X: Any, **per_row: Any) -> Any:
         """A method of the record on new rows, lazily if they are Dask's."""

@@ -20,7 +20,7 @@ KINDS = (
     *("LinearRegression", "Ridge", "Lasso", "ElasticNet", "LogisticRegression"),
     *("RidgeCV", "LassoCV", "ElasticNetCV", "LogisticRegressionCV", "MLPRegressor", "MLPClassifier"),
     *("PoissonRegressor", "GammaRegressor", "TweedieRegressor", "HuberRegressor", "QuantileRegressor"),
-    *("LinearModel", "LinearModelCV"),
+    *("LinearModel", "LinearModelCV", "NetworkRegressor", "NetworkClassifier"),
 )
 
 
@@ -82,10 +82,14 @@ def _described(wrapper: storage.Wrapper) -> Estimator:
 
 def _equivalent(fitted: Fitted) -> Estimator:
     """The estimator for a record that was fitted without one, as by the command line."""
+    loss: dict[str, Any] = {"loss": fitted.loss} if fitted.loss else {}
+    if fitted.pieces:
+        return (
+            steepest.NetworkRegressor(**loss) if fitted.task == "regression" else steepest.NetworkClassifier()
+        )
     if len(fitted.layers) > 1:
         network = steepest.MLPRegressor if fitted.task == "regression" else steepest.MLPClassifier
         hidden = tuple(len(layer.bias) for layer in fitted.layers[:-1])
-        loss: dict[str, Any] = {"loss": fitted.loss} if fitted.loss else {}
         return network(hidden_layer_sizes=hidden, activation=fitted.activation, **loss)
     l1, l2, intercept = fitted.penalty.l1, fitted.penalty.l2, fitted.fit_intercept
     weight = float(fitted.statistics.get("weight", 1))

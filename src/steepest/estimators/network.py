@@ -2,17 +2,15 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from steepest.descent.verdict import Status
 from steepest.estimators import inputs, targets
 from steepest.estimators.base import Classifier, Estimator, LossRegressor
-from steepest.estimators.parameters import choice, flag, number
+from steepest.estimators.parameters import choice, flag, number, seed_of
 from steepest.estimators.training import Reading, Training, read
 from steepest.models.fitted import Fitted, Layer
 from steepest.models.losses import Loss, loss_for
@@ -103,7 +101,6 @@ class Network(Estimator):
 
         choice("solver", self.solver, SOLVERS)
         batch = {"auto": None, "full": data.rows.shape[0]}.get(str(self.batch_size), self.batch_size)
-        seed = self.random_state
         return NetworkSettings(
             data.task,
             data.outputs,
@@ -121,9 +118,7 @@ class Network(Estimator):
             validation_fraction=optional("validation_fraction", 0, 0.99),
             tol=optional("tol"),
             patience=optional("n_iter_no_change", 1, whole=True),
-            seed=number("random_state", seed, whole=True)
-            if isinstance(seed, Integral)
-            else int(check_random_state(seed).randint(2**31 - 1)),
+            seed=seed_of(self.random_state),
             progress=None if self.verbose is None else bool(self.verbose),
             loss=self._other_loss(),
         )

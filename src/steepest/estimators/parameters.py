@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 
 def number(name: str, value: Any, low: float = 0, high: float = math.inf, *, whole: bool = False) -> Any:
@@ -27,3 +28,10 @@ def choice(name: str, value: Any, options: Collection[str | None]) -> Any:
     if not isinstance(value, str | None) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
     return value
+
+
+def seed_of(random_state: Any) -> int:
+    """From any of scikit-learn's forms: a number, a ``RandomState`` or None."""
+    if isinstance(random_state, Integral):
+        return number("random_state", random_state, whole=True)
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -93,14 +93,14 @@ def to_score(fitted: Fitted, X: Any, y: Any, sample_weight: Any, owner: str, **p
 
 def _job(method: Callable[..., Any], fitted: Fitted, owner: str) -> tuple[cluster.Job, NDArray[Any]]:
     # One row of zeros tells the type and the shape of the answer.
-    like = method(fitted, np.zeros((1, len(fitted.layers[0].weights))))
+    like = method(fitted, np.zeros((1, fitted.inputs)))
     return cluster.Job(_apply, (method, replace(fitted, history=History(), rows=None), like[:0], owner)), like
 
 
 def _apply(part: Part, method: Any, fitted: Fitted, empty: Any, owner: str) -> Matrix:
     if not part["X"].shape[0]:
         return empty
-    X = inputs.encode(part["X"], fitted.encoder, len(fitted.layers[0].weights), owner)
+    X = inputs.encode(part["X"], fitted.encoder, fitted.inputs, owner)
     return method(fitted, X, **{name: np.asarray(values) for name, values in part.items() if name != "X"})
 
 

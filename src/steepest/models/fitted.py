@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from steepest.descent.result import Result
 from steepest.models import prediction
 from steepest.models.losses import Loss
+from steepest.models.pieces import Pieces
 from steepest.models.settings import Penalty, Task
 from steepest.tables.rows import Block, Matrix, Rows
 
@@ -49,7 +50,7 @@ class Fitted:
     statistics: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """Sums over the training rows that outlive them, such as what standard errors need."""
     names: tuple[str, ...] = ()
-    """One for each row of the first layer's weights, or none for a bare array."""
+    """One for each of the ``inputs``, or none for a bare array."""
     target: str = "y"
     output_names: tuple[str, ...] = ()
     """The names of several targets, if they have any."""
@@ -61,6 +62,8 @@ class Fitted:
     """The training rows, not copied, for robust errors and reports. Never pickled or saved."""
     checksum: int | None = field(default=None, repr=False)
     """Of ``rows`` at the time of the fit, where they are the user's own arrays."""
+    pieces: Pieces | None = None
+    """What the first layer is given in place of the columns themselves."""
 
     def __post_init__(self) -> None:
         # Standard errors outlive the rows, so what they need of the weights is counted while those are here.
@@ -71,23 +74,29 @@ class Fitted:
         return {**vars(self), "rows": None, "checksum": None}
 
     @property
+    def inputs(self) -> int:
+        """The number of encoded columns that the model takes."""
+        return self.pieces.inputs if self.pieces else len(self.layers[0].weights)
+
+    @property
     def column_names(self) -> tuple[str, ...]:
         """``names``, or ``x0, x1, …`` for a bare array."""
-        return self.names or tuple(f"x{column}" for column in range(len(self.layers[0].weights)))
+        return self.names or tuple(f"x{column}" for column in range(self.inputs))
 
     def scores(self, X: Matrix, offset: NDArray[Any] | None = None) -> NDArray[Any]:
         """Raw scores of encoded rows, shape ``(n, outputs)``."""
-        return prediction.forward(X, self.layers, self.activation, offset=offset)
+        return prediction.forward(X, self.layers, self.activation, offset=offset, pieces=self.pieces)
 
     def probabilities(self, X: Matrix) -> NDArray[Any]:
         """One column for each class, or for each label of a multi-label task."""
         if self.task == "regression":
             raise ValueError("A regression predicts numbers, so it has no probabilities.")
-        return prediction.forward(X, self.layers, self.activation, prediction.PROBABILITIES[self.task])
+        finish = prediction.PROBABILITIES[self.task]
+        return prediction.forward(X, self.layers, self.activation, finish, pieces=self.pieces)
 
     def predict(self, X: Matrix, offset: NDArray[Any] | None = None) -> NDArray[Any]:
         """Numbers or class labels; shape ``(n,)`` for one target."""
-        return prediction.forward(X, self.layers, self.activation, self._decide, offset)
+        return prediction.forward(X, self.layers, self.activation, self._decide, offset, self.pieces)
 
     def _decide(self, scores: NDArray[Any]) -> NDArray[Any]:
         if self.task == "regression":

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steepest.models.compiled.threads import single_threaded_blas, thread_map
+from steepest.models.pieces import Pieces
 from steepest.tables.rows import Matrix
 
 if TYPE_CHECKING:
@@ -67,23 +68,24 @@ def forward(
     activation: str = "identity",
     finish: Callable[[Array], Array] = ACTIVATIONS["identity"],
     offset: Array | None = None,
+    pieces: Pieces | None = None,
 ) -> Array:
     """``finish`` of the last layer's scores plus ``offset``. They are float64 whatever the type of ``X``."""
     (rows, columns), weights = X.shape, layers[0].weights
-    if columns != len(weights):
-        raise ValueError(f"X has {columns} columns where the model has {len(weights)}.")
+    if columns != (inputs := pieces.inputs if pieces else len(weights)):
+        raise ValueError(f"X has {columns} columns where the model has {inputs}.")
     dense = isinstance(X, np.ndarray)
-    widest = max(columns if dense else 2, *(len(layer.bias) for layer in layers))
+    widest = max(len(weights) if dense else 2, *(len(layer.bias) for layer in layers))
     step = max(SLICE_CELLS // widest, MIN_SLICE_ROWS)
     if rows <= 2 * step:
-        return np.ascontiguousarray(finish(_onward(_product(X, weights), layers, activation, offset)))
+        return np.ascontiguousarray(finish(_onward(_product(X, weights, pieces), layers, activation, offset)))
     # Slicing a sparse matrix costs more than its product with a linear model's weights.
-    whole = None if dense or len(layers) > 1 else _product(X, weights)
+    whole = None if dense or len(layers) > 1 else _product(X, weights, pieces)
     X = X if dense or whole is not None else X.tocsr()
 
     def fill(start: int) -> None:
         span = slice(start, start + step)
-        scores = _product(X[span], weights) if whole is None else whole[span]
+        scores = _product(X[span], weights, pieces) if whole is None else whole[span]
         answers[span] = finish(_onward(scores, layers, activation, None if offset is None else offset[span]))
 
     like = finish(np.zeros((1, len(layers[-1].bias))))
@@ -93,7 +95,10 @@ def forward(
     return answers
 
 
-def _product(X: Matrix, weights: Array) -> Array:
+def _product(X: Matrix, weights: Array, pieces: Pieces | None) -> Array:
+    if pieces:
+        _refuse_gaps(X if isinstance(X, np.ndarray) else X.data)  # A piece would hide an infinite cell.
+        return pieces.of(X) @ weights
     with np.errstate(invalid="ignore"):
         scores = X @ weights
     # A cell that is not finite spoils all its row's scores, so X itself needs no scan.

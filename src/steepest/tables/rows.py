@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -63,6 +64,23 @@ class Block:
     def map(self, task: Callable[..., T], *args: Any) -> Iterator[T]:
         yield task(self, *args)
 
+    def weighted_rows(self) -> NDArray[np.intp]:
+        """The positions of the rows that carry weight."""
+        return np.arange(len(self.y)) if self.weights is None else np.flatnonzero(self.weights)
+
     def take(self, index: slice | NDArray[Any]) -> "Block":
         chosen = {name: values[index] for name, values in self.per_row.items()}
         return replace(self, X=self.X[index], start=0, **chosen)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    """The rows of all the blocks, in one."""
+    stack: Any = np.concatenate
+    if not isinstance(blocks[0].X, np.ndarray):
+        from scipy.sparse import vstack
+
+        stack = partial(vstack, format="csr")
+    per_row: dict[str, Any] = {
+        name: np.concatenate([block.per_row[name] for block in blocks]) for name in blocks[0].per_row
+    }
+    return Block(stack([block.X for block in blocks]), **per_row)

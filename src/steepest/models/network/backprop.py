@@ -53,6 +53,8 @@ class Rule(NamedTuple):
     """Each step also takes ``rate·decay`` of every weight away."""
     memory: float
     """The running average of the weights spans about this share of the steps so far."""
+    l1: float = 0.0
+    """The penalty ``l1·Σ|w|`` on the first layer, which keeps columns of mere noise out."""
 
 
 @inlined
@@ -188,6 +190,9 @@ def step_panel(
     l2 = np.float32(rule.l2)
     for i in range(size - PANEL):
         room[i] += l2 * weights[i]
+    l1 = np.float32(rule.l1)
+    for i in range(size - PANEL if l1 and depth == 0 else 0):
+        room[i] += l1 * (np.float32(weights[i] > ZERO) - np.float32(weights[i] < ZERO))
 
     if layer.whitener < 0:
         direct(rule, step, room[:size], net.mean[here], net.square[here])

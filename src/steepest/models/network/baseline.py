@@ -29,12 +29,11 @@ class Gain(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def gain_of(epochs: Epochs) -> Gain:
-    """Of the weights that are kept."""
+def gain_of(epochs: Epochs, scores: Any) -> Gain:
+    """Of these scores for the rows that judge."""
     judged = [rows for _, rows in epochs.judges]
     offset, weights = np.concatenate([rows.offset for rows in judged]), epochs.weights.astype(float)
     together = judged[0]._replace(targets=epochs.targets.T, weights=epochs.weights, offset=offset)
-    scores = epochs.scores(epochs.kept.weights).astype(float) * epochs.kept.confidence
     constant = np.zeros_like(scores) + constant_layer(0, together, epochs.feed.settings).bias[:, None]
 
     def terms(scores: Any) -> Any:

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steepest.descent.line import Line, Point, Problem
 from steepest.descent.steps import Move, Step
@@ -100,7 +101,9 @@ class Epochs(Step):
         self.history.training.append(losses[0])
         if self.holds_out:
             self.history.held_out.append(found.loss)
+            start = self.history.held_out[0]
             for trainer, _ in self.learners:
+                trainer.unexplained = min(max(found.loss / start, 0), 1) if start > 0 else 1.0
                 gap = found.loss - losses[0]
                 trainer.overfit = gap / max(abs(found.loss), abs(losses[0])) if gap > 0 else 0.0
         return Move(1.0, self.point())
@@ -117,7 +120,7 @@ class Epochs(Step):
         for trainer, _ in self.learners:
             trainer.loss = tuned
         if settings.task == "regression" or not (self.trainer.auto and self.holds_out):
-            return Checkpoint(epoch, weights, self._loss(scores, self.targets, self.weights))
+            return Checkpoint(epoch, weights, self.loss(scores))
         loss = self._calibrated_loss(scores)
         return Checkpoint(epoch, weights, loss, SHRINK**self.shrinks)
 
@@ -125,9 +128,16 @@ class Epochs(Step):
         """Of the rows that judge, each under the weights of the learner that holds it out."""
         return np.hstack([team.scores_of(self.trainer.net, weights[i], rows) for i, rows in self.judges])
 
-    def layers(self, checkpoint: Checkpoint) -> list[Layer]:
+    def kept_scores(self) -> NDArray[np.float64]:
+        return self.scores(self.kept.weights).astype(float) * self.kept.confidence
+
+    def loss(self, scores: NDArray[Any]) -> float:
+        """Of these scores for the rows that judge."""
+        return self._loss(scores.copy(), self.targets, self.weights)
+
+    def layers(self, checkpoint: Checkpoint, learner: int = 0) -> list[Layer]:
         """In the data's own units."""
-        *hidden, last = self.trainer.layers(checkpoint.weights[0])
+        *hidden, last = self.trainer.layers(checkpoint.weights[learner])
         return self.feed.scaling.fold([*hidden, Layer(*(part * checkpoint.confidence for part in last))])
 
     def _calibrated_loss(self, scores: Floats) -> float:
@@ -139,7 +149,7 @@ class Epochs(Step):
 
         @cache
         def loss(shrinks: int) -> float:
-            return self._loss(scores * SHRINK**shrinks, self.targets, self.weights)
+            return self.loss(scores * SHRINK**shrinks)
 
         for way in (1, -1):
             while 0 <= self.shrinks + way <= MAX_SHRINKS and loss(self.shrinks + way) < loss(self.shrinks):

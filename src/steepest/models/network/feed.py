@@ -9,20 +9,34 @@ from numpy.typing import NDArray
 
 from steepest.descent.line import Vector
 from steepest.models.network.layout import Examples
-from steepest.models.network.scaling import reciprocal
+from steepest.models.network.scaling import Scaling, reciprocal
 from steepest.models.network.settings import NetworkSettings
 from steepest.models.network.split import Split
 from steepest.models.network.survey import Survey, as_csr
-from steepest.tables.rows import Block, Matrix
+from steepest.models.pieces import Pieces
+from steepest.tables.rows import Block, Matrix, joined
 
 Index: TypeAlias = NDArray[np.intp]
 
-# A narrow sparse matrix is made dense this many cells at a time.
+# A narrow sparse matrix is made dense, and columns are cut into pieces, this many cells at a time.
 WINDOW_CELLS = 2**24
+# A sample of rows as they are takes at most 64 MB.
+SAMPLE_CELLS = 2**23
 # However small the blocks on disk, a window holds enough rows to mix.
 MIN_WINDOW_ROWS = 4096
 # A window draws runs of adjacent rows, which are quick to read, from up to so many blocks.
 RUN_ROWS, BLOCKS_PER_WINDOW = 32, 64
+
+
+def affordable(rows: int, like: Block) -> int:
+    """So many rows for a sample, or fewer if they are wide."""
+    cells = like.X.size / max(len(like.y), 1)  # Of a sparse matrix, those that are stored.
+    return min(rows, math.ceil(SAMPLE_CELLS / max(cells, 1)))
+
+
+def rows_at(blocks: Sequence[Block], picks: list[tuple[int, Index]]) -> Block:
+    """These rows of these blocks, as they are."""
+    return joined([blocks[index].take(rows) for index, rows in picks])
 
 
 class Feed:
@@ -35,15 +49,20 @@ class Feed:
         settings: NetworkSettings,
         split: Split,
         rng: np.random.Generator,
+        cut: tuple[Pieces, Scaling] | None = None,
     ) -> None:
+        """With ``cut``, the network is given those pieces of the columns, under that scaling."""
         self.blocks, self.settings, self.rng, self.sparse = blocks, settings, rng, found.sparse
-        self.scaling = found.scaling(settings)
+        self.pieces = cut[0] if cut else None
+        self.scaling = cut[1] if cut else found.scaling(settings)
         self.seen, self.mean_weight = found.rows, found.targets.weight[0] / found.rows
-        self.columns = len(found.inputs.mean)
-        counts = [len(self._usable(block)) for block in blocks]
+        self.columns = len(self.scaling.factor)
+        counts = [len(block.weighted_rows()) for block in blocks]
         self.window_rows = max(2 * max(counts), MIN_WINDOW_ROWS)
         if len(blocks) == 1 and not (found.sparse or isinstance(blocks[0].X, np.ndarray)):
             self.window_rows = max(WINDOW_CELLS // self.columns, settings.batch_size or 0)
+        if cut and not found.sparse:
+            self.window_rows = max(WINDOW_CELLS // self.columns, MIN_WINDOW_ROWS)
         split = split._replace(share=min(split.share, self.window_rows / sum(counts)))
         self.held = [self._hold_out(index, split) for index in range(len(blocks))]
         self.rows = sum(counts) - sum(map(len, self.held))
@@ -68,12 +87,16 @@ class Feed:
         """About this many training rows, from all over the table."""
         if count >= self.rows and self.whole:
             return self.whole
+        return self._gather(self.picks(count))
+
+    def picks(self, count: int) -> list[tuple[int, Index]]:
+        """The places of such rows, block by block."""
         chosen = (self._training(i) for i in range(len(self.blocks)))
         share = min(count / self.rows, 1)
         picks = [
             np.sort(self.rng.choice(rows, math.ceil(share * len(rows)), replace=False)) for rows in chosen
         ]
-        return self._gather(list(enumerate(picks)))
+        return list(enumerate(picks))
 
     def _deal(self) -> Iterator[list[tuple[int, Index]]]:
         """Each window's rows. Files are often sorted, so every window gets a share of many blocks."""
@@ -95,9 +118,6 @@ class Feed:
                 picks.append((block, self._training(block, rows[rows < size])))
             yield picks
 
-    def _usable(self, block: Block) -> Index:
-        return np.arange(len(block.y)) if block.weights is None else np.flatnonzero(block.weights)
-
     def _training(self, index: int, rows: Index | None = None) -> Index:
         block = self.blocks[index]
         kept = np.ones(len(block.y), bool) if block.weights is None else block.weights > 0
@@ -108,7 +128,7 @@ class Feed:
         if not split.share:
             return np.zeros(0, np.intp)
         block = self.blocks[index]
-        rows = self._usable(block)
+        rows = block.weighted_rows()
         classes = block.y[rows] if self.settings.task in ("binary", "multiclass") else np.zeros(len(rows))
         return rows[split.choose(classes.astype(np.min_scalar_type(self.settings.outputs)), index)]
 
@@ -120,13 +140,12 @@ class Feed:
         for index, rows in picks:
             block = self.blocks[index]
             if self.sparse:
-                matrices.append(as_csr(block.X[rows]))
-            elif isinstance(block.X, np.ndarray):
-                self.scaling.dense(block.X, rows, dense[first : first + len(rows)])
+                matrices.append(as_csr(self.pieces.of(block.X[rows]) if self.pieces else block.X[rows]))
             else:
-                self.scaling.dense(
-                    block.X[rows].toarray(), np.arange(len(rows)), dense[first : first + len(rows)]
-                )
+                X, at = block.X, rows
+                if not isinstance(X, np.ndarray):
+                    X, at = X[rows].toarray(), np.arange(len(rows))
+                self.scaling.dense(X, at, dense[first : first + len(rows)], self.pieces)
             targets.append(block.y[rows] if block.y.ndim == 2 else block.y[rows, None])
             weights.append(np.ones(len(rows)) if block.weights is None else block.weights[rows])
             offsets.append(np.zeros(0) if block.offset is None else block.offset[rows])

@@ -62,7 +62,7 @@ def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None
     >>> fitted.result.status, fitted.predict(np.array([[2.0]])).round(-4)
     (<Status.SETTLED: 'settled'>, array([400000.]))
     """
-    _require_usable(rows, settings)
+    require_usable(rows, settings)
     rng, blocks = np.random.default_rng(settings.seed), blocks_of(rows)
     found = survey(blocks)
 
@@ -70,9 +70,9 @@ def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None
         splits = splits_for(found.rows, settings, int(rng.integers(2**63)), enough)
         feeds = [Feed(blocks, found, settings, split, rng) for split in splits]
         sample = feeds[0].sample(START_ROWS if feeds[-1].held_out else JUDGED_ROWS)
-        layers = feeds[0].scaling.unfold(start) if start else _fresh_layers(feeds[0], sample)
+        layers = feeds[0].scaling.unfold(start) if start else fresh_layers(feeds[0], sample)
         epochs = Epochs([Learner(Trainer(layers, settings, sample), feed) for feed in feeds], sample)
-        return Attempt(epochs, _run(epochs), gain_of(epochs))
+        return Attempt(epochs, run(epochs), gain_of(epochs, epochs.kept_scores()))
 
     with single_threaded_blas():
         kept = attempt(settings, ENOUGH_HELD_OUT)
@@ -81,6 +81,16 @@ def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None
             enough = FAINT_HELD_OUT if found.rows <= JUDGED_ROWS else ENOUGH_HELD_OUT
             kept = _better(kept, attempt(replace(settings, least_l2=l2), enough))
     epochs, result, gain = kept
+    require_gain(result, gain, epochs)
+    fitted = _record(epochs, epochs.layers(epochs.kept), result, found)
+    fitted.statistics["kept_epoch"] = np.array(float(epochs.kept.epoch))
+    # On a small table the held-out loss is that of other networks, each trained without one fold.
+    fitted.statistics["loss_from_folds"] = np.array(float(epochs.holds_out and not epochs.feed.held_out))
+    return fitted
+
+
+def require_gain(result: Result, gain: Gain, epochs: Epochs) -> None:
+    """Withdraw a success that is no better than a constant."""
     if result.success and not gain.exceeds(LEAST_GAIN if epochs.holds_out else 0):
         result.status = Status.STALLED
         result.message = (
@@ -88,11 +98,6 @@ def fit_network(rows: Rows, settings: NetworkSettings, start: list[Layer] | None
             f"gain on a constant prediction's {gain.constant:.4g}. The columns may say too little "
             "of the target for so few rows. Try a linear model, more rows, or other columns."
         )
-    fitted = _record(epochs, epochs.layers(epochs.kept), result, found)
-    fitted.statistics["kept_epoch"] = np.array(float(epochs.kept.epoch))
-    # On a small table the held-out loss is that of other networks, each trained without one fold.
-    fitted.statistics["loss_from_folds"] = np.array(float(epochs.holds_out and not epochs.feed.held_out))
-    return fitted
 
 
 def _is_doubtful(first: Attempt) -> bool:
@@ -122,7 +127,7 @@ def continue_network(
 
     ``before`` and ``pause`` are what the last call returned. A fit's record will do without a pause.
     """
-    _require_usable(rows, settings)
+    require_usable(rows, settings)
     earlier = Survey.from_arrays(before.statistics) if before else None
     steps = int(before.statistics.get("steps", 0)) if before else 0
     rng = np.random.default_rng(None if settings.seed is None else [settings.seed, steps])
@@ -135,7 +140,7 @@ def continue_network(
         if before and pause and _is_current(pause, before, settings):
             trainer = pause.trainer
         else:
-            layers = feed.scaling.unfold(before.layers) if before else _fresh_layers(feed, sample)
+            layers = feed.scaling.unfold(before.layers) if before else fresh_layers(feed, sample)
             trainer = Trainer(layers, settings, sample)
         trainer.settings, trainer.steps = settings, steps
         epochs = Epochs([Learner(trainer, feed)], sample, whole_table=False)
@@ -160,7 +165,7 @@ def _is_current(pause: Pause, before: Fitted, settings: NetworkSettings) -> bool
     )
 
 
-def _require_usable(rows: Rows, settings: NetworkSettings) -> None:
+def require_usable(rows: Rows, settings: NetworkSettings) -> None:
     if settings.loss is not None:
         check_targets(rows, settings.loss)
     sizes = rows.shape[1], *settings.hidden, settings.outputs
@@ -173,7 +178,7 @@ def _require_usable(rows: Rows, settings: NetworkSettings) -> None:
         )
 
 
-def _fresh_layers(feed: Feed, sample: Examples) -> list[Layer]:
+def fresh_layers(feed: Feed, sample: Examples) -> list[Layer]:
     settings = feed.settings
     layers = first_layers([feed.columns, *settings.hidden, settings.outputs], settings, feed.rng)
     if settings.method == "auto":
@@ -181,12 +186,13 @@ def _fresh_layers(feed: Feed, sample: Examples) -> list[Layer]:
     return layers
 
 
-def _run(epochs: Epochs) -> Result:
+def run(epochs: Epochs, draws: bool = True) -> Result:
+    """Train to the end. If it ``draws``, a small network leaves snapshots for a report."""
     trainer, settings, snapshots = epochs.trainer, epochs.trainer.settings, epochs.history.snapshots
     steps_per_epoch = math.ceil(epochs.feed.rows / batch_size(epochs.feed.rows, settings))
     limit = max(MAX_EPOCHS, MAX_STEPS // steps_per_epoch) if settings.max_iter is None else settings.max_iter
     judge, bar = Patience(epochs, steps_per_epoch), Bar(settings.progress)
-    drawn = epochs.feed.columns <= MAX_DRAWN_INPUTS and len(trainer.weights) <= MAX_DRAWN_WEIGHTS
+    drawn = draws and epochs.feed.columns <= MAX_DRAWN_INPUTS and len(trainer.weights) <= MAX_DRAWN_WEIGHTS
 
     def show_progress() -> None:
         text = f"epoch {epochs.last.epoch + 1}, {epochs.subject} {epochs.last.loss:.4g}"

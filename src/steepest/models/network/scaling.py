@@ -11,6 +11,7 @@ from steepest.models.compiled.compile import kernel
 from steepest.models.compiled.threads import thread_map
 from steepest.models.fitted import Layer
 from steepest.models.network.layout import Floats
+from steepest.models.pieces import Pieces
 from steepest.tables.rows import Matrix
 
 # Threads share the rows in slices of this many cells.
@@ -150,11 +151,16 @@ class Scaling(NamedTuple):
         )
         return layers
 
-    def dense(self, X: Any, rows: Any, out: Floats) -> None:
-        """Write these rows of ``X``, scaled, to ``out``."""
-        thread_map(
-            lambda part: _scale(X, rows[part], self.centre, self.factor, out[part]), slices(*out.shape)
-        )
+    def dense(self, X: Any, rows: Any, out: Floats, pieces: Pieces | None = None) -> None:
+        """Write these rows of ``X``, or their ``pieces``, scaled, to ``out``."""
+
+        def write(part: slice) -> None:
+            if pieces:
+                _scale_pieces(X, rows[part], *pieces[1:], self.centre + pieces.origin, self.factor, out[part])
+            else:
+                _scale(X, rows[part], self.centre, self.factor, out[part])
+
+        thread_map(write, slices(*out.shape))
 
 
 @kernel
@@ -163,6 +169,19 @@ def _scale(X: Any, rows: Any, centre: Vector, factor: Vector, out: Floats) -> No
         source, target = X[rows[i]], out[i]
         for j in range(len(source)):
             target[j] = (source[j] - centre[j]) * factor[j]
+
+
+@kernel
+def _scale_pieces(
+    X: Any, rows: Any, columns: Any, low: Vector, high: Vector, centre: Vector, factor: Vector, out: Floats
+) -> None:
+    cells = np.empty(len(columns))
+    for i in range(len(rows)):
+        source, target = X[rows[i]], out[i]
+        for j in range(len(columns)):
+            cells[j] = source[np.uintp(columns[j])]
+        for j in range(len(columns)):
+            target[j] = (min(max(cells[j], low[j]), high[j]) - centre[j]) * factor[j]
 
 
 def _weighted_rows(weights: Vector, matrix: Vector) -> Vector:

@@ -27,6 +27,10 @@ class NetworkSettings:
     """scikit-learn's penalty, on the weights of the scaled network."""
     least_l2: float = 0.0
     """A floor under that penalty, on the scale of the mean loss."""
+    l1: float = 0.0
+    """An L1 penalty on the scaled first layer, under the automatic method. It fades as the loss falls."""
+    damping: float = 0.1
+    """Whitening adds this share of the mean variance to every direction, to keep those of noise small."""
     method: str = "auto"
     learning_rate: float | Callable[[int], float] | None = None
     momentum: float = 0.9

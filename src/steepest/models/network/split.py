@@ -36,6 +36,10 @@ class Split(NamedTuple):
         return np.sort(order[1:][(np.diff(counted)[1:] > 0) & follows_its_class])
 
 
+def held_share(rows: int, most: float) -> float:
+    return min(most, HELD_PER_ROOT / math.sqrt(rows))
+
+
 def splits_for(rows: int, settings: NetworkSettings, seed: int, enough: int = ENOUGH_HELD_OUT) -> list[Split]:
     """One for each network to train. The first is the one to keep; any others only judge it.
 
@@ -48,7 +52,7 @@ def splits_for(rows: int, settings: NetworkSettings, seed: int, enough: int = EN
         return [Split(settings.validation_fraction, 0, seed)]
     if not settings.early_stopping or rows < MIN_ROWS:
         return [Split()]
-    share = min(0.1, HELD_PER_ROOT / math.sqrt(rows))
+    share = held_share(rows, 0.1)
     if share * rows >= enough:
         return [Split(share, 0, seed)]
     folds = min(FOLDS, math.ceil(enough * FOLDS / rows))

@@ -97,7 +97,7 @@ class Trainer:
         if (shapes := [layer.weights.shape for layer in layers]) != list(pairwise(sizes)):
             raise ValueError(f"Weights of shapes {shapes} do not join layers of {sizes} units.")
         self.places = plan(sizes, sparse=bool(sample.starts.size))
-        self.whitening = Whitening(self.places, self.auto)
+        self.whitening = Whitening(self.places, self.auto, settings.damping)
         if self.auto:
             self.places["pace"] = paces(sizes, sample)
         self.loss = loss_for(settings.task, settings.loss)
@@ -106,6 +106,8 @@ class Trainer:
         """The share of the rate that is left after steps that blew up."""
         self.overfit = 0.0
         """The share of the held-out loss by which the training loss is lower."""
+        self.unexplained = 1.0
+        """The held-out loss, as a share of its first value."""
         self.restart(pack(layers))
 
     @property
@@ -161,7 +163,9 @@ class Trainer:
         l2 = max(l2, settings.least_l2)
         update, beta1 = UPDATES.get(settings.method, backprop.MOMENTUM), float(settings.momentum)
         if self.auto:
-            return Rule(update, beta1, AUTO_BETA2, l2, DECAY_PER_GAP * self.overfit, MEMORY)
+            # A lasso's strength goes with the size of the noise.
+            l1 = settings.l1 * math.sqrt(self.unexplained)
+            return Rule(update, beta1, AUTO_BETA2, l2, DECAY_PER_GAP * self.overfit, MEMORY, l1)
         return Rule(update, 0.0 if settings.method == "gradient" else beta1, TEXTBOOK_BETA2, l2, 0.0, 0.0)
 
     def rates(self, count: int, batch: int) -> NDArray[np.float64]:

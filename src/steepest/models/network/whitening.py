@@ -18,9 +18,8 @@ from steepest.models.network.layout import Examples, Floats, starts_of
 
 # The cost grows with the square of a layer's inputs, and beyond this it outweighs the epochs saved.
 MAX_INPUTS = 520
-# This share of the mean variance is added to every direction, so that those of mere noise stay small.
-# A table of fewer than AMPLE_ROWS gets more in proportion, as it cannot tell what a faint direction means.
-DAMPING, AMPLE_ROWS = 0.1, 10_000
+# A table of fewer rows is damped more in proportion, as it cannot tell what a faint direction means.
+AMPLE_ROWS = 10_000
 SAMPLE_ROWS = 192
 # The inputs change ever more slowly, so the metric lasts for these steps and a quarter of those so far.
 LIFETIME = 16
@@ -29,11 +28,12 @@ LIFETIME = 16
 class Whitening:
     """Keeps the network's ``whiteners`` up to date."""
 
-    def __init__(self, places: NDArray[np.void], wanted: bool) -> None:
+    def __init__(self, places: NDArray[np.void], wanted: bool, damping: float) -> None:
         """Also notes in ``places`` where each layer's whitener lies."""
         chosen = wanted & (places["inputs"] <= MAX_INPUTS) & (places["above"] > 0)
         sizes = chosen * places["inputs"] ** 2
         places["whitener"], self.size = np.where(chosen, starts_of(sizes), -1), int(sizes.sum())
+        self.damping = damping
         self.forget()
 
     def forget(self) -> None:
@@ -55,7 +55,7 @@ class Whitening:
         if step >= self.due:
             self.due = step + LIFETIME + step // 4
             rows = order.take(np.arange(first, first + min(SAMPLE_ROWS, len(order))), mode="wrap")
-            damping = DAMPING * max(AMPLE_ROWS / table_rows, 1)
+            damping = self.damping * max(AMPLE_ROWS / table_rows, 1)
             for layer, inputs in zip(net.layers, team.inputs_of(net, examples, rows), strict=True):
                 if layer["whitener"] >= 0:
                     whitener = self._whitener(layer["whitener"], inputs, damping).ravel()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from steepest.models.fitted import Fitted
 from steepest.models.losses import loss_for
+from steepest.models.pieces import Pieces
 from steepest.models.prediction import ACTIVATIONS
 from steepest.models.settings import Task
 from steepest.tables.encoding.features import CALENDAR, Category, Number
@@ -18,7 +19,9 @@ from steepest.tables.reading.options import CHOICES
 def check_agreement(fitted: Fitted) -> None:
     """Parts that disagree would fail later and obscurely, or predict wrongly."""
     require(fitted.task in get_args(Task) and fitted.activation in ACTIVATIONS, "unknown kind of model")
-    width = columns = len(fitted.layers[0].weights)
+    width, columns = len(fitted.layers[0].weights), fitted.inputs
+    if fitted.pieces:
+        _check_pieces(fitted.pieces, width)
     for weights, bias in fitted.layers:
         require(weights.shape == (width, len(bias)) and weights.size > 0, "its layers do not join up")
         width = len(bias)
@@ -50,6 +53,13 @@ def check_reading(reading: Reading) -> None:
     require(reading.zone is None or is_zone(reading.zone), f"the time zone {reading.zone} is not known here")
     texts([reading.unit, *reading.levels, *reading.missing])
     typed(reading.fractions, float)
+
+
+def _check_pieces(pieces: Pieces, count: int) -> None:
+    inputs, columns, low, high = pieces
+    require(len(columns) == len(low) == len(high) == count, "its pieces do not match its weights")
+    known = columns.dtype.kind == "i" and inputs <= count and ((columns >= 0) & (columns < inputs)).all()
+    require(bool(known and (low <= high).all()), "a bad piece")
 
 
 def _check_feature(feature: Number | Category) -> None:

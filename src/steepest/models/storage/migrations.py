@@ -12,7 +12,7 @@ from steepest.tables.reading.options import Layout, cells_for
 
 def _from_version_1(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
     header["kind"] = "layers"
-    header["loss"] = None
+    header["loss"] = header["pieces_of"] = None
     if header["encoder"] is not None:
         header["encoder"] |= {
             "in_line": False,

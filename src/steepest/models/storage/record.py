@@ -10,10 +10,13 @@ from steepest.descent.result import Result
 from steepest.descent.verdict import Status
 from steepest.models.fitted import Fitted, History, Layer
 from steepest.models.losses import describe, restore
+from steepest.models.pieces import Pieces
 from steepest.models.settings import Penalty
 from steepest.models.storage.checks import check_agreement, numbers, texts, typed
 from steepest.models.storage.notes import checked_notes, shareable
 from steepest.tables.encode import Encoder
+
+PIECE_ARRAYS = Pieces._fields[1:]
 
 
 def header_of(fitted: Fitted) -> dict[str, Any]:
@@ -22,6 +25,7 @@ def header_of(fitted: Fitted) -> dict[str, Any]:
         "task": fitted.task,
         "loss": fitted.loss and describe(fitted.loss),
         "layers": len(fitted.layers),
+        "pieces_of": fitted.pieces and fitted.pieces.inputs,
         "activation": fitted.activation,
         "fit_intercept": bool(fitted.fit_intercept),
         "penalty": {"l1": float(penalty.l1), "l2": float(penalty.l2), "positive": bool(penalty.positive)},
@@ -50,6 +54,8 @@ def arrays_of(fitted: Fitted) -> dict[str, NDArray[Any]]:
     }
     for index, layer in enumerate(fitted.layers):
         arrays |= {f"weights/{index}": layer.weights, f"bias/{index}": layer.bias}
+    if fitted.pieces:
+        arrays |= {f"pieces/{part}": getattr(fitted.pieces, part) for part in PIECE_ARRAYS}
     if fitted.penalty.scales is not None:
         arrays["penalty/scales"] = fitted.penalty.scales
     if fitted.classes is not None and not fitted.classes.dtype.hasobject:
@@ -99,5 +105,8 @@ def record_from(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Fitt
         encoder=None if header["encoder"] is None else Encoder.from_dict(header["encoder"]),
         notes=checked_notes(header["notes"]),
     )
+    if header["pieces_of"] is not None:
+        parts = (numbers(arrays[f"pieces/{part}"], 1) for part in PIECE_ARRAYS)
+        fitted.pieces = Pieces(typed(header["pieces_of"], int), *parts)
     check_agreement(fitted)
     return fitted

@@ -32,7 +32,7 @@ class Recipe:
     columns: tuple[str, ...]
     reference: Mapping[str, str] = field(default_factory=dict)
     layers: tuple[int, ...] | None = None
-    """The widths of a network's hidden layers; None for a linear model."""
+    """The widths of a network's hidden layers; none to leave them to the fit, and None for a linear model."""
     shrinkage: Shrinkage | None = None
     folds: int = 5
     """For choosing the strength."""
@@ -74,10 +74,10 @@ class Recipe:
         )
 
     def _network(self, rows: Rows, layers: tuple[int, ...]) -> Fitted:
-        from steepest.models.network import NetworkSettings, fit_network
+        from steepest.models.network import NetworkSettings, fit_ensemble, fit_network
 
         task, outputs = self.target.task, self.target.outputs
-        return fit_network(
+        return (fit_network if layers else fit_ensemble)(
             rows, NetworkSettings(task, outputs, layers, seed=self.seed, loss=self.target.loss, **self.solver)
         )
 

@@ -9,6 +9,7 @@ from steepest.models.assessment import Assessment
 from steepest.models.fitted import Fitted, History
 from steepest.report.guard import Guard
 from steepest.report.model.coefficients import coefficients
+from steepest.report.model.effects import effects
 from steepest.report.model.given import encode, encode_predicted
 from steepest.report.model.headline import headline
 from steepest.report.model.landscape import landscape
@@ -53,6 +54,9 @@ def model_report(
     if assessment.summary:
         with guard(words("coefficients_title")):
             sections.append(coefficients(fitted, assessment.summary, training or other, words))
+    if fitted.pieces and (sample := training or other):
+        with guard(words("effects_title")):
+            sections.append(effects(fitted, sample, words))
     with guard(words("quality_title")):
         why_not = words("not_finite_rows" if training or other else "no_rows")
         sections.append(

@@ -42,6 +42,9 @@ def headline(fitted: Fitted, scored: Scored | None, edited: bool, words: Words) 
             facts[words("kept_epoch")] = f"{kept_step(fitted):,}"
         sizes = [len(fitted.column_names), *(len(layer.bias) for layer in fitted.layers)]
         facts[words("layers")] = " → ".join(map(str, sizes))
+        if "networks" in fitted.statistics:
+            facts[words("networks_averaged")] = f"{fitted.statistics['networks']:.0f}"
+            facts[words("linear_share")] = f"{fitted.statistics['linear_share']:.0%}"
     if penalty := _penalty(fitted, words):
         facts[words("penalty")] = penalty
     roles = ("weights", "exposure", "cluster")

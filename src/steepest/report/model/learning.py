@@ -152,6 +152,7 @@ def _notes(fitted: Fitted, other: Sample | None, words: Words) -> list[str]:
         )
         return [words("loss_training"), *followed] + [words("loss_held_finite")] * held_finite(fitted)
     source = "loss_folds" if fitted.statistics.get("loss_from_folds") else "loss_held_out"
+    source = "loss_members" if fitted.pieces else source
     notes = [words("loss_epochs"), words(source if fitted.history.held_out else "loss_none_held_out")]
     return notes + [words("loss_scaled")] * (fitted.task == "regression" and loss_of(fitted).of_residual)
 

@@ -10,7 +10,7 @@ from steepest.models.checksum import checksum
 from steepest.models.fitted import Fitted
 from steepest.models.losses import Loss, loss_for
 from steepest.report.words import Words
-from steepest.tables.rows import Block, Rows
+from steepest.tables.rows import Block, Rows, joined
 
 # Enough for scores to about three digits. Wide rows are fewer, so that the copy stays near 80 MB.
 MOST_ROWS = 50_000
@@ -34,18 +34,11 @@ class Sample:
     @classmethod
     def of(cls, rows: Rows, source: Source) -> "Sample | None":
         """None if no row that was drawn has any weight."""
-        from scipy import sparse
-
         total, columns = rows.shape
         share = min(MOST_ROWS, max(MOST_CELLS // max(columns, 1), FEWEST_ROWS)) / total
-        blocks = list(rows.map(_thin, share))
-        stack = sparse.vstack if sparse.issparse(blocks[0].X) else np.concatenate
-        per_row: dict[str, Any] = {
-            name: np.concatenate([b.per_row[name] for b in blocks]) for name in blocks[0].per_row
-        }
-        joined = Block(stack([block.X for block in blocks]), **per_row)
+        drawn = joined(list(rows.map(_thin, share)))
         # Where all the rows were looked at, those of no weight count as absent.
-        return cls(source, len(joined.y) if share >= 1 else total, joined) if len(joined.y) else None
+        return cls(source, len(drawn.y) if share >= 1 else total, drawn) if len(drawn.y) else None
 
     @property
     def weights(self) -> NDArray[np.float64]:

@@ -1,0 +1,112 @@
+"""The network for tables: a few small networks on pieces of the columns, and a linear model, averaged."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from steepest.descent.verdict import Status
+from steepest.models.compiled.threads import single_threaded_blas
+from steepest.models.fitted import Fitted
+from steepest.models.network import fit, knots
+from steepest.models.network.baseline import gain_of
+from steepest.models.network.blend import averaged, blend_linear, with_linear
+from steepest.models.network.epochs import Epochs, Learner
+from steepest.models.network.feed import Feed, affordable, rows_at
+from steepest.models.network.scaling import Scaling
+from steepest.models.network.settings import NetworkSettings
+from steepest.models.network.split import MIN_ROWS, Split, held_share
+from steepest.models.network.survey import Survey, blocks_of, survey
+from steepest.models.network.trainer import Trainer
+from steepest.models.pieces import Pieces
+from steepest.tables.rows import Block, Rows
+
+# Pieces give a network many ways to learn noise, so it is smaller, slower and less whitened than a plain one.
+HIDDEN, RATE, DAMPING, START_SIZE = (48, 48), 0.07, 0.5, 0.5
+# The L1 penalty on the first layer is this over √rows, which is how the noise in a gradient falls.
+SPARSITY = 0.02
+# Each network holds out another of FOLDS parts. Many rows steady a network, so they need fewer networks.
+FOLDS, FEWEST_NETWORKS, ROWS_IN_ALL = 8, 2, 16_000
+# Enough to place the knots to within a tenth of a bin.
+KNOT_ROWS = 5000
+# Rows in memory are read in blocks of this many, so that no window's cost grows with the table.
+BLOCK_ROWS = 2**17
+# The linear model follows a column beyond its training range by this many times that range.
+REACH = 1.0
+
+
+def fit_ensemble(rows: Rows, settings: NetworkSettings) -> Fitted:
+    """Train the networks in step until their held-out loss stops improving, and join them into one.
+
+    >>> x = np.geomspace(1, 1e9, 500)
+    >>> fitted = fit_ensemble(Block(x[:, None], np.log10(x)), NetworkSettings("regression"))
+    >>> fitted.predict(np.array([[1e2], [1e6]])).round()
+    array([2., 6.])
+    """
+    settings = replace(settings, hidden=HIDDEN, learning_rate=RATE, damping=DAMPING)
+    fit.require_usable(rows, settings)
+    rng, blocks = np.random.default_rng(settings.seed), _in_blocks(rows)
+    found = survey(blocks)
+    settings = replace(settings, l1=SPARSITY / math.sqrt(found.rows))
+    least, most = knots.ranges_of(blocks)
+    with single_threaded_blas():
+        sample = _knot_rows(blocks, found.rows, rng).X
+        cut = knots.cut(sample, least, most, found.scaling(settings), centred=not found.sparse)
+        pieces, epochs = cut[0], _start(blocks, found, settings, cut, rng)
+        result, scores, count = fit.run(epochs, draws=False), epochs.kept_scores(), len(epochs.learners)
+        layers, share = averaged([epochs.layers(epochs.kept, index) for index in range(count)]), 0.0
+        result.message += f" The model is the mean of {count} networks."
+        if epochs.holds_out and result.status is not Status.STOPPED:
+            reach = REACH * (most - least)
+            lines = Pieces(pieces.inputs, np.arange(pieces.inputs), least - reach, most + reach)
+            line, share, scores = blend_linear(epochs, scores, lines)
+        if share:
+            pieces, layers = pieces.beside(lines), with_linear(layers, line, share)
+            result.fun = epochs.loss(scores)
+            result.message += f" Blending in {share:.0%} of a linear model gives a loss of {result.fun:.4g}."
+        fit.require_gain(result, gain_of(epochs, scores), epochs)
+    statistics = {"kept_epoch": epochs.kept.epoch, "networks": count, "linear_share": share}
+    return Fitted(
+        settings.task,
+        layers,
+        result,
+        settings.activation,
+        loss=settings.loss,
+        history=epochs.history,
+        statistics={name: np.array(float(value)) for name, value in statistics.items()},
+        pieces=pieces,
+    )
+
+
+def _in_blocks(rows: Rows) -> Sequence[Block]:
+    blocks = blocks_of(rows)
+    if not isinstance(rows, Block) or rows.shape[0] <= BLOCK_ROWS:
+        return blocks
+    return [blocks[0].take(slice(first, first + BLOCK_ROWS)) for first in range(0, rows.shape[0], BLOCK_ROWS)]
+
+
+def _knot_rows(blocks: Sequence[Block], total: int, rng: np.random.Generator) -> Block:
+    share, picks = min(affordable(KNOT_ROWS, blocks[0]) / total, 1), []
+    for index, block in enumerate(blocks):
+        rows = block.weighted_rows()
+        picks.append((index, np.sort(rng.choice(rows, math.ceil(share * len(rows)), replace=False))))
+    return rows_at(blocks, picks)
+
+
+def _start(
+    blocks: Sequence[Block],
+    found: Survey,
+    settings: NetworkSettings,
+    cut: tuple[Pieces, Scaling],
+    rng: np.random.Generator,
+) -> Epochs:
+    count, seed = min(max(ROWS_IN_ALL // found.rows, FEWEST_NETWORKS), FOLDS), int(rng.integers(2**63))
+    share = 0.0 if found.rows < MIN_ROWS else held_share(found.rows, 1 / FOLDS)
+    feeds = [Feed(blocks, found, settings, Split(share, fold, seed), rng, cut) for fold in range(count)]
+    sample, learners = feeds[0].sample(fit.START_ROWS), []
+    for feed in feeds:
+        layers = fit.fresh_layers(feed, sample)
+        layers[0].weights[:] *= START_SIZE
+        learners.append(Learner(Trainer(layers, settings, sample), feed))
+    return Epochs(learners, sample)

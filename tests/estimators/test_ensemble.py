@@ -1,0 +1,159 @@
+"""The networks for tables, as users call them."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import steepest
+from steepest import NetworkClassifier, NetworkRegressor
+from steepest.models import storage
+from steepest.models.network import ensemble, feed
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+def cannot_hold(_):
+    reason = "Repeated rows change the batches and the held-out rows, so the fits differ as two seeds do."
+    return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
+
+
+@parametrize_with_checks([NetworkRegressor(), NetworkClassifier()], expected_failed_checks=cannot_hold)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def homes(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"area": rng.lognormal(4, 1, rows), "town": rng.choice(["Ayr", "Ely", "Rye"], rows)})
+    X["age"] = np.where(rng.random(rows) < 0.1, np.nan, rng.uniform(0, 90, rows))
+    return X, np.log(X.area) * np.where(X.town == "Ely", 2, 1) + (X.age > 50) + rng.normal(0, 0.2, rows)
+
+
+def test_a_raw_table_is_learnt_nearly_to_its_noise():
+    model, (X, y) = NetworkRegressor(random_state=0).fit(*homes(2000)), homes(2000, 1)
+    assert model.result_.success
+    assert root_mean_squared_error(y, model.predict(X)) < 0.25
+
+
+def test_columns_that_span_powers_of_ten_need_no_logarithm():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(0, 3, (4000, 4))
+    X, y = np.exp(logs), logs[:, 0] - logs[:, 1] + np.sin(logs[:, 2]) + rng.normal(0, 0.3, 4000)
+    assert NetworkRegressor(random_state=0).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.97
+
+
+def test_a_far_out_row_gets_a_prediction_of_the_usual_size():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3))
+    y = X @ [1, 2, 3] + rng.normal(size=500)
+    far = NetworkRegressor(random_state=0).fit(X, y).predict(np.r_[1e12 * np.eye(3), -1e300 * np.eye(3)])
+    assert np.abs(far).max() < 4 * np.abs(y).max()
+
+
+def test_a_far_out_training_cell_spoils_no_other_row():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 3))
+    y = X @ [1, 2, 3] + rng.normal(0, 0.3, 2000)
+    X[0, 2] = 1e9
+    assert NetworkRegressor(random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.98
+
+
+@pytest.mark.parametrize("noise", [1e-3, 1])
+@pytest.mark.parametrize("rows", [100, 3000])
+def test_a_linear_truth_is_fitted_as_well_as_by_a_linear_model(rows, noise):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows + 2000, 6))
+    y = X @ rng.normal(size=6) + rng.normal(0, noise, len(X))
+    ours, linear = (
+        root_mean_squared_error(y[rows:], model.fit(X[:rows], y[:rows]).predict(X[rows:]))
+        for model in (NetworkRegressor(random_state=0), steepest.LinearRegression())
+    )
+    assert ours < 1.02 * linear
+
+
+def test_classes_beat_logistic_regression_where_columns_interact():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 5))
+    y = np.digitize(3 * X[:, 0] * X[:, 1] + rng.logistic(size=3000), [-1, 1])
+    ours, linear = (
+        log_loss(y[2000:], model.fit(X[:2000], y[:2000]).predict_proba(X[2000:]))
+        for model in (NetworkClassifier(random_state=0), steepest.LogisticRegression())
+    )
+    assert ours < 0.8 * linear
+
+
+def test_noise_is_no_success():
+    rng = np.random.default_rng(0)
+    with pytest.warns(ConvergenceWarning, match="Learnt nothing"):
+        NetworkRegressor(random_state=0).fit(rng.normal(size=(500, 5)), rng.normal(size=500))
+
+
+def test_units_do_not_matter():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(600, 2))
+    y, other = np.sin(6 * X[:, 0]) * X[:, 1], X * [1e-9, 1e6] + [0, 1.7e12]
+    assert NetworkRegressor(random_state=0).fit(other, 5e7 + 1e-3 * y).score(other, 5e7 + 1e-3 * y) > 0.99
+
+
+def test_rows_of_no_weight_change_nothing():
+    X, y = homes(300)
+    junk = X.assign(area=1e9)
+    both = NetworkRegressor(random_state=0).fit(pd.concat([X, junk]), np.r_[y, -y], np.repeat([1, 0], 300))
+    assert_allclose(both.predict(X), NetworkRegressor(random_state=0).fit(X, y).predict(X), rtol=1e-3)
+
+
+def test_weights_move_the_prediction():
+    X, y = np.tile(np.linspace(0, 1, 400), 2)[:, None], np.repeat([0.0, 1.0], 400)
+    model = NetworkRegressor(random_state=0).fit(X, y, np.repeat([1, 9], 400))
+    assert model.predict(X).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_loss_with_an_offset():
+    rng = np.random.default_rng(0)
+    x, exposure = rng.uniform(-1, 1, 3000), rng.uniform(1, 20, 3000)
+    model = NetworkRegressor(loss="poisson", random_state=0)
+    model.fit(x[:, None], rng.poisson(exposure * np.exp(2 * x**2)), offset=np.log(exposure))
+    assert_allclose(model.predict([[-0.8], [0], [0.5]]), np.exp([1.28, 0, 0.5]), rtol=0.1)
+
+
+def test_a_category_of_many_levels_stays_sparse():
+    rng = np.random.default_rng(0)
+    level, x, effects = rng.integers(400, size=8000), rng.uniform(1000, 1006, 8000), rng.normal(size=400)
+    X, y = pd.DataFrame({"shop": [f"s{k}" for k in level], "x": x}), effects[level] + np.sin(x)
+    model = NetworkRegressor(random_state=0).fit(X[:6000], y[:6000])
+    assert sparse.issparse(model.model_.rows.X)
+    assert model.score(X[6000:], y[6000:]) > 0.97
+
+
+def test_rows_taken_in_blocks_and_windows(monkeypatch):
+    monkeypatch.setattr(ensemble, "BLOCK_ROWS", 1000)
+    monkeypatch.setattr(feed, "WINDOW_CELLS", 1)
+    X, y = homes(12_000)
+    order = np.argsort(y)
+    model, (X, y) = NetworkRegressor(random_state=0).fit(X.iloc[order], y[order]), homes(2000, 1)
+    assert root_mean_squared_error(y, model.predict(X)) < 0.25
+
+
+@pytest.mark.parametrize("kind", [NetworkRegressor, NetworkClassifier])
+def test_a_saved_or_pickled_model_predicts_bit_for_bit(kind, tmp_path):
+    X, y = homes(200)
+    model = kind(random_state=3).fit(X, y if kind is NetworkRegressor else np.digitize(y, [4, 6]))
+    steepest.save(model, tmp_path / "model")
+    for copy in steepest.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        assert (type(copy), copy.get_params()) == (kind, model.get_params())
+        assert_array_equal(copy.model_.scores(copy._encode(X)), model.model_.scores(model._encode(X)))
+
+
+def test_a_file_whose_pieces_name_no_column_is_refused(tmp_path):
+    fitted = NetworkRegressor(max_iter=1).fit(*homes(50)).model_
+    fitted.pieces.columns[-1] = fitted.inputs
+    storage.save(fitted, tmp_path / "model")
+    with pytest.raises(ValueError, match="a bad piece"):
+        steepest.load(tmp_path / "model")
