@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
 
+from steepest.descent import progress
 from steepest.descent.verdict import Status
-from steepest.models.network import NetworkSettings, feed, fit_network, progress, scaling, team
+from steepest.models.network import NetworkSettings, feed, fit_network, scaling, team
 from steepest.models.network.split import FOLDS, Split
 from steepest.models.network.survey import survey
 from steepest.tables.blocks import StoredRows
