@@ -23,7 +23,7 @@ from steepest.models.pieces import Pieces
 from steepest.tables.rows import Block, Rows
 
 # Pieces give a network many ways to learn noise, so it is smaller, slower and less whitened than a plain one.
-HIDDEN, RATE, DAMPING, START_SIZE = (48, 48), 0.07, 0.5, 0.5
+HIDDEN, RATE, DAMPING, START_SIZE = (64, 48), 0.07, 0.25, 0.5
 # The L1 penalty on the first layer is this over √rows, which is how the noise in a gradient falls.
 SPARSITY = 0.02
 # Each network holds out another of FOLDS parts. Many rows steady a network, so they need fewer networks.
@@ -44,7 +44,7 @@ def fit_ensemble(rows: Rows, settings: NetworkSettings) -> Fitted:
     >>> fitted.predict(np.array([[1e2], [1e6]])).round()
     array([2., 6.])
     """
-    settings = replace(settings, hidden=HIDDEN, learning_rate=RATE, damping=DAMPING)
+    settings = replace(settings, hidden=HIDDEN, learning_rate=RATE, damping=DAMPING, brisk=True)
     fit.require_usable(rows, settings)
     rng, blocks = np.random.default_rng(settings.seed), _in_blocks(rows)
     found = survey(blocks)

@@ -45,6 +45,8 @@ class NetworkSettings:
     """The relative fall in the loss that counts as progress; 0 runs exactly ``max_iter`` epochs."""
     patience: int | None = None
     """The epochs without progress that end the fit."""
+    brisk: bool = False
+    """Whether to stop without waiting for slow gains, which cost several networks more than one."""
     seed: int | None = 0
     progress: bool | None = None
     """By default a long fit shows a bar, if there is a terminal or a notebook to show it in."""
