@@ -165,6 +165,16 @@ class Design:
         )
         return self.block.take(places)
 
+    def thinned(self, count: int) -> "Design":
+        """The same design on a ``sample``, whose weight may be zero."""
+        block = self.sample(count)
+        other = self.changed(lambda _: block)
+        other.count, other.weight = (
+            len(block.y),
+            float(len(block.y) if block.weights is None else block.weights.sum()),
+        )
+        return other
+
     def threads(self) -> AbstractContextManager[None]:
         """A context for a whole fit, which saves each pass from setting up the threads again."""
         # Kernels do nearly all the work of a narrow table, and one chunk of it needs no thread.

@@ -40,7 +40,7 @@ def solve_narrow(
     scale: float = 0.0,
 ) -> Run | None:
     """``many`` says that the fit is only scored. ``scale`` is a start for Huber's σ, to find that too."""
-    if (source := _source(objective, settings, many)) is None:
+    if (source := _source(objective, settings, many, any_length=scale > 0)) is None:
         return None
     from steepest.models.linear.narrow_kernel import newton_steps
 
@@ -102,7 +102,7 @@ def solve_narrow(
     return answer
 
 
-def _source(objective: Objective, settings: LinearSettings, many: bool) -> Any:
+def _source(objective: Objective, settings: LinearSettings, many: bool, any_length: bool) -> Any:
     """The rows as the kernel takes them, or None if this is not its kind of fit."""
     design, loss, (size, outputs) = objective.design, objective.loss, objective.shape
     if (
@@ -112,7 +112,9 @@ def _source(objective: Objective, settings: LinearSettings, many: bool) -> Any:
         or not (design.in_memory and loss.convex and compiles(loss))
     ):
         return None
-    if not (size <= MAX_SIZE and size < design.count <= min(MAX_ROWS, MAX_WORK // size**2)):
+    # The loop's search for Huber's σ takes several times the passes, which threads do not make up for.
+    short = any_length or design.count <= min(MAX_ROWS, MAX_WORK // size**2)
+    if not (short and size <= MAX_SIZE and size < design.count):
         return None
     if not design.small:
         return None if design.sparse else source_of(design.block.X, design.centre)

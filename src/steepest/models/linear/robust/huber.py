@@ -7,7 +7,7 @@ fitted exactly the minimum is at σ = 0, where the loss is the absolute error an
 
 import math
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from steepest.models.design.chunks import Array
 from steepest.models.linear.judge import PROMISED, reached, short_of
 from steepest.models.linear.mean_loss import MeanLoss
 from steepest.models.linear.narrow import solve_narrow
+from steepest.models.linear.newton.solver import LEAST_ROWS, ROWS_TO_START, THINNING
 from steepest.models.linear.objective import Objective
 from steepest.models.linear.robust.band import MAX_COLUMNS
 from steepest.models.linear.robust.residuals import ROUNDING, Inner, residuals_at, robust_start
@@ -47,8 +48,10 @@ def solve_huber(
 ) -> Run:
     w, size, baseline = robust_start(objective, start)
     assert isinstance(objective.loss, Huber)
-    if objective.loss.epsilon > 1 and (answer := solve_narrow(objective, settings, w, many, size or 1.0)):
-        return answer
+    if objective.loss.epsilon > 1:
+        near, scale = (start is None and _fit_to_sample(objective, settings, w, size)) or (w, size)
+        if answer := solve_narrow(objective, settings, near, many, scale or 1.0):
+            return answer
     search, verdict = Search(objective, inner, w, size or 1.0, baseline), None
     for _ in range(MAX_STAGES if settings.max_iter is None else max(settings.max_iter, 1)):
         if verdict := search.stage():
@@ -60,6 +63,16 @@ def solve_huber(
     answer = run_through(search.points, verdict, settings.trace)
     answer.statistics, answer.loss = last.statistics, replace(search.loss, scale=search.found)
     return answer
+
+
+def _fit_to_sample(objective: Objective, settings: LinearSettings, w: Vector, scale: float) -> Any:
+    """On tall data, the coefficients and the σ of a few rows; otherwise None."""
+    design, count = objective.design, objective.design.count // THINNING
+    if not design.in_memory or count < max(ROWS_TO_START * len(w), LEAST_ROWS):
+        return None
+    part = Objective(MeanLoss(design.thinned(count), objective.loss, objective.intercept), objective.penalty)
+    found = solve_narrow(part, replace(settings, tol=ROUGH_GAP, trace=False), w, True, scale or 1.0)
+    return found and (found.result.x, cast(Huber, found.loss).scale)
 
 
 class Search:
