@@ -19,13 +19,14 @@ class Fit(NamedTuple):
     slack: float
     """How far above ``least`` counts as solved: 1e-6 of it, and what rounding leaves unsure."""
     residuals: Callable | None = None
+    convex: bool = True
 
     def solved(self, x: np.ndarray) -> bool:
         return self.fun(x) <= self.least + self.slack
 
     def is_local_minimum(self, x: np.ndarray) -> bool:
         """Whether it is solved, or is another point from which Gauss-Newton gains under 1e-6 of the value."""
-        if self.solved(x) or not self.residuals:
+        if self.solved(x) or self.convex:
             return self.solved(x)
         size, units = self.fun(x) ** 0.5, np.where(x, x, 1.0)
         with np.errstate(all="ignore"):
@@ -142,6 +143,7 @@ def nonlinear(seed: int) -> Fit:
         least,
         1e-6 * least,
         lambda p: model(p, t) - y,
+        convex=False,
     )
 
 

@@ -62,7 +62,7 @@ def left_to_gain(problem: cutest.Problem, x: np.ndarray) -> float:
             values.append(
                 polish(method="trust-exact", hess=problem.hess, tol=0, options={"maxiter": 100}).fun
             )
-    return problem.fun(x) - np.nanmin([*values, problem.fun(x)])
+    return problem.fun(x) - np.fmin.reduce([*values, problem.fun(x)])
 
 
 def on_cutest(solver, problem: cutest.Problem, gradient: bool) -> Outcome:
@@ -77,7 +77,11 @@ def on_cutest(solver, problem: cutest.Problem, gradient: bool) -> Outcome:
 
 
 def on_fit(solver, fit: generated.Fit, gradient: bool) -> Outcome:
-    return attempt(solver, fit.fun, fit.jac if gradient else None, fit.start, fit.is_local_minimum)
+    """Another local minimum of a nonlinear fit is neither solved nor false."""
+    outcome = attempt(solver, fit.fun, fit.jac if gradient else None, fit.start, fit.solved)
+    return outcome._replace(
+        claimed=outcome.claimed and (outcome.right or not fit.is_local_minimum(outcome.result.x))
+    )
 
 
 def compare(name: str, run_one, problems: list, gradient: bool) -> dict:

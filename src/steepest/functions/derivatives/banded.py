@@ -106,3 +106,9 @@ class BandFactor:
 
     def solve(self, gradient: Vector) -> Vector:
         return self.lift(self.pull(gradient))
+
+    def softness(self) -> float:
+        """The mean of the inverse's diagonal, where the band's own diagonal is 1; from one random vector."""
+        weights = mixture(len(self.lengths))
+        solved = self.lapack.dtbtrs(self.factor, weights, uplo="L")[0]
+        return float(solved.dot(solved) / weights.dot(weights))

@@ -33,6 +33,8 @@ FIRST_BAND, FEWEST_BANDED = 10, 200
 # A band is measured again after this many steps for each gradient that it takes, and at least so many.
 STEPS_A_GRADIENT, LEAST_PERIOD = 3, 15
 PATIENCE = 50
+# After this many steps a chain is given up, unless its inverse is this many times that of its diagonal.
+TRIAL, SOFT = 100, 10.0
 # After each run of this many steps, truncated Newton takes over if the Hessian has explained the gradient's
 # change to within this share.
 CRAWLING, BENDING = 300, 0.1
@@ -131,6 +133,9 @@ class ScaledLBFGS(Axes, Direction):
             return
         self.next_band += max(STEPS_A_GRADIENT * (2 * self.width + 1), LEAST_PERIOD)
         had, self.band = self.band, self.measure_band(point, self.free(point))
+        if self.band and self.width == 1 and self.steps_taken > TRIAL and self.band.softness() < SOFT:
+            # The run is slow for its bends, not for its conditioning, and the band only makes steps dearer.
+            self.band, self.width = None, 0
         if had or self.band:
             self.restart()
 
