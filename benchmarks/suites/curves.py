@@ -1,6 +1,7 @@
 """Least squares: true answers and verdicts, calls and time, beside SciPy and lmfit."""
 
 import inspect
+import itertools
 import re
 import time
 import tracemalloc
@@ -84,7 +85,11 @@ def predator_prey_cases() -> Iterator[Case]:
     t, rates, rng = np.linspace(0, 15, 40), np.array([1.1, 0.4, 0.1, 0.4]), np.random.default_rng(0)
 
     def populations(p, **tolerances):
+        calls = itertools.count()
+
         def change(_, z):
+            if next(calls) > 20_000:
+                raise OutOfTime  # Wild rates make the equations stiff, and one call would take hours.
             return [p[0] * z[0] - p[1] * z[0] * z[1], p[2] * z[0] * z[1] - p[3] * z[1]]
 
         found = integrate.solve_ivp(change, (0, 15), [10, 5], t_eval=t, **tolerances).y.ravel()
