@@ -130,7 +130,7 @@ class Profile:
         self.w, self.tolerance = batch.w.copy(), batch.tolerance
         self.lower = np.zeros(len(batch), dtype=bool)
 
-    def at(self, values: Vector, chosen: Mask) -> tuple[Mask, Mask, Mask]:
+    def at(self, values: Vector, chosen: Any) -> tuple[Mask, Mask, Mask]:
         """Whether each fit is clearly higher, whether it converged, and whether a bound blocked the move."""
         higher, converged, blocked = np.zeros((3, len(chosen)), dtype=bool)
         if (chosen := chosen & ~self.lower).any():
