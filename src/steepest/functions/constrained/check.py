@@ -33,18 +33,18 @@ def mismatches(point: Iterate) -> Iterator[Mismatch]:
     size = program.size(point.w)
     if program.objective.exact and not program.task.formula:
         at, given = np.array([point.value]), point.gradient[None]
-        for _, *rest in wrong_entries(program.differences, point.w, size, at, given):
-            yield Mismatch(None, *rest)
+        for _, entry in wrong_entries(program.differences, point.w, size, at, given):
+            yield Mismatch(None, *entry)
     for block, part in program.rows.parts:
         if block.function.jac and not block.typed:
             at, given = point.rows[part], point.jacobian[part]
-            for row, *rest in wrong_entries(block.differences, point.w, size, at, given):
-                yield Mismatch(block.row_name(row), *rest)
+            for row, entry in wrong_entries(block.differences, point.w, size, at, given):
+                yield Mismatch(block.row_name(row), *entry)
 
 
 def wrong_entries(
     differences: Differences, w: Vector, size: Vector, at: Vector, given: Matrix
-) -> Iterator[tuple[int, int, float, float]]:
+) -> Iterator[tuple[int, tuple[int, float, float]]]:
     """One call tests all the variables at once. Only if that fails is each tested alone."""
     reach = abs(given) @ size
     move = differences.inward(w, QUICK_STEP * size)
@@ -67,4 +67,4 @@ def wrong_entries(
         agreed &= abs(fine - finest) <= AGREEMENT * error + noise / steps[2]
         # At a kink the sides differ, and any slope between them is right.
         for row in (agreed & (error > blur + abs(halves[1]) * steps[1])).nonzero()[0].tolist():
-            yield row, i, float(claimed[row]), float(fine[row])
+            yield row, (i, float(claimed[row]), float(fine[row]))

@@ -60,7 +60,7 @@ class Hessian:
         if not (0 < step @ product < np.inf and np.isfinite(found)):
             return
         if self.fresh and found > 0:
-            product = product * max(found / (step @ product), FIRST_GUESS)
+            product = product * np.maximum(found / (step @ product), FIRST_GUESS)
         if found < DAMPING * (expected := step @ product):
             change = product + (1 - DAMPING) * expected / (expected - found) * (change - product)
         self.learn(step, change, size)

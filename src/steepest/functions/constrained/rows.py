@@ -43,7 +43,7 @@ class Block:
         self.differences = Differences(self.function.values, task.lower, task.upper)
         self.typed = constraint.typed
         self.declared = constraint.matrix is not None
-        self.slopes = as_matrix(constraint.matrix, is_sparse) if self.declared else None
+        self.slopes: Matrix = as_matrix(constraint.matrix, is_sparse) if self.declared else None
         """The coefficients of the rows that are ``linear``."""
         self.linear = np.full(len(first), self.declared)
         self.base = task.start, first
