@@ -171,7 +171,10 @@ class Program(Problem):
         if not self.objective.exact and math.isfinite(point.value):
             noise = self.differences.noise(point.w, size)[0]
             self.differences.precision = plausible(noise / (abs(point.value) + abs(point.gradient) @ size))
-        noisy = max(self.differences.precision, *(block.differences.precision for block in self.rows.blocks)) > CLEAR * EPSILON
+        noisy = (
+            max(self.differences.precision, *(block.differences.precision for block in self.rows.blocks))
+            > CLEAR * EPSILON
+        )
         return point.afresh() if noisy else point
 
 
