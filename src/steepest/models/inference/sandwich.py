@@ -11,7 +11,7 @@ import numpy as np
 
 from steepest.models.fitted import Layer
 from steepest.models.inference.passes import SLICE_ROWS, Answer, Scored, slices
-from steepest.models.losses import Loss
+from steepest.models.losses import Loss, Quantile
 from steepest.models.prediction import Array
 from steepest.tables.rows import Block
 
@@ -20,6 +20,8 @@ LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 FULL_LEVERAGE = 1e-8
 # Rows that as a rule show a column to vary in more than one cluster.
 FIRST_LOOK = 64
+# A residual of this share of the values is zero.
+ROUNDING = 1e-12
 
 
 class Gradients(NamedTuple):
@@ -34,6 +36,10 @@ class Gradients(NamedTuple):
     def of(self, rows: Scored) -> tuple[Array, Array, Array | None]:
         """Shape ``(targets, rows, axes)``, for a weight of 1; the rows in those axes; and their leverages."""
         _, slopes, curvatures = self.loss.terms(rows.scores, rows.y)
+        if isinstance(self.loss, Quantile):
+            # The fit passes through some rows, and the sign of their rounding must not choose their slopes.
+            on_the_fit = abs(rows.scores - rows.y) <= ROUNDING * (abs(rows.y) + abs(rows.scores).mean())
+            slopes = np.where(on_the_fit, 1 - self.loss.quantile, slopes)
         if self.loss.coupled:
             axes = self.factor.reshape(rows.X.shape[1] + 1, len(slopes), -1)
             parts = (slope[:, None] * (rows.X @ axes[:-1, k] + axes[-1, k]) for k, slope in enumerate(slopes))
