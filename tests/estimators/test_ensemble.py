@@ -89,6 +89,17 @@ def test_classes_beat_logistic_regression_where_columns_interact():
     assert ours < 0.8 * linear
 
 
+def test_a_few_rows_do_not_make_a_classifier_overconfident():
+    losses = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(525, 5))
+        y = 2 * X[:, 0] + X[:, 1] + 2 * rng.normal(size=525) > 0
+        model = NetworkClassifier(random_state=0).fit(X[:25], y[:25])
+        losses.append(log_loss(y[25:], model.predict_proba(X[25:])))
+    assert np.mean(losses) < np.log(2)
+
+
 def test_noise_is_no_success():
     rng = np.random.default_rng(0)
     with pytest.warns(ConvergenceWarning, match="Learnt nothing"):

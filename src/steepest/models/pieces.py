@@ -41,4 +41,5 @@ class Pieces(NamedTuple):
         return cells
 
     def beside(self, other: "Pieces") -> "Pieces":
-        return Pieces(self.inputs, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
+        parts: Any = map(np.concatenate, zip(self[1:], other[1:], strict=True))
+        return Pieces(self.inputs, *parts)

@@ -48,9 +48,9 @@ def _fit_line(rows: Block, settings: NetworkSettings, earlier: list[Layer]) -> L
     spreads = np.sqrt(moments_of(rows.X, weights).squares.clip(0) / weights.sum())
     l2 = FAINT_L2 if settings.task == "regression" else 1 / len(weights)
     penalty = Penalty(l2=l2, scales=np.where(spreads > 0, spreads, 1.0))
-    linear = LinearSettings(
-        settings.task, settings.outputs, penalty, loss=settings.loss, tol=TOLERANCE, eager=True
-    )
+    # Under a robust loss a few wild targets may make up nearly all of the objective, and hide any gap.
+    tol = None if settings.loss else TOLERANCE
+    linear = LinearSettings(settings.task, settings.outputs, penalty, loss=settings.loss, tol=tol, eager=True)
     return fit_linear(rows, linear, start=earlier[0] if earlier else None).layers[0]
 
 

@@ -16,7 +16,7 @@ from steepest.models.network.epochs import Epochs, Learner
 from steepest.models.network.feed import Feed, affordable, rows_at
 from steepest.models.network.scaling import Scaling
 from steepest.models.network.settings import NetworkSettings
-from steepest.models.network.split import MIN_ROWS, Split, held_share
+from steepest.models.network.split import Split, held_share
 from steepest.models.network.survey import Survey, blocks_of, survey
 from steepest.models.network.trainer import Trainer
 from steepest.models.pieces import Pieces
@@ -102,7 +102,7 @@ def _start(
     rng: np.random.Generator,
 ) -> Epochs:
     count, seed = min(max(ROWS_IN_ALL // found.rows, FEWEST_NETWORKS), FOLDS), int(rng.integers(2**63))
-    share = 0.0 if found.rows < MIN_ROWS else held_share(found.rows, 1 / FOLDS)
+    share = 0.0 if found.rows < FOLDS else held_share(found.rows, 1 / FOLDS)
     feeds = [Feed(blocks, found, settings, Split(share, fold, seed), rng, cut) for fold in range(count)]
     sample, learners = feeds[0].sample(fit.START_ROWS), []
     for feed in feeds:
