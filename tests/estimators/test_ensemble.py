@@ -100,6 +100,18 @@ def test_a_few_rows_do_not_make_a_classifier_overconfident():
     assert np.mean(losses) < np.log(2)
 
 
+@pytest.mark.parametrize("loss", ["huber", "quantile"])
+@pytest.mark.parametrize("rows", [400, 6000])
+def test_a_robust_loss_is_not_misled_by_wild_targets(loss, rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 3))
+    truth = 2 * X[:, 0] + X[:, 1] ** 2
+    y = np.r_[np.full(4, 1e8), (truth + rng.normal(0, 0.3, rows))[4:]]
+    model = NetworkRegressor(loss=loss, random_state=0).fit(X, y)
+    assert model.result_.success
+    assert model.score(X, truth) > 0.95
+
+
 def test_noise_is_no_success():
     rng = np.random.default_rng(0)
     with pytest.warns(ConvergenceWarning, match="Learnt nothing"):

@@ -1,6 +1,7 @@
 """The network for tables: a few small networks on pieces of the columns, and a linear model, averaged."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import numpy as np
 from steepest.descent.verdict import Status
 from steepest.models.compiled.threads import single_threaded_blas
 from steepest.models.fitted import Fitted
+from steepest.models.losses import Huber, Quantile
 from steepest.models.network import fit, knots
 from steepest.models.network.baseline import gain_of
 from steepest.models.network.blend import averaged, blend_linear, with_linear
@@ -51,8 +53,10 @@ def fit_ensemble(rows: Rows, settings: NetworkSettings) -> Fitted:
     settings = replace(settings, l1=SPARSITY / math.sqrt(found.rows))
     least, most = knots.ranges_of(blocks)
     with single_threaded_blas():
-        sample = _knot_rows(blocks, found.rows, rng).X
-        cut = knots.cut(sample, least, most, found.scaling(settings), centred=not found.sparse)
+        sample = _knot_rows(blocks, found.rows, rng)
+        scaling = found.scaling(settings)
+        scaling = knots.about_median(scaling, sample.y) if _is_robust(settings) else scaling
+        cut = knots.cut(sample.X, least, most, scaling, centred=not found.sparse)
         pieces, epochs = cut[0], _start(blocks, found, settings, cut, rng)
         result, scores, count = fit.run(epochs, draws=False), epochs.kept_scores(), len(epochs.learners)
         layers, share = averaged([epochs.layers(epochs.kept, index) for index in range(count)]), 0.0
@@ -109,4 +113,12 @@ def _start(
         layers = fit.fresh_layers(feed, sample)
         layers[0].weights[:] *= START_SIZE
         learners.append(Learner(Trainer(layers, settings, sample), feed))
-    return Epochs(learners, sample)
+    epochs = Epochs(learners, sample)
+    if _is_robust(settings):
+        # A wild target that the sample lacks would look like a blow-up.
+        epochs.ceiling = sys.float_info.max
+    return epochs
+
+
+def _is_robust(settings: NetworkSettings) -> bool:
+    return isinstance(settings.loss, Huber | Quantile) and settings.scales_targets
