@@ -89,6 +89,12 @@ def test_ctrl_c_ends_a_whole_search():
         basinhopping(interrupted(rosen, 20, []), START, minimizer_kwargs={"method": scipy_method})
 
 
+def test_ctrl_c_in_any_call_keeps_the_optima_found():
+    for after in range(150, 200):
+        with pytest.warns(UserWarning, match="Ctrl-C"):
+            assert find_minima(interrupted(himmelblau, after, []), [(-5, 5)] * 2)
+
+
 def test_a_looser_tolerance_never_costs_more_calls():
     cases = [
         (case.name, case.fun, case.start, None) for case in classics.least_squares() if len(case.start) <= 10

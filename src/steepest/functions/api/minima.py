@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -94,8 +95,7 @@ def search(task: Task, starts: int | None, seed: int | None, **options: Any) -> 
     for same in group(results):
         led = [w for one in same for w in (one.task.start, *joined.get(id(one), ()))]
         found.append(replace(same[0], starts=[task.layout.present(w) for w in led]))
-    if results[-1].message.startswith(INTERRUPTED.message):
-        done = len(results) - 1 + sum(map(len, joined.values()))
+    if (done := len(results) + sum(map(len, joined.values()))) < starts:
         warnings.warn(f"Stopped by Ctrl-C after {done} of {starts} starts.", stacklevel=3)
         return found
     best = min(results, key=lambda result: (result.status is Status.INFEASIBLE, height(result)))
@@ -121,19 +121,21 @@ def runs(
     task, results = differentiated(task), list[Optimum]()
     joined: dict[int, list[Vector]] = {}
     catchments = Catchments(len(task.start)) if len(task.start) <= MOST_DENSE else None
-    for w in points:
-        if task.constraints or settings.method != "auto" or not catchments:
-            result = solve(task, w, **options)
-        else:
-            run = Run(task.starting_at(w), settings, watch=catchments)
-            end, verdict = run.finish()
-            if verdict == JOINED:
-                joined.setdefault(id(catchments.joined), []).append(w)
-                continue
-            catchments.add(result := run.present(end, verdict))
-        results.append(result)
-        if result.message.startswith(INTERRUPTED.message):
-            break
+    # A run catches Ctrl-C itself once it has a point, and so not in its first call.
+    with suppress(KeyboardInterrupt):
+        for w in points:
+            if task.constraints or settings.method != "auto" or not catchments:
+                result = solve(task, w, **options)
+            else:
+                run = Run(task.starting_at(w), settings, watch=catchments)
+                end, verdict = run.finish()
+                if verdict == JOINED:
+                    joined.setdefault(id(catchments.joined), []).append(w)
+                    continue
+                catchments.add(result := run.present(end, verdict))
+            if result.message.startswith(INTERRUPTED.message):
+                break
+            results.append(result)
     return results, joined
 
 

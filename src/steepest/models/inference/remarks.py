@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
+from steepest.descent.verdict import Status
 from steepest.models.fitted import Fitted
 from steepest.models.inference.covariance import Covariance, freedom_of
 from steepest.models.inference.measures import family_of, is_weighted
@@ -48,6 +49,12 @@ def overdispersion(fitted: Fitted, counts: bool) -> float | None:
             else None
         )
     return None
+
+
+def collinearity(fitted: Fitted) -> list[str]:
+    """For a summary with no errors at all, whose coefficients are still only one choice of many."""
+    named = fitted.result.variables if fitted.result.status is Status.FLAT else ()
+    return [CAUSES["collinear"].format(listing(named))] if named and "flat" in fitted.statistics else []
 
 
 def remarks(fitted: Fitted, covariance: Covariance, names: Sequence[str]) -> Iterator[str]:

@@ -20,7 +20,7 @@ from steepest.models.inference.covariance import (
 )
 from steepest.models.inference.measures import family_of, is_free, is_unchanged, measured
 from steepest.models.inference.passes import OtherRows
-from steepest.models.inference.remarks import pearson_dispersion, remarks
+from steepest.models.inference.remarks import collinearity, pearson_dispersion, remarks
 from steepest.models.inference.summary import Summary, Term
 from steepest.models.prediction import Array
 from steepest.tables.rows import Rows
@@ -51,7 +51,7 @@ def summarize(
         outputs, coefficients = _coefficients(fitted, np.vstack(fitted.layers[0]), contrasts=False)
         terms, notes = (
             _terms(fitted, outputs, {"coefficient": coefficients}),
-            [f"No standard errors or p-values: {reason}"],
+            [*collinearity(fitted), f"No standard errors or p-values: {reason}"],
         )
         return Summary(
             title(fitted), terms, notes, level=level, ratio=loss.ratio, **_measures(fitted, errors)
