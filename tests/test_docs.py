@@ -53,3 +53,9 @@ def test_an_example_runs_and_reports_a_success(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     skip_without_extras(text(script))
     assert runpy.run_path(str(script), run_name="__main__")["result"].success
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    pytest.importorskip("torch")
+    script = runpy.run_path(str(ROOT / "docs" / "reference.py"))
+    assert script["page"]() == text(script["PAGE"]), "Run python docs/reference.py."
